@@ -1,0 +1,319 @@
+/**
+ * What users of the first release rely on, as recorded in test/fixtures/format-1. Additions pass; a removal or a change
+ * fails. The cluster has the recorded CRD and RBAC, as it would after a new image alone was rolled out.
+ */
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { before, describe, test, type TestContext } from "node:test";
+import { parse } from "yaml";
+import { collectionPath, type KubeEvent, type KubeObject } from "../../scripts/lib/api.ts";
+import { MAIN, type LogLine, type OperatorProcess } from "../../scripts/lib/operator.ts";
+import { run, scratchFolder } from "../../scripts/lib/processes.ts";
+import { aPolicy, eventually, useCluster } from "../support/cluster.ts";
+import { CHART, Helm } from "../support/helm.ts";
+import { helmProgram } from "../support/programs.ts";
+
+const fixture = (name: string) => `test/fixtures/format-1/${name}`;
+const read = (file: string) => readFileSync(file, "utf8");
+const recorded = <T = KubeObject>(name: string): T[] =>
+  read(fixture(`${name}.jsonl`))
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+
+const NAMES: {
+  recordedAt: string;
+  flags: Record<string, { names: string[]; env?: string; default?: string }[]>;
+  outcomes: string[];
+  metrics: Record<string, { type: string; labels: string[] }>;
+  queueStates: string[];
+  series: string[];
+} = JSON.parse(read(fixture("names.json")));
+const { file: helmFile, skip: withoutHelm } = await helmProgram(3);
+
+/**
+ * Where `actual` lacks or changes something of `expected`. It may have more fields and items, in any order. An empty
+ * list must stay empty, since that often means "all".
+ */
+function differences(actual: unknown, expected: unknown, at = ""): string[] {
+  if (Array.isArray(expected) && Array.isArray(actual) && actual.length > 0) {
+    if (expected.length === 0) return [`${at} was empty, and is ${JSON.stringify(actual)}`];
+    return expected.flatMap((item, index) => {
+      const candidates = actual.map((candidate) => differences(candidate, item, `${at}[${index}]`));
+      return candidates.reduce((nearest, other) => (other.length < nearest.length ? other : nearest));
+    });
+  }
+  if (expected && actual && typeof expected === "object" && typeof actual === "object") {
+    return Object.entries(expected).flatMap(([key, value]) =>
+      differences((actual as Record<string, unknown>)[key], value, `${at}.${key}`),
+    );
+  }
+  return actual === expected ? [] : [`${at} was ${JSON.stringify(expected)}, and is ${JSON.stringify(actual)}`];
+}
+
+function assertKeeps(actual: unknown, expected: unknown, what = "") {
+  assert.deepEqual(differences(actual, expected, what), []);
+}
+
+/** An item may gain fields, but one more item is a change in what the program does. */
+function assertSameItems(actual: unknown[], expected: unknown[]) {
+  assertKeeps(actual, expected);
+  assert.equal(actual.length, expected.length);
+}
+
+/** The built program, with no cluster unless the arguments name one. */
+function cli(args: string[], env: Record<string, string> = {}) {
+  const KUBECONFIG = path.join(scratchFolder(), "kubeconfig");
+  writeFileSync(KUBECONFIG, JSON.stringify({ apiVersion: "v1", kind: "Config" }));
+  return run(process.execPath, [MAIN, ...args], { env: { KUBECONFIG, ...env } });
+}
+
+async function jsonOf(...args: string[]): Promise<unknown[]> {
+  const { code, stdout, stderr } = await cli([...args, "-o", "json"]);
+  assert.equal(code, 0, stderr);
+  return JSON.parse(stdout);
+}
+
+describe("with no cluster", () => {
+  test("validate accepts the policies", async () => {
+    const { code, stderr } = await cli(["validate", fixture("policies.jsonl"), fixture("chart-full.jsonl")]);
+    assert.equal(code, 0, stderr);
+  });
+
+  test("explain -f prints the same items", async () => {
+    const items = await jsonOf("explain", "-f", fixture("sources.jsonl"), "--policy", fixture("policies.jsonl"));
+    assertSameItems(items, recorded("explain-file"));
+  });
+
+  test("every flag is there, with its default", async () => {
+    for (const [command, flags] of Object.entries(NAMES.flags)) {
+      const entries = (await cli([command, "--help"])).stdout.split(/\n\s*\n|\n {1,6}(?=-)/);
+      const offered = entries.map((entry) => ({
+        names: entry.split(/ {2}/)[0]?.match(/(?<!\S)--?[\w-]+/g),
+        default: /default:\s+"?([\w.:]+)"?[,)]/.exec(entry)?.[1],
+      }));
+      const expected = flags.map(({ names, default: value }) => ({ names, ...(value && { default: value }) }));
+      assertKeeps(offered, expected, command);
+    }
+  });
+
+  test("every variable is read", async () => {
+    for (const { env = "" } of NAMES.flags.run ?? assert.fail()) {
+      const { code, stderr } = await cli(["run"], { [env]: "not a value" });
+      assert.ok(code === 2 && stderr.includes("not a value"), `${env}: ${stderr}`);
+    }
+  });
+
+  // The cluster below brings most of them about. The rest need a fault or a huge Event.
+  test("the program still has every outcome's name", () => {
+    const folder = path.dirname(MAIN);
+    const bundle = readdirSync(folder).map((file) => read(path.join(folder, file)));
+    assert.deepEqual(
+      NAMES.outcomes.filter((outcome) => !bundle.some((code) => code.includes(`"${outcome}"`))),
+      [],
+    );
+  });
+});
+
+describe("the chart", { skip: withoutHelm }, () => {
+  const values = JSON.parse(read(fixture("chart-values.json")));
+
+  /** Rules may be regrouped, so each right stands alone. JSON inside a string is compared as data. */
+  function comparable(objects: KubeObject[]) {
+    const plain: KubeObject[] = JSON.parse(JSON.stringify(objects), (_, value) => {
+      if (typeof value === "string" && /^\{\s*"/.test(value)) return JSON.parse(value);
+      if (!Array.isArray(value) || !value[0]?.verbs) return value;
+      return (value as Record<string, string[]>[]).flatMap(({ apiGroups = [], resources = [], verbs = [], ...rest }) =>
+        apiGroups.flatMap((group) =>
+          resources.flatMap((resource) => verbs.map((verb) => ({ right: `${verb} ${resource}.${group}`, ...rest }))),
+        ),
+      );
+    });
+    return Object.fromEntries(plain.map((object) => [`${object.kind}/${object.metadata.name}`, object]));
+  }
+
+  test("has every value, with its default", async () => {
+    assertKeeps(parse(await new Helm(helmFile).run(`show values ${CHART}`)), values.defaults);
+  });
+
+  for (const name of ["plain", "full"]) {
+    test(`renders the same objects from the ${name} values`, async () => {
+      const rendered = await new Helm(helmFile).render(values[name]);
+      assertKeeps(comparable(rendered), comparable(recorded(`chart-${name}`)));
+    });
+  }
+});
+
+describe("under the recorded CRD and RBAC", () => {
+  const cluster = useCluster({ install: false });
+  const asAdmin = () => ["--kubeconfig", cluster.plane.kubeconfig];
+  /** From each recorded uid, and each mirror's name that depends on one, to this run's. */
+  const renamed = new Map<string, string>();
+  let shiftMs = 0;
+
+  /** The recording as if it had been made now: with this run's uids, and every time moved by the same amount. */
+  function replay<T>(value: T): T {
+    let text = JSON.stringify(value);
+    for (const [then, now] of renamed) text = text.replaceAll(then, now);
+    const shift = (time: string) => new Date(Date.parse(`${time}Z`) + shiftMs).toISOString().slice(0, time.length);
+    return JSON.parse(text.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/g, shift));
+  }
+
+  /** As docs/mirror.md gives it, for a message that was not cut. */
+  function documentedName({ involvedObject, source, type, reason, message = "" }: KubeEvent) {
+    const text = message.replace(/ \[[^[]*$/, "").replace(/(?<![\w/-])(node|machine)(?![\w/-])/gi, "NodeClaim");
+    const identity = [involvedObject.uid, (source as { component: string }).component, type, reason, text].join("\n");
+    return `${involvedObject.name}.${createHash("sha256").update(identity).digest("hex").slice(0, 16)}`;
+  }
+
+  before(async () => {
+    await cluster.kubectl(`create -f ${fixture("install.jsonl")}`);
+    for (const target of recorded("targets")) {
+      const { uid = "", ...metadata } = target.metadata;
+      // A custom kind is served a moment after its CRD is created.
+      const created = await eventually(() => cluster.api.create(replay({ ...target, metadata })));
+      renamed.set(uid, created.metadata.uid ?? "");
+    }
+    // A static pod's uid is ours to give, so its mirror keeps the recorded name.
+    for (const mirror of recorded<KubeEvent>("mirrors")) {
+      if (!renamed.has(mirror.involvedObject.uid ?? "")) continue;
+      assert.equal(documentedName(mirror), mirror.metadata.name);
+      renamed.set(mirror.metadata.name, documentedName(replay(mirror)));
+    }
+  });
+
+  /** The recorded policies and sources. With `stored`, also the statuses and mirrors that the first release left. */
+  async function seed(t: TestContext, { stored }: { stored: boolean }) {
+    for (const namespace of ["default", "shop", "ml"])
+      await cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/events`);
+    shiftMs = Math.floor(Date.now() / 1000) * 1000 - Date.parse(NAMES.recordedAt);
+    for (const { metadata, spec, status } of replay(recorded("policies"))) {
+      const policy = await eventually(() => cluster.policy(t, spec as object, metadata.name));
+      if (stored) await cluster.api.patch(policy, { status }, "status");
+    }
+    await cluster.api.createAll(replay([...recorded("sources"), ...(stored ? recorded("mirrors") : [])]));
+  }
+
+  /** Waits until each source has, for each policy and target, the outcome that `explain` was recorded to foresee. */
+  async function settled(operator: OperatorProcess, asWritten: RegExp) {
+    const keyOf = ({ source, policy, target }: LogLine) =>
+      [source?.name, policy, target?.kind, target?.namespace, target?.name].join(" ");
+    await eventually(async () => {
+      for (const item of recorded<LogLine>("explain-cluster")) {
+        const isWritten = item.outcome === "DryRun" && item.policy !== "dry-run";
+        const outcomes = operator.logs.flatMap((line) => (keyOf(line) === keyOf(item) ? (line.outcome ?? []) : []));
+        assert.ok(
+          outcomes.some((outcome) => (isWritten ? asWritten.test(outcome) : outcome === item.outcome)),
+          `${keyOf(item)} ended in [${outcomes.join()}], not ${isWritten ? asWritten : item.outcome}`,
+        );
+      }
+      assert.equal(await operator.metric("queue_depth"), 0);
+    });
+  }
+
+  test("no stored mirror is rewritten, and none is written a second time", async (t) => {
+    await seed(t, { stored: true });
+    const stored = await cluster.api.mirrors();
+    assert.equal(stored.length, recorded("mirrors").length);
+
+    const operator = await cluster.launch(t, { flags: ["--leader-elect"] });
+    await settled(operator, /^(Mirrored|Unchanged)$/);
+    // SIGTERM lets a write that is under way land.
+    assert.equal(await operator.stop(), 0);
+
+    assert.deepEqual(await cluster.api.mirrors(), stored);
+    assert.ok(operator.logs.every(({ outcome }) => outcome !== "Mirrored"));
+  });
+
+  test("a repeat goes to the stored mirror", async (t) => {
+    await seed(t, { stored: true });
+    const stored = await cluster.api.mirrors();
+    await settled(await cluster.launch(t), /^Unchanged$/);
+
+    const source = recorded("sources").find(({ metadata }) => metadata.name === "twin-claim") ?? assert.fail();
+    await cluster.api.patch(source, { count: 99 });
+
+    await eventually(async () => assert.ok((await cluster.api.mirrors()).some(({ count }) => count === 99)));
+    const uids = (mirrors: KubeEvent[]) => mirrors.map(({ metadata }) => metadata.uid);
+    assert.deepEqual(uids(await cluster.api.mirrors()), uids(stored));
+  });
+
+  test("the same sources give the same mirrors and statuses", async (t) => {
+    await seed(t, { stored: false });
+
+    await settled(await cluster.launch(t), /^(Mirrored|Unchanged)$/);
+
+    assertSameItems(await cluster.api.mirrors(), replay(recorded("mirrors")));
+    for (const policy of recorded("policies")) {
+      // Any time and any wording will do.
+      const essence = (status: unknown) =>
+        JSON.parse(JSON.stringify(status ?? {}), (key, value) => (/Time$|^message$/.test(key) ? "given" : value));
+      await eventually(async () =>
+        assertKeeps(essence((await cluster.api.get(policy)).status), essence(policy.status), policy.metadata.name),
+      );
+    }
+  });
+
+  test("run takes every flag, and serves the same routes and metrics", async (t) => {
+    await seed(t, { stored: false });
+    const proxy = await cluster.proxy(t);
+    const flags = "--context=local --leader-elect=true --leader-election-namespace=event-mirror --qps=0 --burst=50";
+    const operator = await cluster.launch(t, { proxy, flags: [...flags.split(" "), "--resync-interval=1h30m"] });
+    await settled(operator, /^(Mirrored|Unchanged)$/);
+    // So that the count of restarts has a series.
+    proxy.cut();
+
+    const samplesIn = (lines: string[]) =>
+      lines.map((line) => ({
+        name: /^\w+/.exec(line)?.[0].replace(/_bucket$/, ""),
+        labels: Object.fromEntries(Array.from(line.matchAll(/(\w+)="(.*?)"/g), ([, key, value]) => [key, value])),
+        value: line.split(" ").at(-1),
+      }));
+    await eventually(async () => {
+      const text = await operator.metrics();
+      const samples = samplesIn(text.split("\n"));
+      for (const [name, expected] of Object.entries(NAMES.metrics)) {
+        const type = new RegExp(`^# TYPE ${name} (\\w+)`, "m").exec(text)?.[1];
+        const labels = samples.flatMap((sample) => (sample.name === name ? Object.keys(sample.labels) : []));
+        assert.deepEqual({ type, labels: expected.labels.filter((label) => labels.includes(label)) }, expected, name);
+      }
+      assertKeeps(samples, [
+        ...samplesIn(NAMES.series),
+        ...NAMES.queueStates.map((state) => ({ name: "event_mirror_queue_depth", labels: { state } })),
+        { name: "event_mirror_outcomes_total", labels: { policy: "karpenter", outcome: "Mirrored" } },
+      ]);
+      assert.deepEqual([await operator.probe("healthz"), await operator.probe("readyz")], [200, 200]);
+    });
+    assert.match(await cluster.kubectl("get leases -n event-mirror -o name"), /\/event-mirror$/m);
+  });
+
+  test("explain and report print the same items", async (t) => {
+    await seed(t, { stored: true });
+
+    assertSameItems(await jsonOf("explain", ...asAdmin()), recorded("explain-cluster"));
+    const report = replay(recorded<{ mirror: { namespace: string } }>("report"));
+    assertSameItems(await jsonOf("report", "-A", ...asAdmin()), report);
+    assertSameItems(
+      await jsonOf("report", "-n", "shop", ...asAdmin()),
+      report.filter(({ mirror }) => mirror.namespace === "shop"),
+    );
+  });
+
+  test("today's CRD stores the policies as they were, with the same defaults", async () => {
+    // In a group of its own, so that the recorded CRD stays.
+    const regrouped = <T>(value: T): T => JSON.parse(JSON.stringify(value).replaceAll("eventmirror.dev", "today.test"));
+    const crd = await cluster.api.create(regrouped(parse(read("crds/eventmirrorpolicies.yaml"))));
+    assertKeeps(crd.spec.names, (recorded("install")[0]?.spec as { names: object }).names);
+    const store = (policy: KubeObject) =>
+      eventually(() =>
+        cluster.api.request("POST", `${collectionPath(policy)}?dryRun=All&fieldValidation=Strict`, policy),
+      );
+
+    for (const policy of recorded("policies"))
+      assertKeeps((await store(regrouped(policy))).spec, policy.spec, policy.metadata.name);
+    const { spec } = recorded("policies").find(({ metadata }) => metadata.name === "suspended") ?? assert.fail();
+    assertKeeps((await store(regrouped(aPolicy("defaults", { suspend: true })))).spec, spec, "defaults");
+  });
+});
