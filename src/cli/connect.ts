@@ -5,7 +5,7 @@ import { Credentials } from "../kube/credentials.ts";
 import { hasCode, retryAfterOf } from "../kube/errors.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import type { ApiRequest } from "../kube/request.ts";
-import { Budget } from "../runtime/budget.ts";
+import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { backoffMs, systemClock } from "../runtime/clock.ts";
 
 export interface Connection {
@@ -34,7 +34,7 @@ class PatientClient extends Client {
 
 export async function withCluster<T>(options: KubeconfigOptions, use: (to: Connection) => Promise<T>): Promise<T> {
   const credentials = new Credentials(options);
-  const client = new PatientClient(credentials, { budget: new Budget(systemClock, QPS, BURST) });
+  const client = new PatientClient(credentials, { rateLimiter: new RateLimiter(systemClock, QPS, BURST) });
   try {
     return await use({ client, namespace: credentials.namespace });
   } finally {

@@ -9,6 +9,4 @@ export function keepHeapSmall(): void {
   setFlagsFromString("--semi-space-growth-factor=1");
   // The old one would be left to grow fourfold between collections.
   setFlagsFromString("--heap-growing-percent=40");
-  // The top compiler's own time and memory outweigh what it saves in code like ours.
-  setFlagsFromString("--no-opt");
 }

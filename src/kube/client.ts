@@ -1,160 +1,169 @@
-/** Requests to the API server. The library's generated clients open a new TLS connection for each, so we use our own. */
-import { addAbortSignal, type Readable } from "node:stream";
+/** Requests to the API server, on `node:https`. The library's generated clients open a new TLS connection for each. */
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { urlToHttpOptions } from "node:url";
 import { USER_AGENT } from "../api/version.ts";
-import type { Budget } from "../runtime/budget.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
-import type { Credentials, Identity } from "./credentials.ts";
-import { ApiError, ConnectionError, hasCode, ResponseTooLargeError, StoppedError } from "./errors.ts";
-import { readText, type Exchange, type Outgoing } from "./exchange.ts";
-import { Pool } from "./pool.ts";
-import { acceptOf, describeRequest, METHODS, pathOf, type ApiRequest, type Verb } from "./request.ts";
+import type { RateLimiter } from "../runtime/rate-limiter.ts";
+import type { Certificates, Credentials } from "./credentials.ts";
+import { ApiError, ConnectionError, hasCode, ResponseTooLargeError, StoppedError, TimeoutError } from "./errors.ts";
+import { lines } from "./lines.ts";
+import { acceptOf, describeRequest, METHODS, pathOf, type ApiRequest } from "./request.ts";
 
 export interface ClientOptions {
-  budget?: Budget;
+  rateLimiter?: RateLimiter;
   /** Once it aborts, nothing more is sent. What is on its way may finish. */
   signal?: AbortSignal;
   /** Asked at the last moment before each request. */
   maySend?: () => boolean;
   timeoutMs?: number;
-  /** The code is 0 when no answer came. */
-  onAnswer?: (verb: Verb, code: number) => void;
+  /** The code is 0 when no response came. */
+  onResponse?: (request: ApiRequest, code: number, elapsedMs: number, error?: unknown) => void;
 }
+
+/** All that most users of a client need. */
+export type Sender = Pick<Client, "send">;
 
 const TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 30_000;
-const MAX_RETRY_AFTER_MS = 60_000;
-/** Room for one object of etcd's largest size, with every byte escaped. */
-export const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+/**
+ * When one connection goes silent, its idle neighbours are dead too. This is less than a timeout, so they have all
+ * been closed by the time that a request is tried again.
+ */
+const KEEP_ALIVE_MS = 8000;
+/** Room for one object of the API server's largest size, with every byte escaped. */
+export const MAX_OBJECT_BYTES = 20 * 1024 * 1024;
 
-type Body = string | Readable;
-type Start<T> = (outgoing: Outgoing) => Exchange<T>;
-
-/** The server closed a kept connection just as we took it. */
-class StaleConnectionError extends ConnectionError {}
-
-/** Has its own connections and its own budget, so that no other client's load can starve it. */
+/** Has its own connections and its own rate limiter, so that no other client's load can starve it. */
 export class Client {
   readonly #credentials: Credentials;
   readonly #options: ClientOptions;
-  readonly #pool: Pool;
-  readonly #signal: AbortSignal;
+  readonly #server: { hostname?: string | null; port?: string | number | null; prefix: string };
+  #pool?: { certificates: Certificates; agent: Promise<http.Agent> };
 
   constructor(credentials: Credentials, options: ClientOptions = {}) {
+    const { hostname, port } = urlToHttpOptions(credentials.server);
     this.#credentials = credentials;
     this.#options = options;
-    this.#pool = new Pool(credentials);
-    this.#signal = options.signal ?? new AbortController().signal;
+    this.#server = { hostname, port, prefix: credentials.server.pathname.replace(/\/$/, "") };
   }
 
-  /** The answer's JSON. */
-  async send(request: ApiRequest): Promise<unknown> {
-    const maxBytes = request.maxBytes ?? MAX_ANSWER_BYTES;
-    const text = await this.#exchange(request, (outgoing) => this.#pool.fetch(outgoing, maxBytes));
-    try {
-      return JSON.parse(text) as unknown;
-    } catch {
-      throw new ConnectionError(this.#credentials.server.origin, new Error("the answer is not JSON"));
-    }
-  }
-
-  /** The answer's bytes as they come. Fails if the consumer is kept waiting for `silenceMs`. */
-  async stream(request: ApiRequest, silenceMs: number): Promise<AsyncIterable<Buffer>> {
-    const response = await this.#exchange(request, (outgoing) => this.#pool.open(outgoing));
-    return this.#chunks(request.signal ? addAbortSignal(request.signal, response) : response, silenceMs);
-  }
-
-  /** See `Budget.hasSpare`. */
-  hasSpareBudget(): boolean {
-    return this.#options.budget?.hasSpare() ?? true;
-  }
-
-  close(): void {
-    this.#pool.close();
-  }
-
-  /** Every request of ours is safe to repeat, and these two failures are routine and cured at once. */
-  #exchange<T extends Body>(request: ApiRequest, start: Start<T>): Promise<T> {
-    return this.#attempt(request, start).catch((error: unknown) => {
-      if (hasCode(error, 401)) this.#credentials.reload();
-      else if (error instanceof StaleConnectionError) this.#pool.distrustIdle();
-      else throw error;
-      return this.#attempt(request, start);
+  /** The response's JSON. */
+  send(request: ApiRequest): Promise<unknown> {
+    return this.#authenticated(request, async (response) => {
+      const body = jsonOrText(await readText(response, request.maxBytes ?? MAX_OBJECT_BYTES));
+      if (typeof body === "string") throw new Error("the response is not JSON");
+      return body;
     });
   }
 
-  async #attempt<T extends Body>(request: ApiRequest, start: Start<T>): Promise<T> {
-    const {
-      budget,
-      maySend,
-      onAnswer,
-      timeoutMs = request.verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS,
-    } = this.#options;
-    const waitMs = budget?.reserve() ?? 0;
-    if (waitMs > 0) await sleep(systemClock, waitMs, this.#signal);
-    const identity = await this.#pool.prepare();
-    if (this.#signal.aborted || request.signal?.aborted || maySend?.() === false) {
+  /** The response's lines as they come. The timeout covers them all. */
+  async stream(request: ApiRequest): Promise<AsyncIterable<string>> {
+    return this.#linesOf(await this.#authenticated(request, (response) => response));
+  }
+
+  /** Also ends the requests in flight. */
+  close(): void {
+    void this.#pool?.agent.then((agent) => {
+      agent.destroy();
+    });
+  }
+
+  /** Tokens rotate, so a 401 is routine. Every request of ours is safe to repeat. */
+  #authenticated<T>(request: ApiRequest, read: (response: IncomingMessage) => T | Promise<T>): Promise<T> {
+    return this.#attempt(request, read).catch((error: unknown) => {
+      if (!hasCode(error, 401)) throw error;
+      this.#credentials.reload();
+      return this.#attempt(request, read);
+    });
+  }
+
+  async #attempt<T>(request: ApiRequest, read: (response: IncomingMessage) => T | Promise<T>): Promise<T> {
+    const { rateLimiter, signal, maySend, onResponse } = this.#options;
+    const waitMs = rateLimiter?.reserve() ?? 0;
+    if (waitMs > 0) await sleep(systemClock, waitMs, signal);
+    const { headers, certificates } = await this.#credentials.get();
+    const agent = await this.#agentFor(certificates);
+    if (signal?.aborted || request.signal?.aborted || maySend?.() === false) {
       throw new StoppedError(`Did not ${describeRequest(request)}: stopping`);
     }
 
-    const exchange = start(outgoingOf(request, identity));
-    const abort = (): void => {
-      exchange.cancel(new Error("the request was given up"));
-    };
-    request.signal?.addEventListener("abort", abort);
-    const silence = this.#onSilence(timeoutMs, exchange.cancel);
-
+    const sentAt = systemClock.now();
     let code = 0;
+    let failure: Error | undefined;
     try {
-      const { status, retryAfter, body } = await exchange.answer;
-      code = status;
-      if (code >= 200 && code < 300) return body;
-      const text = typeof body === "string" ? body : await readText(body, MAX_ANSWER_BYTES);
-      throw new ApiError(request, code, jsonOrText(text), retryAfterMs(retryAfter));
+      const response = await this.#open(request, agent, headers);
+      code = response.statusCode ?? 0;
+      if (code >= 200 && code < 300) return await read(response);
+      const body = jsonOrText(await readText(response, MAX_OBJECT_BYTES));
+      throw new ApiError(request, code, body, response.headers["retry-after"]);
     } catch (error) {
-      if (error instanceof ApiError || error instanceof ResponseTooLargeError) throw error;
-      const isStale = exchange.mayBeStale() && !silence.error && !request.signal?.aborted;
-      const Failure = isStale ? StaleConnectionError : ConnectionError;
-      throw new Failure(this.#credentials.server.origin, silence.error ?? (error as Error));
+      throw (failure = this.#classify(error as Error));
     } finally {
-      silence.cancel();
-      request.signal?.removeEventListener("abort", abort);
-      onAnswer?.(request.verb, code);
+      onResponse?.(request, code, systemClock.now() - sentAt, failure);
     }
   }
 
-  async *#chunks(response: Readable, silenceMs: number): AsyncIterable<Buffer> {
-    const end = (error: Error): void => void response.destroy(error);
-    let silence = this.#onSilence(silenceMs, end);
+  #open(request: ApiRequest, agent: http.Agent, credentials: Record<string, string>): Promise<IncomingMessage> {
+    const { hostname, port, prefix } = this.#server;
+    const { verb, body, signal } = request;
+    const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs ?? (verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS);
+    const headers: Record<string, string> = { accept: acceptOf(request), "user-agent": USER_AGENT, ...credentials };
+    if (body) headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
+
+    return new Promise((resolve, reject) => {
+      let response: IncomingMessage | undefined;
+      const outgoing = (this.#credentials.server.protocol === "http:" ? http : https).request(
+        { agent, hostname, port, method: METHODS[verb], path: prefix + pathOf(request), headers, signal },
+        (incoming) => {
+          resolve((response = incoming));
+        },
+      );
+      const cancelTimeout = systemClock.after(timeoutMs, () => {
+        const error = new TimeoutError(request, timeoutMs);
+        (response ?? outgoing).destroy(error);
+        // A request that still waits for a proxy's tunnel says nothing when it is destroyed.
+        reject(error);
+      });
+      outgoing.on("close", cancelTimeout).on("error", reject);
+      outgoing.end(body && JSON.stringify(body));
+    });
+  }
+
+  /** New certificates need new connections. The old ones close once they are idle. */
+  #agentFor(certificates: Certificates): Promise<http.Agent> {
+    if (this.#pool?.certificates !== certificates) {
+      this.#pool = { certificates, agent: this.#credentials.newAgent(certificates, KEEP_ALIVE_MS) };
+    }
+    return this.#pool.agent;
+  }
+
+  async *#linesOf(response: IncomingMessage): AsyncIterable<string> {
     try {
-      for await (const chunk of response) {
-        silence.cancel();
-        yield chunk as Buffer;
-        silence = this.#onSilence(silenceMs, end);
-      }
+      yield* lines(response, MAX_OBJECT_BYTES);
     } catch (error) {
-      throw new ConnectionError(this.#credentials.server.origin, silence.error ?? (error as Error));
-    } finally {
-      silence.cancel();
+      throw this.#classify(error as Error);
     }
   }
 
-  #onSilence(ms: number, end: (error: Error) => void): { error?: Error; cancel: () => void } {
-    const silence: { error?: Error; cancel: () => void } = {
-      cancel: systemClock.after(ms, () => {
-        silence.error = new Error(`nothing heard for ${Math.round(ms / 1000)} s`);
-        end(silence.error);
-        this.#pool.distrustIdle();
-      }),
-    };
-    return silence;
+  #classify(error: Error): Error {
+    const isOurs = [ApiError, TimeoutError, ResponseTooLargeError].some((kind) => error instanceof kind);
+    return isOurs ? error : new ConnectionError(this.#credentials.server.origin, error);
   }
 }
 
-function outgoingOf(request: ApiRequest, identity: Identity): Outgoing {
-  const body = request.body && JSON.stringify(request.body);
-  const headers: Outgoing["headers"] = { accept: acceptOf(request), "user-agent": USER_AGENT, ...identity.headers };
-  if (body) headers["content-type"] = request.verb === "patch" ? "application/merge-patch+json" : "application/json";
-  return { method: METHODS[request.verb], path: pathOf(request), headers, body };
+function readText(response: IncomingMessage, maxBytes: number): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    response.on("error", reject).on("data", (chunk: Buffer) => {
+      if ((size += chunk.length) <= maxBytes) chunks.push(chunk);
+      else response.destroy(new ResponseTooLargeError(`The response is over ${maxBytes >> 20} MiB`));
+    });
+    response.on("end", () => {
+      resolve(Buffer.concat(chunks).toString());
+    });
+  });
 }
 
 function jsonOrText(body: string): unknown {
@@ -163,9 +172,4 @@ function jsonOrText(body: string): unknown {
   } catch {
     return body;
   }
-}
-
-function retryAfterMs(header: string | undefined): number | undefined {
-  const seconds = Number(header);
-  return seconds > 0 ? Math.min(seconds * 1000, MAX_RETRY_AFTER_MS) : undefined;
 }

@@ -82,20 +82,17 @@ export class Credentials {
     [this.#identity, this.#identityWorks] = [undefined, false];
   }
 
-  get isProxied(): boolean {
-    return Boolean(this.#access.cluster.proxyUrl);
-  }
-
-  /** A new pool that keeps its connections, through the kubeconfig's proxy if it has one. */
-  async newAgent({ pem, options }: Certificates): Promise<http.Agent> {
-    if (!this.isProxied) {
-      return this.server.protocol === "http:"
-        ? new http.Agent({ keepAlive: true })
-        : new https.Agent({ keepAlive: true, ...options });
+  /** A new pool of connections, through the kubeconfig's proxy if it has one. */
+  async newAgent({ pem, options }: Certificates, idleMs: number): Promise<http.Agent> {
+    const pooling = { keepAlive: true, timeout: idleMs };
+    if (!this.#access.cluster.proxyUrl) {
+      return this.server.protocol === "http:" ? new http.Agent(pooling) : new https.Agent({ ...pooling, ...options });
     }
     const request: https.RequestOptions = { ...pem };
     await this.#configFor({ name: "anonymous" }).applyToHTTPSOptions(request);
-    return Object.assign(request.agent as http.Agent, { keepAlive: true });
+    const agent = request.agent as https.Agent;
+    Object.assign(agent.options, pooling);
+    return Object.assign(agent, pooling);
   }
 
   #configFor(user: User): KubeConfig {

@@ -6,13 +6,23 @@ export class KubeconfigError extends Error {
   override readonly name = "KubeconfigError";
 }
 
-/** No answer came, so a write may or may not have happened. */
+/** No response came, so a write may or may not have happened. */
 export class ConnectionError extends Error {
   override readonly name = "ConnectionError";
 
   constructor(server: string, cause: Error) {
     const code = "code" in cause && typeof cause.code === "string" ? cause.code : "";
     super(`Cannot reach the API server at ${server}: ${cause.message || code}`, { cause });
+  }
+}
+
+/** As with a ConnectionError, a write may have happened. The cause may be one namespace's, and not the server's. */
+export class TimeoutError extends Error {
+  override readonly name = "TimeoutError";
+
+  constructor(request: ApiRequest, timeoutMs: number) {
+    const hint = request.body && request.namespace ? ". Look for an admission webhook that hangs there" : "";
+    super(`Cannot ${describeRequest(request)}: timed out after ${Math.round(timeoutMs / 1000)} s${hint}`);
   }
 }
 
@@ -24,6 +34,8 @@ export class ResponseTooLargeError extends Error {
 export class StoppedError extends Error {
   override readonly name = "StoppedError";
 }
+
+const MAX_RETRY_AFTER_MS = 60_000;
 
 const statusSchema = z.object({
   message: z.string(),
@@ -41,7 +53,7 @@ export class ApiError extends Error {
   readonly #answer: string;
 
   /** `body` is a Status, or the plain text of a proxy or of Priority and Fairness. */
-  constructor(request: ApiRequest, code: number, body: unknown, retryAfterMs?: number) {
+  constructor(request: ApiRequest, code: number, body: unknown, retryAfter?: string) {
     const status = statusSchema.safeParse(body).data;
     const answer = (status?.message ?? (typeof body === "string" ? body : "")).trim().slice(0, 512);
     const isRbac = code === 403 && / cannot \w+ resource /.test(answer);
@@ -53,7 +65,7 @@ export class ApiError extends Error {
     super(`Cannot ${describeRequest(request)}: ${code} ${answer}${cure}`);
 
     this.code = code;
-    this.retryAfterMs = retryAfterMs;
+    this.retryAfterMs = Number(retryAfter) > 0 ? Math.min(Number(retryAfter) * 1000, MAX_RETRY_AFTER_MS) : undefined;
     this.causes = status?.details?.causes?.map(({ reason }) => reason) ?? [];
     this.isRbac = isRbac;
     this.#answer = answer;

@@ -20,8 +20,9 @@ export interface ApiRequest {
   metadataOnly?: boolean;
   /** In place of the path and the media type that the fields above imply. */
   raw?: { path: string; accept: string };
-  /** In place of the usual bound on the size of the answer. */
+  /** In place of the client's own bounds on the response. */
   maxBytes?: number;
+  timeoutMs?: number;
   signal?: AbortSignal;
 }
 

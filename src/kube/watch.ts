@@ -1,9 +1,8 @@
 /** A watch that outlives cuts, restarts, expiry and silence. */
 import * as z from "zod";
 import { backoffMs, sleep, systemClock } from "../runtime/clock.ts";
-import { MAX_ANSWER_BYTES, type Client } from "./client.ts";
+import type { Client } from "./client.ts";
 import { ApiError, hasCode, retryAfterOf } from "./errors.ts";
-import { lines } from "./lines.ts";
 import type { Collection } from "./list.ts";
 import type { ApiRequest } from "./request.ts";
 
@@ -89,11 +88,12 @@ export class Watch {
       signal,
       query: { ...this.collection.query, resourceVersion: this.#version, allowWatchBookmarks: "true", timeoutSeconds },
     };
-    const chunks = await this.#client.stream(request, (timeoutSeconds + SILENCE_GRACE_SECONDS) * 1000);
+    const timeoutMs = (timeoutSeconds + SILENCE_GRACE_SECONDS) * 1000;
+    const lines = await this.#client.stream({ ...request, timeoutMs });
     this.healthy = true;
     this.#handlers.onConnect?.();
 
-    for await (const line of lines(chunks, MAX_ANSWER_BYTES)) {
+    for await (const line of lines) {
       const { type, object } = lineSchema.parse(JSON.parse(line));
       // A 410 arrives like this, inside a 200 response.
       if (type === "ERROR") throw new ApiError(request, failureSchema.parse(object).code, object);

@@ -1,6 +1,6 @@
 import { Client, type ClientOptions } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
-import { Budget } from "../runtime/budget.ts";
+import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { systemClock } from "../runtime/clock.ts";
 import type { Term } from "../runtime/election.ts";
 
@@ -8,7 +8,7 @@ import type { Term } from "../runtime/election.ts";
 export interface Clients {
   /** Reads of targets and writes of mirrors: all the load that grows with the Events. `--qps` caps it. */
   mirrors: Client;
-  mirrorBudget: Budget;
+  mirrorBudget: RateLimiter;
   /** Lists and watches. */
   watches: Client;
   /** Status, discovery and access reviews. */
@@ -26,12 +26,13 @@ export async function withClients(
   credentials: Credentials,
   rate: Rate,
   term: Term,
-  onAnswer: ClientOptions["onAnswer"],
+  onResponse: ClientOptions["onResponse"],
   use: (clients: Clients) => Promise<void>,
 ): Promise<void> {
-  const budgetFor = ({ qps, burst }: Rate): Budget => new Budget(systemClock, rate.qps === 0 ? 0 : qps, burst);
-  const clientWith = (budget: Budget): Client =>
-    new Client(credentials, { budget, onAnswer, signal: term.signal, maySend: term.isHeld });
+  const budgetFor = ({ qps, burst }: Rate): RateLimiter =>
+    new RateLimiter(systemClock, rate.qps === 0 ? 0 : qps, burst);
+  const clientWith = (budget: RateLimiter): Client =>
+    new Client(credentials, { rateLimiter: budget, onResponse, signal: term.signal, maySend: term.isHeld });
 
   const mirrorBudget = budgetFor(rate);
   const mirrors = clientWith(mirrorBudget);

@@ -6,7 +6,7 @@ import { PROGRAM_VERSION } from "../api/version.ts";
 import { Client } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import { LeaseLock } from "../kube/lease.ts";
-import type { Verb } from "../kube/request.ts";
+import type { ApiRequest } from "../kube/request.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { campaign, type Term } from "../runtime/election.ts";
 import type { Logger } from "../telemetry/log.ts";
@@ -71,7 +71,7 @@ export class Operator {
   async #campaign(signal: AbortSignal): Promise<void> {
     const { log } = this.#recorder;
     const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
-    const client = new Client(this.#credentials, { timeoutMs: LEASE_TIMEOUT_MS, onAnswer: this.#countRequest });
+    const client = new Client(this.#credentials, { timeoutMs: LEASE_TIMEOUT_MS, onResponse: this.#countRequest });
     const lock = new LeaseLock(client, this.#options.leaderElectionNamespace ?? this.#credentials.namespace, PROGRAM);
     const onAttempt = (error?: unknown): void => {
       this.#leaseTriedAt = systemClock.now();
@@ -103,7 +103,7 @@ export class Operator {
     });
   }
 
-  readonly #countRequest = (verb: Verb, code: number): void => {
+  readonly #countRequest = ({ verb }: ApiRequest, code: number): void => {
     this.#recorder.metrics.requests.inc({ verb, code });
   };
 

@@ -8,7 +8,7 @@ import { eventSchema } from "../api/source.ts";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode, ifNotFound } from "../kube/errors.ts";
 import { pages } from "../kube/list.ts";
-import { FULL_BUCKET, takeToken, waitForToken, type Bucket } from "../runtime/budget.ts";
+import { FULL_BUCKET, takeToken, waitForToken, type Bucket } from "../runtime/rate-limiter.ts";
 import { systemClock } from "../runtime/clock.ts";
 
 /** The stored mirror was not what we remembered. We know better now, so merge again. */

@@ -49,10 +49,6 @@ const PAGE_SIZE = 250;
 const LIST_FROM = 8;
 const LISTED_PER_NAME = 10;
 const LIST_PATIENCE_MS = 2000;
-/** So many single reads in a namespace within the window lead to one short list of it, and no more in that window. */
-const READ_AHEAD_FROM = 3;
-const READ_AHEAD_WINDOW_MS = 5 * 60_000;
-const READ_AHEAD_OBJECTS = 100;
 
 export class Objects {
   readonly #client: Client;
@@ -62,7 +58,6 @@ export class Objects {
   readonly #denials = new LRUCache<string, ApiError>({ max: 4096, ttl: 5000 });
   readonly #listings = new Map<string, Listing>();
   readonly #notWorthListing = new LRUCache<string, true>({ max: 4096, ttl: 3000 });
-  readonly #misses = new LRUCache<string, number>({ max: 4096, ttl: READ_AHEAD_WINDOW_MS, noUpdateTTL: true });
 
   constructor(client: Client, witness?: Witness) {
     this.#client = client;
@@ -83,10 +78,7 @@ export class Objects {
       await listing.worthWaiting;
       entry = this.#usable(key, question);
     }
-    if (!entry) {
-      entry = this.#startGet(question);
-      if (namespace) this.#noteMiss(question);
-    }
+    entry ??= this.#startGet(question);
 
     try {
       const answer = await entry.answer;
@@ -158,16 +150,6 @@ export class Objects {
     for (const other of upcoming()) if (!this.#usable(scope + other, question)) wanted.add(other);
     if (wanted.size < LIST_FROM) return undefined;
     return this.#beginListing(resource, namespace, wanted.size * LISTED_PER_NAME, wanted);
-  }
-
-  /** A tenant that keeps being named will be named again, and then its mirror need not wait for a read. */
-  #noteMiss({ resource, namespace }: Question): void {
-    const scope = keyOf(resource, namespace, "");
-    const misses = (this.#misses.get(scope) ?? 0) + 1;
-    // Without budget to spare, the next miss asks again.
-    if (misses === READ_AHEAD_FROM && !this.#client.hasSpareBudget()) return;
-    this.#misses.set(scope, misses);
-    if (misses === READ_AHEAD_FROM) this.readAhead(resource, namespace, READ_AHEAD_OBJECTS);
   }
 
   #beginListing(resource: Resource, namespace: string, allowance: number, wanted?: Set<string>): Listing {

@@ -64,7 +64,7 @@ test("a request gives up on a proxy-url that never opens the tunnel", async (t) 
   });
   const client = new Client(new Credentials({ kubeconfig }), { timeoutMs: 1000 });
 
-  await assert.rejects(client.send({ verb: "get", resource: NAMESPACE, name: "default" }), /nothing heard for 1 s/);
+  await assert.rejects(client.send({ verb: "get", resource: NAMESPACE, name: "default" }), /timed out after 1 s/);
 });
 
 test("plain HTTP under a path works, as kubectl proxy serves it", async (t) => {

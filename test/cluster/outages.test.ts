@@ -69,5 +69,5 @@ test("every connection goes silent", async (t) => {
   proxy.silence();
   await traffic.flowing();
   await traffic.verify();
-  assert.ok(operator.logs.some(({ msg }) => msg.includes("nothing heard for")));
+  assert.ok(operator.logs.some(({ msg }) => msg.includes("timed out after")));
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Budget } from "../../../src/runtime/budget.ts";
+import { RateLimiter } from "../../../src/runtime/rate-limiter.ts";
 import { backoffMs, sleep } from "../../../src/runtime/clock.ts";
 import { WorkQueue, type QueueOptions, type Remainder } from "../../../src/runtime/queue.ts";
 import { FakeClock } from "../../support/clock.ts";
@@ -184,13 +184,13 @@ test("stopping waits for the run under way, and starts no other", async () => {
 
 test("a budget allows its burst, then its rate, and saves up no more than the burst", async () => {
   const clock = new FakeClock();
-  const budget = new Budget(clock, 10, 3);
+  const budget = new RateLimiter(clock, 10, 3);
   const waits = () => Array.from({ length: 5 }, () => budget.reserve());
   assert.deepEqual(waits(), [0, 0, 0, 100, 200]);
   await clock.advance(60_000);
   assert.deepEqual(waits(), [0, 0, 0, 100, 200]);
 
-  const unlimited = new Budget(clock, 0, 1);
+  const unlimited = new RateLimiter(clock, 0, 1);
   assert.deepEqual([unlimited.reserve(), unlimited.reserve()], [0, 0]);
 });
 

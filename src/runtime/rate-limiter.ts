@@ -21,7 +21,7 @@ export function takeToken(bucket: Bucket, now: number, intervalMs: number): Buck
 }
 
 /** So many requests a second, after a burst. A rate of 0 sets no limit. */
-export class Budget {
+export class RateLimiter {
   readonly #clock: Clock;
   readonly #intervalMs: number;
   readonly #burst: number;
@@ -35,11 +35,6 @@ export class Budget {
 
   waitMs(): number {
     return waitForToken(this.#bucket, this.#clock.now(), this.#intervalMs, this.#burst);
-  }
-
-  /** Half the burst is left, so a request that is only a guess holds up no other. */
-  hasSpare(): boolean {
-    return spentBy(this.#bucket, this.#clock.now(), this.#intervalMs) <= this.#burst / 2;
   }
 
   /** Reserves the next free place, and returns how long until it comes. */
