@@ -2,17 +2,17 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-/** Which folders of src/ each one may import. An Event moves from watch to decide to write, and they never meet. */
+/** Which folders of src/ each one may import, so that nothing can call back up the line. */
 const LAYERS = {
   api: [],
   runtime: [],
-  decide: ["api"],
-  telemetry: ["api"],
   kube: ["api", "runtime"],
-  watch: ["api", "runtime", "kube"],
-  write: ["api", "runtime", "kube"],
-  operator: ["api", "runtime", "decide", "telemetry", "kube", "watch", "write"],
-  cli: ["api", "runtime", "decide", "telemetry", "kube", "watch", "write", "operator"],
+  message: ["api"],
+  policy: ["api", "runtime", "kube", "message"],
+  delivery: ["api", "runtime", "kube", "message", "policy"],
+  mirror: ["api", "runtime", "kube", "message", "policy", "delivery"],
+  telemetry: ["api"],
+  cli: ["api", "runtime", "kube", "message", "policy", "delivery", "mirror", "telemetry"],
 };
 
 const layering = Object.entries(LAYERS).map(([layer, allowed]) => {

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { eventSchema, toSource } from "../../src/api/source.ts";
-import { compilePolicy, parseSpec } from "../../src/decide/compile.ts";
-import { decide } from "../../src/decide/decide.ts";
+import { compilePolicy, parseSpec } from "../../src/policy/compile.ts";
+import { decide } from "../../src/mirror/decide.ts";
 import { anEvent, aPod, blockedBy } from "../lib/objects.ts";
 import { MAIN } from "../lib/operator.ts";
 import { exitCodeOf, scratchFolder, start } from "../lib/processes.ts";

@@ -53,6 +53,20 @@ export const BUILT_IN: readonly Resource[] = [
   builtIn("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol"),
 ];
 
+export const CLAIM_API_VERSION = "karpenter.sh/v1";
+/** What Karpenter keeps beside each Node: a NodeClaim, and before v0.32 a Machine. */
+export const CLAIM_KINDS = ["NodeClaim", "Machine"];
+
+export function isClaim(kind: string, group: string): boolean {
+  return CLAIM_KINDS.includes(kind) && ["", groupOf(CLAIM_API_VERSION)].includes(group);
+}
+
+/** The plural that a kind has by convention. */
+export function pluralOf(kind: string): string {
+  const stem = kind.toLowerCase().replace(/(?<![aeiou])y$/, "ie");
+  return `${stem.replace(/(s|x|ch|sh)$/, "$1e")}s`;
+}
+
 /** Splits a kind as kubectl spells it, such as `Service`, `Deployment.apps` or `deployments.v1.apps`. */
 export function parseSpelling(spelling: string): { word: string; group?: string } {
   const [word = "", ...rest] = spelling.split(".");

@@ -6,5 +6,7 @@ export const LIMITS = {
   patternLength: 1024,
   /** Matching costs the text's length times this, and counted repeats make a large program of a short pattern. */
   patternInstructions: 4096,
+  /** For all of a policy's patterns on one text. */
+  patternMs: 500,
   fileBytes: 256 * 1024 * 1024,
 } as const;

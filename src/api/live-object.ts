@@ -1,69 +1,81 @@
-import * as z from "zod";
 import { IGNORE_ANNOTATION } from "./names.ts";
 import type { Labels } from "./selector.ts";
 import { parseTime } from "./source.ts";
 
 const STATIC_POD_ANNOTATION = "kubernetes.io/config.mirror";
-const NO_LABELS: Labels = {};
+/** No real name, kind or uid is longer. The API server bounds neither an annotation nor an owner reference. */
+const MAX_NAME_LENGTH = 317;
+/** The most that a policy can ask an annotation to equal, in UTF-16 units. */
+const MAX_VALUE_LENGTH = 2048;
+const NONE: Labels = {};
 
-const strings = z.record(z.string(), z.string()).optional();
-
-export const metadataSchema = z.object({
-  metadata: z.object({
-    name: z.string(),
-    namespace: z.string().default(""),
-    uid: z.string().default(""),
-    creationTimestamp: z.string().nullish(),
-    labels: strings,
-    annotations: strings,
-    ownerReferences: z
-      .array(
-        z.object({
-          apiVersion: z.string(),
-          kind: z.string(),
-          name: z.string(),
-          uid: z.string(),
-          controller: z.boolean().optional(),
-        }),
-      )
-      .optional(),
-  }),
-});
-
-export type Metadata = z.output<typeof metadataSchema>["metadata"];
-
-export interface Controller {
+export interface OwnerRef {
   apiVersion: string;
   kind: string;
   name: string;
   uid: string;
 }
 
-/** The little that we keep of an object that we read. */
+/** The API server has checked its shape, and to parse it again would copy every label. */
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  creationTimestamp?: string | null;
+  labels?: Labels;
+  annotations?: Labels;
+  ownerReferences?: (OwnerRef & { controller?: boolean })[];
+}
+
+export function metadataOf(object: unknown): Metadata {
+  return (object as { metadata: Metadata }).metadata;
+}
+
+/** The little that we keep of an object. Its size depends on the policies, and never on the tenant. */
 export interface LiveObject {
   uid: string;
   /** The uid that the kubelet and kubectl use for a static pod's Events, in place of `uid`. */
   staticUid?: string;
   createdMs: number;
+  /** Only those that a policy reads. */
   labels: Labels;
   optedOut: boolean;
-  controller?: Controller;
+  controller?: OwnerRef;
 }
 
-export function toLiveObject(kind: string, metadata: Metadata): LiveObject {
+export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readonly string[]): LiveObject {
+  const staticUid = kind === "Pod" ? metadata.annotations?.[STATIC_POD_ANNOTATION] : undefined;
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   return {
-    uid: metadata.uid,
-    staticUid: kind === "Pod" ? metadata.annotations?.[STATIC_POD_ANNOTATION] : undefined,
+    uid: metadata.uid ?? "",
+    staticUid: staticUid && plausible(staticUid),
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
-    labels: metadata.labels ?? NO_LABELS,
+    labels: pick(metadata.labels, labelKeys),
     optedOut: metadata.annotations?.[IGNORE_ANNOTATION] === "true",
-    controller: metadata.ownerReferences?.find((owner) => owner.controller),
+    controller: owner && {
+      apiVersion: plausible(owner.apiVersion),
+      kind: plausible(owner.kind),
+      name: plausible(owner.name),
+      uid: plausible(owner.uid),
+    },
   };
 }
 
-export interface PodOnNode {
-  namespace: string;
-  name: string;
-  annotations: Labels;
-  live: LiveObject;
+export function pick(map: Labels | undefined, keys: readonly string[]): Labels {
+  if (!map || keys.length === 0) return NONE;
+  const entries = keys.flatMap((key): [string, string][] => {
+    const value = Object.hasOwn(map, key) ? map[key] : undefined;
+    return value !== undefined && value.length <= MAX_VALUE_LENGTH ? [[key, value]] : [];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : NONE;
+}
+
+/** Roughly the bytes that it takes in memory. */
+export function sizeOf({ staticUid = "", labels, controller }: LiveObject): number {
+  const strings = [staticUid, ...Object.values(labels), ...(Object.values(controller ?? {}) as string[])];
+  return strings.reduce((size, text) => size + 32 + text.length, 150);
+}
+
+function plausible(name: string): string {
+  return name.length <= MAX_NAME_LENGTH ? name : "";
 }

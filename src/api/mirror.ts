@@ -1,7 +1,13 @@
 /** The mirror as a core/v1 Event: docs/mirror.md, in both directions. */
-import type { MirrorState, Target, Wording } from "./decision.ts";
 import { MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
-import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef } from "./source.ts";
+import type { Target, Wording } from "./notice.ts";
+import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef, type Seen } from "./source.ts";
+
+/** The part of a mirror that merging decides. */
+export interface MirrorState extends Seen {
+  subject: ObjectRef;
+  message: string;
+}
 
 export interface Mirror extends Pick<Wording, "component" | "type" | "reason"> {
   name: string;

@@ -7,6 +7,7 @@ export const VERSION = "v1alpha1";
 export const POLICY_API_VERSION = `${GROUP}/${VERSION}`;
 export const POLICY_KIND = "EventMirrorPolicy";
 export const POLICY_PLURAL = "eventmirrorpolicies";
+export const POLICIES = { apiVersion: POLICY_API_VERSION, plural: POLICY_PLURAL };
 
 export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
 export const POLICY_LABEL = `${GROUP}/policy`;

@@ -6,6 +6,7 @@ export const OUTCOMES = [
   "TooOld",
   "TooLarge",
   "TooManyTargets",
+  "PatternTooSlow",
   "NoTargetNamed",
   "InvalidTarget",
   "KindNotSelected",
@@ -33,3 +34,8 @@ export interface Verdict {
   outcome: Outcome;
   why?: string;
 }
+
+export const SUPERSEDED: Verdict = {
+  outcome: "Superseded",
+  why: "the policy was changed or deleted while this waited",
+};

@@ -167,7 +167,7 @@ export type PolicyStatus = z.output<typeof statusSchema>;
 
 /** A policy as the API server stores it. The spec stays unread here, so that a wrong one can still get a status. */
 export const storedPolicySchema = z.object({
-  metadata: z.object({ name: z.string(), uid: z.string(), generation: z.number() }),
+  metadata: z.object({ name: z.string(), uid: z.string(), resourceVersion: z.string(), generation: z.number() }),
   spec: z.unknown().optional(),
   status: statusSchema.optional().catch(undefined),
 });

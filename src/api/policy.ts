@@ -1,6 +1,6 @@
 import type { GroupKind, Resource } from "./kinds.ts";
 import type { PolicySpec } from "./policy-schema.ts";
-import type { Reference } from "./reference.ts";
+import type { Pattern, Reference } from "./reference.ts";
 
 /** One item of `target.kinds`. */
 export interface TargetKind {
@@ -12,18 +12,39 @@ export interface TargetKind {
   resource?: Resource;
 }
 
+/** One item of `source.kinds`. */
+export interface SourceKind {
+  /** As it was spelt, in lower case. */
+  word: string;
+  group?: string;
+  /** The kind that the word stands for, if the cluster serves it. */
+  kind?: string;
+}
+
 /** A valid policy, with everything compiled that is needed for each Event. */
 export interface Policy {
   name: string;
   spec: PolicySpec;
   maxAgeMs: number;
   minIntervalMs: number;
+  sourceKinds: readonly SourceKind[];
   kinds: readonly TargetKind[];
+  /** The same for any two policies that find the same objects in any source. */
+  finders: string;
   /** The `generic` preset, which knows the words for this policy's kinds. */
   readGeneric: (text: string) => Reference[];
-  patterns: readonly ((text: string) => Reference[])[];
+  patterns: readonly Pattern[];
   /** Whether `mirror.message` uses `{{message}}`. */
   showsMessage: boolean;
+}
+
+/** The labels that these policies' selectors read, which are all that we keep of any object's. */
+export function labelKeysOf(policies: readonly Policy[], field: "selector" | "namespaceSelector"): string[] {
+  const keys = policies.flatMap(({ spec }) => {
+    const { matchLabels = {}, matchExpressions = [] } = spec.target[field];
+    return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  });
+  return [...new Set(keys)].sort();
 }
 
 /** One thing wrong with an input, such as `spec.source.maxAge: must be a duration`. */

@@ -16,3 +16,10 @@ export interface Reference extends Span {
   /** For an entry of an emitter's list: the lead-in and the entry, which are all that its object gets to read. */
   excerpt?: readonly Span[];
 }
+
+/** One of a policy's `find.patterns`, compiled. */
+export interface Pattern {
+  /** Stops one match past the limit on targets. */
+  read: (text: string) => Reference[];
+  instructions: number;
+}

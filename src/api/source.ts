@@ -56,6 +56,7 @@ export interface Seen {
 export interface Source {
   namespace: string;
   name: string;
+  resourceVersion: string;
   subject: ObjectRef;
   related?: ObjectRef;
   reason: string;
@@ -69,7 +70,8 @@ export interface Source {
 }
 
 const COMBINED_PREFIX = "(combined from similar events): ";
-const CLOCK_SKEW_MS = 5 * 60_000;
+/** A time further ahead of our clock than this is not believed. */
+export const CLOCK_SKEW_MS = 5 * 60_000;
 const MAX_COUNT = 2 ** 31 - 1;
 
 export function toSource(event: CoreEvent, nowMs: number): Source {
@@ -83,6 +85,7 @@ export function toSource(event: CoreEvent, nowMs: number): Source {
   return {
     namespace: event.metadata.namespace ?? "default",
     name: event.metadata.name ?? "",
+    resourceVersion: event.metadata.resourceVersion ?? "",
     subject,
     related: event.related ? toObjectRef(event.related) : undefined,
     reason: event.reason ?? "",

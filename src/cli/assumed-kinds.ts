@@ -1,8 +1,8 @@
 /** What stands in for discovery when there is no cluster to ask. */
-import { BUILT_IN, findSpelled, groupOf, parseSpelling, spell, type Resource } from "../api/kinds.ts";
+import { BUILT_IN, findSpelled, groupOf, parseSpelling, pluralOf, spell, type Resource } from "../api/kinds.ts";
 import type { PolicySpec } from "../api/policy-schema.ts";
 import type { ObjectRef } from "../api/source.ts";
-import { spellingsIn } from "../decide/compile.ts";
+import { targetSpellingsIn } from "../policy/compile.ts";
 import { nearest } from "./input/problems.ts";
 
 /** The rest of Kubernetes' own kinds, by API version. After a colon comes the short name. */
@@ -39,7 +39,7 @@ const KNOWN: readonly Resource[] = [...BUILT_IN, ...tabled(NAMESPACED, true), ..
  */
 export function assumedResources(spec: PolicySpec, seen: readonly ObjectRef[] = []): Resource[] {
   const resources = [...KNOWN, ...seen.map(({ apiVersion, kind }) => resourceOf(apiVersion, kind, true))];
-  for (const spelling of spellingsIn(spec)) {
+  for (const spelling of targetSpellingsIn(spec)) {
     const { word, group } = parseSpelling(spelling);
     // A CRD's group has a dot in it, so `Deploymnet.apps` is a mistake on any cluster.
     if (findSpelled(resources, spelling) || group?.includes(".") === false) continue;
@@ -67,7 +67,5 @@ function tabled(table: Record<string, string>, namespaced: boolean): Resource[] 
 }
 
 function resourceOf(apiVersion: string, kind: string, namespaced: boolean): Resource {
-  const stem = kind.toLowerCase().replace(/(?<![aeiou])y$/, "ie");
-  const plural = `${stem.replace(/(s|x|ch|sh)$/, "$1e")}s`;
-  return { apiVersion, group: groupOf(apiVersion), kind, plural, namespaced, shortNames: [] };
+  return { apiVersion, group: groupOf(apiVersion), kind, plural: pluralOf(kind), namespaced, shortNames: [] };
 }

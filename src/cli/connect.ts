@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "../kube/client.ts";
 import { Credentials } from "../kube/credentials.ts";
-import { hasCode, retryAfterOf } from "../kube/errors.ts";
+import { hasCode } from "../kube/errors.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import type { ApiRequest } from "../kube/request.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
-import { backoffMs, systemClock } from "../runtime/clock.ts";
+import { backoffMs, retryAfterOf, systemClock } from "../runtime/clock.ts";
 
 export interface Connection {
   client: Client;

@@ -6,7 +6,7 @@ import { PROGRAM_VERSION } from "../api/version.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import type { ExplainFlags } from "./explain.ts";
 import type { ReportFlags } from "./report.ts";
-import { parseNamespace, runOptions, type RunFlags } from "./run-flags.ts";
+import { parseNamespace, runOptions, type RunFlags } from "./run/flags.ts";
 
 export async function main(argv: readonly string[]): Promise<number> {
   const name = path.basename(argv[1] ?? "").startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM;

@@ -2,7 +2,7 @@ import type { Mirror } from "../api/mirror.ts";
 import { formatTime } from "../api/source.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";
-import { listMirrors } from "../write/mirrors.ts";
+import { listMirrors } from "../delivery/writer.ts";
 import { withCluster } from "./connect.ts";
 import { EXIT } from "./errors.ts";
 import { age } from "./output/age.ts";

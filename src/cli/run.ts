@@ -1,8 +1,8 @@
 import { Credentials } from "../kube/credentials.ts";
-import { Operator } from "../operator/operator.ts";
 import { createLogger, messageOf, Warnings } from "../telemetry/log.ts";
-import { keepHeapSmall } from "./heap.ts";
-import type { RunFlags } from "./run-flags.ts";
+import { keepHeapSmall } from "./run/heap.ts";
+import { Manager } from "./run/manager.ts";
+import type { RunFlags } from "./run/flags.ts";
 
 /** The first SIGINT or SIGTERM lets the writes under way end and releases the Lease. A second ends the process. */
 export async function run(flags: RunFlags): Promise<void> {
@@ -28,5 +28,5 @@ export async function run(flags: RunFlags): Promise<void> {
     metricsAddress: flags.metricsBindAddress || undefined,
     healthAddress: flags.healthProbeBindAddress || undefined,
   };
-  await new Operator(credentials, options, log).run(stop.signal);
+  await new Manager(credentials, options, log).run(stop.signal);
 }

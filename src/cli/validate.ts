@@ -1,4 +1,4 @@
-import { printable } from "../decide/text.ts";
+import { printable } from "../message/text.ts";
 import { EXIT } from "./errors.ts";
 import { Faults } from "./input/faults.ts";
 import { readPolicies, requireOneStandardInput } from "./input/policies.ts";

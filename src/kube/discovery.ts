@@ -1,14 +1,17 @@
 /** Which kinds the cluster serves. Aggregated discovery gives them all in two requests, even with an API down. */
+import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { BUILT_IN, findSpelled, groupOf, type Resource } from "../api/kinds.ts";
-import type { Client } from "./client.ts";
+import { sleep, systemClock } from "../runtime/clock.ts";
+import type { Sender } from "./client.ts";
 
 const ACCEPT = ["v2", "v2beta1"]
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(",");
 
 /** However many Events name a kind that we do not know, we ask no more often than this. */
-const MIN_REFRESH_MS = 5000;
+const MIN_REFRESH_MS = 3000;
+const RECHECK_UNSERVED_MS = 5000;
 
 const resourceSchema = z.object({
   resource: z.string(),
@@ -47,37 +50,51 @@ export class Discovery {
   resources: readonly Resource[] = BUILT_IN;
   /** Groups that are registered and do not answer. */
   unavailable: ReadonlySet<string> = new Set();
-  readonly #client: Client;
-  #refresh?: { done: Promise<void>; at: number };
+  /** What we know may be out of date, so the next question refreshes it. */
+  isStale = false;
+  readonly #client: Sender;
+  readonly #unserved = new LRUCache<string, true>({ max: 1024, ttl: RECHECK_UNSERVED_MS });
+  #nextRefresh?: Promise<void>;
+  #refreshedAt = -Infinity;
 
-  constructor(client: Client) {
+  constructor(client: Sender) {
     this.#client = client;
   }
 
-  /** Makes sure that `resources` knows these kinds if the cluster does. */
-  async learn(spellings: readonly string[]): Promise<void> {
-    if (!spellings.every((spelling) => findSpelled(this.resources, spelling))) await this.refresh();
+  /**
+   * Makes sure that `resources` knows these kinds if the cluster did when we last asked. For those that are `needed`,
+   * we ask again as long as it does not.
+   */
+  learn(spellings: readonly string[], needed = spellings): Promise<void> {
+    const wanted = this.resources === BUILT_IN ? spellings : needed;
+    return this.#seek(wanted.filter((spelling) => !findSpelled(this.resources, spelling)));
   }
 
-  /** The kind that a reference names, or nothing if the cluster has no such kind. */
+  /** The kind that a reference names, in its preferred version, or nothing if the cluster has no such kind. */
   async resolve(apiVersion: string, kind: string): Promise<Resource | undefined> {
     const group = groupOf(apiVersion);
-    const find = (): Resource | undefined => this.resources.find((it) => it.kind === kind && it.group === group);
-    if (!find()) await this.refresh();
-    if (!find() && this.unavailable.has(group)) throw new ApiUnavailableError(group);
-    return find();
+    const isIt = (resource: Resource): boolean => resource.kind === kind && resource.group === group;
+    // A version that is new to us may have replaced the one that we know.
+    const isKnown = this.resources.some((it) => isIt(it) && it.apiVersion === apiVersion);
+    if (!BUILT_IN.some(isIt)) await this.#seek(isKnown ? [] : [`${apiVersion} ${kind}`]);
+    const resource = this.resources.find(isIt);
+    if (!resource && this.unavailable.has(group)) throw new ApiUnavailableError(group);
+    return resource;
   }
 
-  /** Looks again for kinds that have gone, if any but the built-in ones were ever needed. */
-  async revisit(): Promise<void> {
-    if (this.#refresh) await this.refresh();
+  /** The built-in kinds never change, so until others have been needed there is nothing to doubt. */
+  invalidate(): void {
+    this.isStale = this.resources !== BUILT_IN;
   }
 
-  refresh(): Promise<void> {
-    if (!this.#refresh || performance.now() - this.#refresh.at > MIN_REFRESH_MS) {
-      this.#refresh = { done: this.#load(), at: performance.now() };
-    }
-    return this.#refresh.done;
+  /** Waits for a refresh that begins after this call, unless we looked for the same kinds a moment ago. */
+  async #seek(missing: readonly string[]): Promise<void> {
+    if (!this.isStale && missing.every((kind) => this.#unserved.has(kind))) return;
+    await (this.#nextRefresh ??= sleep(systemClock, this.#refreshedAt + MIN_REFRESH_MS - systemClock.now()).then(() => {
+      [this.#nextRefresh, this.#refreshedAt] = [undefined, systemClock.now()];
+      return this.#load();
+    }));
+    for (const kind of missing) this.#unserved.set(kind, true);
   }
 
   async #load(): Promise<void> {
@@ -111,5 +128,6 @@ export class Discovery {
     }
     this.resources = resources;
     this.unavailable = unavailable;
+    this.isStale = false;
   }
 }

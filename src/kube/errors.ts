@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Outcome } from "../api/outcomes.ts";
 import { describeRequest, rbacRule, type ApiRequest } from "./request.ts";
 
 /** The kubeconfig, or the credentials that it points to, cannot be used. */
@@ -35,11 +36,24 @@ export class StoppedError extends Error {
   override readonly name = "StoppedError";
 }
 
+/** Trying again cannot help, and the work ends in this outcome. */
+export class TerminalError extends Error {
+  override readonly name = "TerminalError";
+  readonly outcome: Outcome;
+
+  constructor(outcome: Outcome, message: string) {
+    super(message);
+    this.outcome = outcome;
+  }
+}
+
 const MAX_RETRY_AFTER_MS = 60_000;
 
 const statusSchema = z.object({
   message: z.string(),
-  details: z.object({ causes: z.array(z.object({ reason: z.string().optional() })).optional() }).nullish(),
+  details: z
+    .object({ name: z.string().optional(), causes: z.array(z.object({ reason: z.string().optional() })).optional() })
+    .nullish(),
 });
 
 /** The API server's refusal. */
@@ -50,6 +64,8 @@ export class ApiError extends Error {
   readonly causes: readonly (string | undefined)[];
   /** A 403 that a role can cure. A terminating namespace, a quota and an admission rule also answer 403. */
   readonly isRbac: boolean;
+  /** A 404 that names no object: the server does not serve this kind, or no longer in this version. */
+  readonly isUnserved: boolean;
   readonly #answer: string;
 
   /** `body` is a Status, or the plain text of a proxy or of Priority and Fairness. */
@@ -68,6 +84,7 @@ export class ApiError extends Error {
     this.retryAfterMs = Number(retryAfter) > 0 ? Math.min(Number(retryAfter) * 1000, MAX_RETRY_AFTER_MS) : undefined;
     this.causes = status?.details?.causes?.map(({ reason }) => reason) ?? [];
     this.isRbac = isRbac;
+    this.isUnserved = code === 404 && !status?.details?.name;
     this.#answer = answer;
   }
 
@@ -82,12 +99,14 @@ export function hasCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-export function retryAfterOf(error: unknown): number | undefined {
-  return error instanceof ApiError ? error.retryAfterMs : undefined;
-}
-
 /** For `.catch()`: an object that is not there is an answer, not a failure. */
 export function ifNotFound(error: unknown): undefined {
   if (hasCode(error, 404)) return undefined;
+  throw error;
+}
+
+/** The same for a kind from discovery, whose version may have been retired while the object lives on. */
+export function ifNoSuchObject(error: unknown): undefined {
+  if (error instanceof ApiError && error.code === 404 && !error.isUnserved) return undefined;
   throw error;
 }

@@ -1,53 +1,49 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { groupOf } from "../api/kinds.ts";
-import type { Client } from "./client.ts";
-import type { Endpoint, Verb } from "./request.ts";
+import type { Sender } from "./client.ts";
+import type { ApiRequest, Endpoint, Verb } from "./request.ts";
 
 const REVIEW = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 
 const RECHECK_DENIAL_MS = 5000;
 
-/** What RBAC lets us do. A yes holds until `forget`; a no is asked again after a few seconds. */
+/** What RBAC lets us do. A yes holds until it is invalidated; a no is asked again after a few seconds. */
 export class Permissions {
-  readonly #client: Client;
-  readonly #answers = new LRUCache<string, Promise<boolean>>({ max: 4096 });
-  /** Reviews go one after another. No mirror waits for them, and side by side each would open a connection. */
-  #latest: Promise<unknown> = Promise.resolve();
+  /** A request was refused that we took to be allowed, and `invalidate` has not been called since. */
+  isStale = false;
+  readonly #client: Sender;
+  /** Only settled answers, so that a review that hangs holds up nobody but whoever sent it. */
+  readonly #answers = new LRUCache<string, boolean>({ max: 4096 });
 
-  constructor(client: Client) {
+  constructor(client: Sender) {
     this.#client = client;
   }
 
   /** Without a namespace, the question is about all of them. */
-  allows(verb: Verb, resource: Endpoint, namespace?: string): Promise<boolean> {
-    const resourceAttributes = { verb, group: groupOf(resource.apiVersion), resource: resource.plural, namespace };
-    const key = JSON.stringify(resourceAttributes);
+  async allows(verb: Verb, resource: Endpoint, namespace?: string): Promise<boolean> {
+    const key = keyOf(verb, resource, namespace);
     const known = this.#answers.get(key);
-    if (known) return known;
+    if (known !== undefined) return known;
 
-    const answer = this.#latest.then(() => this.#review(key, resourceAttributes));
-    this.#latest = answer.catch(() => undefined);
-    this.#answers.set(key, answer);
-    return answer;
+    const resourceAttributes = { verb, group: groupOf(resource.apiVersion), resource: resource.plural, namespace };
+    const body = { apiVersion: REVIEW.apiVersion, kind: "SelfSubjectAccessReview", spec: { resourceAttributes } };
+    const { allowed } = reviewSchema.parse(await this.#client.send({ verb: "create", resource: REVIEW, body })).status;
+    this.#answers.set(key, allowed, { ttl: allowed ? 0 : RECHECK_DENIAL_MS });
+    return allowed;
   }
 
-  forget(): void {
+  noteDenial({ verb, resource, namespace }: ApiRequest): void {
+    this.isStale ||= [namespace, undefined].some((scope) => this.#answers.get(keyOf(verb, resource, scope)));
+  }
+
+  invalidate(): void {
     this.#answers.clear();
+    this.isStale = false;
   }
+}
 
-  async #review(key: string, resourceAttributes: object): Promise<boolean> {
-    try {
-      const body = { apiVersion: REVIEW.apiVersion, kind: "SelfSubjectAccessReview", spec: { resourceAttributes } };
-      const { allowed } = reviewSchema.parse(
-        await this.#client.send({ verb: "create", resource: REVIEW, body }),
-      ).status;
-      if (!allowed) this.#answers.set(key, Promise.resolve(false), { ttl: RECHECK_DENIAL_MS });
-      return allowed;
-    } catch (error) {
-      this.#answers.delete(key);
-      throw error;
-    }
-  }
+function keyOf(verb: Verb, { apiVersion, plural }: Endpoint, namespace = ""): string {
+  return `${verb} ${plural}.${groupOf(apiVersion)} ${namespace}`;
 }

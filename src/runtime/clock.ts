@@ -36,3 +36,32 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
 export function backoffMs(failures: number, maxMs: number): number {
   return Math.min(250 * 2 ** (failures - 1), maxMs) * (1 - Math.random() / 2);
 }
+
+/** How long the server asked us to wait, if that is what this error says. */
+export function retryAfterOf(error: unknown): number | undefined {
+  return (error as { retryAfterMs?: number } | undefined)?.retryAfterMs;
+}
+
+/** Resolves when `work` does, or after `ms`. */
+export function waitAtMost(clock: Clock, ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(ms, resolve);
+    void work.then(() => {
+      cancel();
+      resolve();
+    });
+  });
+}
+
+/** Runs `work` at once, and again `intervalMs` after each time that it ends, until `signal` aborts. */
+export async function repeat(
+  clock: Clock,
+  intervalMs: number,
+  signal: AbortSignal,
+  work: () => Promise<void>,
+): Promise<void> {
+  while (!signal.aborted) {
+    await work();
+    await sleep(clock, intervalMs, signal);
+  }
+}

@@ -6,17 +6,16 @@ export interface Bucket {
   at: number;
 }
 
-export const FULL_BUCKET: Bucket = { spent: 0, at: 0 };
-
-function spentBy({ spent, at }: Bucket, now: number, intervalMs: number): number {
-  return intervalMs > 0 ? Math.max(0, spent - (now - at) / intervalMs) : 0;
+/** An absent bucket is a full one. */
+function spentBy(bucket: Bucket | undefined, now: number, intervalMs: number): number {
+  return bucket && intervalMs > 0 ? Math.max(0, bucket.spent - (now - bucket.at) / intervalMs) : 0;
 }
 
-export function waitForToken(bucket: Bucket, now: number, intervalMs: number, burst: number): number {
+export function waitForToken(bucket: Bucket | undefined, now: number, intervalMs: number, burst: number): number {
   return Math.max(0, spentBy(bucket, now, intervalMs) + 1 - burst) * intervalMs;
 }
 
-export function takeToken(bucket: Bucket, now: number, intervalMs: number): Bucket {
+export function takeToken(bucket: Bucket | undefined, now: number, intervalMs: number): Bucket {
   return { spent: spentBy(bucket, now, intervalMs) + 1, at: now };
 }
 
@@ -25,12 +24,16 @@ export class RateLimiter {
   readonly #clock: Clock;
   readonly #intervalMs: number;
   readonly #burst: number;
-  #bucket = FULL_BUCKET;
+  #bucket?: Bucket;
 
   constructor(clock: Clock, perSecond: number, burst: number) {
     this.#clock = clock;
     this.#intervalMs = perSecond > 0 ? 1000 / perSecond : 0;
     this.#burst = burst;
+  }
+
+  get isLimited(): boolean {
+    return this.#intervalMs > 0;
   }
 
   waitMs(): number {

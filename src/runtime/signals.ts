@@ -1,14 +1,14 @@
 import { setMaxListeners } from "node:events";
 
-/** Wakes whoever waits for some state to change. A waiter checks the state again afterwards. */
-export class Bell {
+/** As Go's sync.Cond: wakes whoever waits for some state to change. A waiter checks the state again afterwards. */
+export class Cond {
   #waiters: (() => void)[] = [];
 
   wait(): Promise<void> {
     return new Promise((resolve) => this.#waiters.push(resolve));
   }
 
-  readonly ring = (): void => {
+  readonly broadcast = (): void => {
     if (this.#waiters.length === 0) return;
     const waiters = this.#waiters;
     this.#waiters = [];
@@ -26,20 +26,4 @@ export function childController(parent: AbortSignal): AbortController {
   if (parent.aborted) abort();
   else parent.addEventListener("abort", abort, { signal: child.signal });
   return child;
-}
-
-/** Runs loops side by side. When one ends or throws, the others are stopped and awaited. */
-export async function runTogether(
-  signal: AbortSignal,
-  ...loops: ((signal: AbortSignal) => Promise<void>)[]
-): Promise<void> {
-  const group = childController(signal);
-  const results = await Promise.allSettled(
-    loops.map((loop) =>
-      loop(group.signal).finally(() => {
-        group.abort();
-      }),
-    ),
-  );
-  for (const result of results) if (result.status === "rejected") throw result.reason;
 }

@@ -1,6 +1,6 @@
 /** Every metric, in one place. docs/operating.md says what to do about each. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { OUTCOMES, type Outcome } from "../api/outcomes.ts";
+import type { Outcome } from "../api/outcomes.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import type { Activity } from "./activity.ts";
 
@@ -8,13 +8,16 @@ import type { Activity } from "./activity.ts";
 export interface Snapshot {
   queue: Record<string, number>;
   watches: { resource: string; namespace: string; healthy: boolean }[];
-  policies: { name: string; reason: string; ready: boolean }[];
+  /** Every policy that exists. One that has not been judged yet has no reason. */
+  policies: { name: string; reason?: string; ready: boolean }[];
   activity: Activity[];
 }
 
 export class Metrics {
   readonly #registry = new Registry();
   readonly #outcomes = this.#counter("outcomes_total", "How sources ended, for each target.", "policy", "outcome");
+  /** Counted apart, as there is one for each source, policy and target, and prom-client hashes the labels each time. */
+  readonly #outcomeCounts = new Map<string, Map<Outcome, number>>();
   readonly requests = this.#counter("api_requests_total", "API requests. Code 0 is no answer.", "verb", "code");
   readonly watchRestarts = this.#counter("watch_restarts_total", "Watches that ended.", "resource", "reason");
   readonly lag = new Histogram({
@@ -60,16 +63,22 @@ export class Metrics {
   }
 
   countOutcome(policy: string, outcome: Outcome): void {
-    this.#outcomes.inc({ policy, outcome });
-  }
-
-  forgetPolicy(policy: string): void {
-    for (const outcome of OUTCOMES) this.#outcomes.remove({ policy, outcome });
+    let counts = this.#outcomeCounts.get(policy);
+    if (!counts) this.#outcomeCounts.set(policy, (counts = new Map<Outcome, number>()));
+    counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
   }
 
   /** Gauges are made anew for each scrape, so no series outlives what it describes. A standby has no snapshot. */
   render(snapshot: Snapshot | undefined): Promise<string> {
-    for (const metric of [this.#queue, this.#watches, this.#policies, this.#targets, this.#since, this.#cpu]) {
+    for (const metric of [
+      this.#queue,
+      this.#watches,
+      this.#policies,
+      this.#targets,
+      this.#since,
+      this.#cpu,
+      this.#outcomes,
+    ]) {
       metric.reset();
     }
     const { user, system } = process.cpuUsage();
@@ -82,7 +91,12 @@ export class Metrics {
       this.#watches.set({ resource, source_namespace: namespace }, Number(healthy));
     }
     for (const { name, reason, ready } of snapshot?.policies ?? []) {
-      this.#policies.set({ policy: name, reason }, Number(ready));
+      if (reason) this.#policies.set({ policy: name, reason }, Number(ready));
+    }
+    const existing = new Set(snapshot?.policies.map(({ name }) => name));
+    for (const [policy, counts] of this.#outcomeCounts) {
+      if (!existing.has(policy)) this.#outcomeCounts.delete(policy);
+      else for (const [outcome, count] of counts) this.#outcomes.inc({ policy, outcome }, count);
     }
     for (const { labels, targets, sinceMs } of snapshot?.activity ?? []) {
       this.#targets.set(labels, targets);

@@ -6,7 +6,7 @@ import { pino } from "pino";
 import type { LogLine } from "../../scripts/lib/operator.ts";
 import type { FaultProxy } from "../../scripts/lib/proxy.ts";
 import { Credentials } from "../../src/kube/credentials.ts";
-import { Operator } from "../../src/operator/operator.ts";
+import { Manager } from "../../src/cli/run/manager.ts";
 import { anEvent, aPod, blockedBy, eventually, onNode, useCluster } from "../support/cluster.ts";
 
 const cluster = useCluster();
@@ -21,12 +21,12 @@ async function smallOperator(t: TestContext, proxy: FaultProxy, stuckMs?: number
     burst: 1,
     leaderElect: false,
     resyncIntervalMs: 3_600_000,
-    queueCapacity: 40,
+    capacity: 400,
     healthAddress,
     stuckMs,
   };
   const stop = new AbortController();
-  const running = new Operator(credentials, options, log).run(stop.signal);
+  const running = new Manager(credentials, options, log).run(stop.signal);
   t.after(async () => {
     stop.abort();
     await running;
@@ -73,10 +73,10 @@ test("a failing tenant who fills the queue is deferred, holds up nobody, and los
 
 test("an outage that outlasts the limit for being stuck never fails /healthz", async (t) => {
   const stuckMs = 15_000;
-  await cluster.policy(t);
+  const policy = await cluster.policy(t);
   const proxy = await cluster.proxy(t);
   const { logs } = await smallOperator(t, proxy, stuckMs);
-  await eventually(() => assert.equal(proxy.openWatches.length, 6));
+  await cluster.readiness(policy, "Active");
   const pod = await cluster.pod();
   proxy.rule = () => "cut";
   await cluster.block(pod);

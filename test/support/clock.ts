@@ -20,7 +20,8 @@ export class FakeClock implements Clock {
   async advance(ms: number) {
     const end = this.#now + ms;
     for (;;) {
-      await settle();
+      // A controller loop yields to the event loop between keys.
+      for (let turn = 0; turn < 3; turn++) await settle();
       const [next] = [...this.#timers].filter(({ at }) => at <= end).sort((a, b) => a.at - b.at);
       if (!next) break;
       this.#timers.delete(next);

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { anEvent } from "../../scripts/lib/objects.ts";
 import { eventSchema, toSource } from "../../src/api/source.ts";
-import { compilePolicy, parseSpec } from "../../src/decide/compile.ts";
-import { decide } from "../../src/decide/decide.ts";
+import { compilePolicy, parseSpec } from "../../src/policy/compile.ts";
+import { decide } from "../../src/mirror/decide.ts";
 
 export const NOW = Date.parse("2026-03-01T12:00:00Z");
 
@@ -27,17 +27,17 @@ export function sourceOf(message: string, fields: object = {}) {
 }
 
 export function decisionsFor(message: string, spec: object = {}, fields: object = {}) {
-  return decide(sourceOf(message, fields), policyOf(spec), NOW);
+  return decide(sourceOf(message, fields), policyOf(spec), { nowMs: NOW });
 }
 
-export function sightingsFor(...args: Parameters<typeof decisionsFor>) {
-  return decisionsFor(...args).filter((decision) => decision.action === "mirror");
+export function noticesOf(...args: Parameters<typeof decisionsFor>) {
+  return decisionsFor(...args).filter((decision) => decision.action === "deliver");
 }
 
 /** What each target reads, by `namespace/name`. */
 export function textsFor(...args: Parameters<typeof decisionsFor>) {
   return Object.fromEntries(
-    sightingsFor(...args).map(({ target, wording }) => [`${target.namespace}/${target.name}`, wording.text]),
+    noticesOf(...args).map(({ target, wording }) => [`${target.namespace}/${target.name}`, wording.text]),
   );
 }
 

@@ -1,12 +1,12 @@
 /** What `explain` has learnt, in a form that either output can be made from. */
-import type { Sighting, Skip } from "../../api/decision.ts";
+import type { Notice, Skip } from "../../api/notice.ts";
 import type { Policy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
-import { excludedBy } from "../../decide/admit.ts";
-import { stateOf } from "../../decide/merge.ts";
+import { excludedBy } from "../../mirror/admit.ts";
+import { stateOf } from "../../delivery/merge.ts";
 
-/** A sighting that got this far would be written. */
-export type Finding = Sighting | Skip;
+/** A notice that got this far would be written. */
+export type Finding = Notice | Skip;
 
 /** Events that one field of one policy keeps out, and that no other policy takes. */
 export interface Exclusion {
@@ -51,12 +51,13 @@ export class Findings {
     return this.#reasons.get(idOf(source)) ?? "";
   }
 
-  /** A saved watch holds many versions of one Event, which count as one. */
-  count(source: Source, policies: readonly Policy[]): void {
-    if (this.#reasons.has(idOf(source))) return;
+  /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
+  count(source: Source, policies: readonly Policy[]): boolean {
+    const isAdmitted = policies.some((policy) => !excludedBy(source, policy));
+    if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
     if (source.ours) this.ours++;
-    if (source.ours || policies.some((policy) => !excludedBy(source, policy))) return;
+    if (source.ours || isAdmitted) return isAdmitted;
 
     for (const policy of policies) {
       const field = excludedBy(source, policy) ?? "";
@@ -65,6 +66,7 @@ export class Findings {
       this.#exclusions.set(key, exclusion);
       tally(exclusion.values, VALUE_OF[field]?.(source) ?? "");
     }
+    return false;
   }
 
   add(finding: Finding): void {

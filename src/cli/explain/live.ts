@@ -1,20 +1,21 @@
-/** `explain` on a cluster: the operator's own way from a source to a confirmed target, with reads alone. */
-import type { Sighting } from "../../api/decision.ts";
-import { describeProblem, type Policy } from "../../api/policy.ts";
-import { eventSchema, toSource } from "../../api/source.ts";
-import { spellingsIn } from "../../decide/compile.ts";
-import { decide } from "../../decide/decide.ts";
+/** `explain` on a cluster: the operator's `noticesFor` and `resolve`, on a list in place of an informer. */
+import type { Resource } from "../../api/kinds.ts";
+import { skip, type Notice } from "../../api/notice.ts";
+import { describeProblem, labelKeysOf, type Policy } from "../../api/policy.ts";
+import type { Origin } from "../../api/recorder.ts";
+import { eventSchema, toSource, type Source } from "../../api/source.ts";
+import { resolve, type Lookup } from "../../delivery/resolve.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiUnavailableError, Discovery } from "../../kube/discovery.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
-import { pages } from "../../kube/list.ts";
-import { unknownKinds } from "../../operator/readiness.ts";
-import { resolve, type Readers } from "../../operator/resolve.ts";
-import { endOf, type Step } from "../../operator/task.ts";
-import { systemClock } from "../../runtime/clock.ts";
-import { sourceCollections } from "../../watch/source-feed.ts";
-import { NodePods } from "../../write/node-pods.ts";
-import { Objects } from "../../write/objects.ts";
+import { pages } from "../../kube/list-watch.ts";
+import { ObjectReader } from "../../kube/object-reader.ts";
+import { NodePods } from "../../mirror/node-pods.ts";
+import { noticesFor } from "../../mirror/notices.ts";
+import { sourceCollections } from "../../mirror/sources.ts";
+import { spellingsIn } from "../../policy/compile.ts";
+import { unknownKinds } from "../../policy/readiness.ts";
+import { systemClock as clock } from "../../runtime/clock.ts";
 import type { NamedSpec } from "../input/policies.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
@@ -29,32 +30,52 @@ interface Sinks {
 const WORKERS = 8;
 
 export async function explainLive(client: Client, specs: readonly NamedSpec[], sinks: Sinks): Promise<void> {
-  const { notes } = sinks.findings;
+  const { findings, progress } = sinks;
   const discovery = new Discovery(client);
   await discovery.learn(specs.flatMap(({ spec }) => spellingsIn(spec)));
-  const policies = activePolicies(specs, () => discovery.resources, notes);
+  const policies = activePolicies(specs, () => discovery.resources, findings.notes);
   for (const policy of policies) {
-    notes.push(...unknownKinds(policy, discovery).map((it) => `Policy ${policy.name}: ${describeProblem(it)}.`));
+    findings.notes.push(
+      ...unknownKinds(policy, discovery).map((it) => `Policy ${policy.name}: ${describeProblem(it)}.`),
+    );
   }
 
-  const steps = await decideAll(client, policies, sinks);
-  const readers = { discovery, objects: new Objects(client), nodePods: new NodePods(client, discovery) };
-  await resolveAll(steps, { ...readers, upcoming: upcomingIn(steps) }, sinks);
+  // One time for every source, so that each object is read once however many Events name it.
+  const since = clock.now();
+  const facts = { nowMs: Date.now(), nodePods: new NodePods(client, discovery, clock), since };
+  const sources = await listSources(client, policies, sinks);
+  const decided = await inParallel(sources, "Deciding", progress, async (source) => {
+    const results: Finding[] = [];
+    for await (const batch of noticesFor(source, policies, facts)) {
+      for (const result of batch)
+        results.push(result.action === "fail" ? failed(result, result.error, findings) : result);
+    }
+    return results;
+  });
+
+  const notices = decided.filter((result) => result.action === "deliver");
+  const objects = new ObjectReader(client, clock);
+  objects.keepLabels([...labelKeysOf(policies, "selector"), ...labelKeysOf(policies, "namespaceSelector")]);
+  const lookup = { objects, discovery, clock, since, waiting: waitingIn(notices) };
+  const resolved = await inParallel(notices, "Looking up targets", progress, (notice) =>
+    resolve(notice, lookup).catch((error: unknown) => [failed(notice, error, findings)]),
+  );
+  for (const finding of [...decided.filter((result) => result.action === "skip"), ...resolved]) findings.add(finding);
 }
 
-async function decideAll(client: Client, policies: readonly Policy[], { findings, progress }: Sinks): Promise<Step[]> {
-  const steps: Step[] = [];
+/** Those that some policy admits. */
+async function listSources(
+  client: Client,
+  policies: readonly Policy[],
+  { findings, progress }: Sinks,
+): Promise<Source[]> {
+  const sources: Source[] = [];
   const collections = sourceCollections(policies);
-  for (const collection of collections.values()) {
+  for (const collection of collections) {
     try {
       for await (const { items } of pages(client, collection)) {
-        const nowMs = Date.now();
-        for (const source of items.map((item) => toSource(eventSchema.parse(item), nowMs))) {
-          findings.count(source, policies);
-          for (const decision of policies.flatMap((policy) => decide(source, policy, nowMs))) {
-            if (decision.action === "skip") findings.add(decision);
-            else steps.push(decision);
-          }
+        for (const source of items.map((item) => toSource(eventSchema.parse(item), Date.now()))) {
+          if (findings.count(source, policies)) sources.push(source);
         }
         progress(() => `Reading Events: ${number(findings.events)}`);
       }
@@ -64,44 +85,39 @@ async function decideAll(client: Client, policies: readonly Policy[], { findings
     }
   }
 
-  if (collections.size > 0) {
+  if (collections.length > 0) {
     findings.notes.push(
-      `Events were sought in ${[...collections.keys()].join(", ")} (source.namespaces), ` +
+      `Events were sought in ${collections.map(({ namespace }) => namespace).join(", ")} (source.namespaces), ` +
         "and those about Pods only where source.kinds lists Pod.",
     );
   }
-  return steps;
+  return sources;
 }
 
-async function resolveAll(steps: readonly Step[], readers: Readers, { findings, progress }: Sinks): Promise<void> {
-  // One time for every step, so that each object is read once however many Events name it.
-  const since = systemClock.now();
-  const finish = async (step: Step): Promise<Finding[]> => {
-    try {
-      const ends: Finding[] = [];
-      for (const next of await resolve(step, since, readers)) {
-        if (next.action === "skip") ends.push(next);
-        else if (next.action === "write") ends.push(next.sighting);
-        else ends.push(...(await finish(next)));
-      }
-      return ends;
-    } catch (error) {
-      if (!concernsOneRequest(error)) throw error;
-      findings.failures.add("Some targets could not be looked up. They have the outcome Forbidden or Deferred.");
-      return [endOf(step, { outcome: hasCode(error, 403) ? "Forbidden" : "Deferred", why: error.message })];
+/** The results, in the order of the items. */
+async function inParallel<T>(
+  items: readonly T[],
+  doing: string,
+  progress: Progress,
+  work: (item: T) => Promise<Finding[]>,
+): Promise<Finding[]> {
+  const results: Finding[][] = [];
+  const queue = items.entries();
+  const worker = async (): Promise<void> => {
+    for (const [at, item] of queue) {
+      results[at] = await work(item);
+      progress(() => `${doing}: ${number(results.length)} of ${number(items.length)}`);
     }
   };
+  await Promise.all(Array.from({ length: WORKERS }, worker));
+  return results.flat();
+}
 
-  const ends: Finding[][] = [];
-  const queue = steps.entries();
-  const work = async (): Promise<void> => {
-    for (const [at, step] of queue) {
-      ends[at] = await finish(step);
-      progress(() => `Looking up targets: ${number(ends.length)} of ${number(steps.length)}`);
-    }
-  };
-  await Promise.all(Array.from({ length: WORKERS }, work));
-  for (const finding of ends.flat()) findings.add(finding);
+/** The operator would try again. We report it, and go on with the rest. */
+function failed(origin: Origin, error: unknown, findings: Findings): Finding {
+  if (!concernsOneRequest(error)) throw error;
+  findings.failures.add("Some targets could not be looked up. They have the outcome Forbidden or Deferred.");
+  return skip(origin, { outcome: hasCode(error, 403) ? "Forbidden" : "Deferred", why: error.message }, origin.target);
 }
 
 /** With the server out of reach or our credentials refused, there is no rest to go on with. */
@@ -109,15 +125,15 @@ function concernsOneRequest(error: unknown): error is Error {
   return (error instanceof ApiError && error.code !== 401) || error instanceof ApiUnavailableError;
 }
 
-/** Lets one list answer for many targets. */
-function upcomingIn(steps: readonly Step[]): Readers["upcoming"] {
-  const scopeOf = ({ target }: Sighting): string => `${target.apiVersion} ${target.kind} ${target.namespace}`;
-  const names = new Map<string, Set<string>>();
-  const namespaces = new Set<string>();
-  for (const step of steps) {
-    if (step.action !== "mirror") continue;
-    names.set(scopeOf(step), (names.get(scopeOf(step)) ?? new Set<string>()).add(step.target.name));
-    namespaces.add(step.target.namespace);
+function waitingIn(notices: readonly Notice[]): Lookup["waiting"] {
+  const byNamespace = new Map<string, Notice[]>();
+  for (const notice of notices) {
+    if (!byNamespace.get(notice.target.namespace)?.push(notice)) byNamespace.set(notice.target.namespace, [notice]);
   }
-  return { targets: (like) => names.get(scopeOf(like)) ?? [], namespaces: () => namespaces };
+  return (resource: Resource, namespace) =>
+    namespace
+      ? (byNamespace.get(namespace) ?? []).flatMap((it) =>
+          it.resource === resource && !it.live ? [it.target.name] : [],
+        )
+      : byNamespace.keys();
 }

@@ -1,11 +1,11 @@
 /** Which policies `explain` goes by. */
 import type { Resource } from "../../api/kinds.ts";
-import { specSchema, type PolicySpec } from "../../api/policy-schema.ts";
+import { specSchema, storedPolicySchema, type PolicySpec, type StoredPolicy } from "../../api/policy-schema.ts";
 import { describeProblem, type Policy, type Problem } from "../../api/policy.ts";
-import { compilePolicy, parseSpec } from "../../decide/compile.ts";
+import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { listPolicies, MissingCrdError } from "../../watch/policies.ts";
+import { MissingCrdError, policyListWatch } from "../../policy/store.ts";
 import type { NamedSpec } from "../input/policies.ts";
 
 export function defaultPolicy(because: string, notes: string[]): NamedSpec[] {
@@ -15,7 +15,9 @@ export function defaultPolicy(because: string, notes: string[]): NamedSpec[] {
 
 export async function clusterPolicies(client: Client, notes: string[]): Promise<NamedSpec[]> {
   try {
-    const { policies } = await listPolicies(client);
+    const policies: StoredPolicy[] = [];
+    for await (const { items } of policyListWatch(client).list())
+      policies.push(...items.map((item) => storedPolicySchema.parse(item)));
     if (policies.length === 0) return defaultPolicy("The cluster has no policy and mirrors nothing", notes);
     return policies.flatMap(({ metadata: { name }, spec }) => {
       const parsed = parseSpec(spec);

@@ -1,7 +1,8 @@
 /** Findings for programs, and for people. */
-import type { MirrorState, Sighting, Skip, Target } from "../../api/decision.ts";
+import type { MirrorState } from "../../api/mirror.ts";
+import type { Notice, Skip, Target } from "../../api/notice.ts";
 import type { Outcome } from "../../api/outcomes.ts";
-import { merge, stateOf } from "../../decide/merge.ts";
+import { merge, stateOf } from "../../delivery/merge.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import { tally, type Finding, type Findings } from "./findings.ts";
@@ -24,16 +25,16 @@ const EXAMPLES = 5;
 export function toJson(finding: Finding): object {
   const { source, policy, target } = finding;
   const origin = { source: { namespace: source.namespace, name: source.name }, policy: policy.name };
-  return finding.action === "mirror"
+  return finding.action === "deliver"
     ? { ...origin, outcome: "DryRun", target, message: stateOf(finding).message }
     : { ...origin, outcome: finding.outcome, target, why: finding.why };
 }
 
 export function* toTables(findings: Findings, screen: Screen): Iterable<string> {
   const { all } = findings;
-  const sightings = all.filter((finding) => finding.action === "mirror");
+  const notices = all.filter((finding) => finding.action === "deliver");
   const skips = all.filter((finding) => finding.action === "skip");
-  const mirrors = grouped(sightings, ({ target, wording }) => [...keyOf(target), wording.key]);
+  const mirrors = grouped(notices, ({ target, wording }) => [...keyOf(target), wording.identity]);
   const refusals = grouped(
     skips.filter(({ outcome }) => !ROUTINE.includes(outcome)),
     ({ outcome, target, policy, why = "" }) => [outcome, ...keyOf(target), policy.name, why],
@@ -49,13 +50,13 @@ export function* toTables(findings: Findings, screen: Screen): Iterable<string> 
   yield* section("Skipped", SKIP_COLUMNS, refusals);
   yield* section("Routine skips", SUM_COLUMNS, sumsOf(skips, findings));
 
-  const namespaces = new Set(sightings.map(({ target }) => target.namespace));
+  const namespaces = new Set(notices.map(({ target }) => target.namespace));
   const result = `${counted(mirrors.length, "mirror")} in ${counted(namespaces.size, "namespace")}`;
   yield* paragraph(`${counted(findings.events, "Event")} would give ${result}. Nothing was written.`, screen);
   for (const note of findings.notes) yield* paragraph(note, screen, "dim");
 }
 
-const MIRROR_COLUMNS: Column<Group<Sighting>>[] = [
+const MIRROR_COLUMNS: Column<Group<Notice>>[] = [
   { heading: "NAMESPACE", text: ([{ target }]) => target.namespace },
   { heading: "OBJECT", text: ([{ target }]) => `${target.kind}/${target.name}`, style: () => "green" },
   { heading: "REASON", text: ([{ wording }]) => wording.reason },
@@ -108,8 +109,8 @@ function examplesOf(values: ReadonlyMap<string, number>): string {
   return examples.length > 0 ? ` (${examples.join(", ")})` : "";
 }
 
-function merged([first, ...others]: Group<Sighting>): MirrorState {
-  return others.reduce((state, sighting) => merge(state, stateOf(sighting), 0), stateOf(first));
+function merged([first, ...others]: Group<Notice>): MirrorState {
+  return others.reduce((state, notice) => merge(state, stateOf(notice), 0), stateOf(first));
 }
 
 function keyOf(target: Target | undefined): string[] {

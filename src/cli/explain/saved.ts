@@ -1,7 +1,7 @@
 /** `explain -f`: the operator's decisions, up to the point where it would read the cluster. */
-import { skip, type NodeSearch, type Skip } from "../../api/decision.ts";
+import { skip, type Skip } from "../../api/notice.ts";
 import type { ObjectRef, Source } from "../../api/source.ts";
-import { decide } from "../../decide/decide.ts";
+import { decide, type NodeSearch } from "../../mirror/decide.ts";
 import { assumedResources } from "../assumed-kinds.ts";
 import { readEvents } from "../input/events.ts";
 import type { Faults } from "../input/faults.ts";

@@ -4,8 +4,8 @@ import { DNS_SUBDOMAIN, GROUP, POLICY_API_VERSION, POLICY_KIND, POLICY_PLURAL } 
 import { specSchema, type PolicySpec } from "../../api/policy-schema.ts";
 import type { Problem } from "../../api/policy.ts";
 import { selectorSchema } from "../../api/selector.ts";
-import { compilePolicy, parseSpec } from "../../decide/compile.ts";
-import { unknownKinds } from "../../operator/readiness.ts";
+import { compilePolicy, parseSpec } from "../../policy/compile.ts";
+import { unknownKinds } from "../../policy/readiness.ts";
 import { assumedResources, doubtAbout } from "../assumed-kinds.ts";
 import { UsageError } from "../errors.ts";
 import type { Faults } from "./faults.ts";

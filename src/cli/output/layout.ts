@@ -1,5 +1,5 @@
 /** Tables and paragraphs that fit the screen. All text is made printable here, so no caller can forget to. */
-import { printable } from "../../decide/text.ts";
+import { printable } from "../../message/text.ts";
 import type { Screen, Style } from "./terminal.ts";
 
 export interface Column<Row> {

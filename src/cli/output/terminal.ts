@@ -1,6 +1,6 @@
 /** Standard output and standard error, as a terminal or as a pipe. */
 import { once } from "node:events";
-import { printable } from "../../decide/text.ts";
+import { printable } from "../../message/text.ts";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Style = keyof typeof STYLES;

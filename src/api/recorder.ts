@@ -1,0 +1,24 @@
+import type { Target } from "./notice.ts";
+import type { Verdict } from "./outcomes.ts";
+import type { Policy } from "./policy.ts";
+
+/** Whose work something is. */
+export interface Origin {
+  policy: Policy;
+  source: { namespace: string; name: string };
+  target?: Target;
+}
+
+export type WatchEnd = "timeout" | "expired" | "reset" | "error";
+
+/** Where every part reports what it did. Behind it are the logs and the metrics. */
+export interface Recorder {
+  /** `text` is what a dry run would have written. */
+  outcome(origin: Origin, verdict: Verdict, text?: string): void;
+  /** From receiving a source to having written its mirror. */
+  lag(ms: number): void;
+  /** Something failed and will be tried again. `namespace` is the tenant that it failed for. */
+  error(part: string, error: unknown, namespace?: string): void;
+  watchEnded(resource: string, reason: WatchEnd): void;
+  log(level: "debug" | "info" | "warn", fields: object, message: string): void;
+}

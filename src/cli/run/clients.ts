@@ -1,0 +1,58 @@
+import { Client, type ClientOptions } from "../../kube/client.ts";
+import type { Credentials } from "../../kube/credentials.ts";
+import { Discovery } from "../../kube/discovery.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { Permissions } from "../../kube/permissions.ts";
+import { systemClock } from "../../runtime/clock.ts";
+import type { Term } from "../../runtime/election.ts";
+import { RateLimiter } from "../../runtime/rate-limiter.ts";
+import type { Telemetry } from "../../telemetry/recorder.ts";
+
+export interface Rate {
+  qps: number;
+  burst: number;
+}
+
+const SIDE_RATE: Rate = { qps: 20, burst: 50 };
+
+/** A term's three clients. Each has its own connections and rate limiter, so no flood of mirrors can starve the others. */
+export class Clients {
+  /** Reads of targets and writes of mirrors: all the load that grows with the Events. `--qps` caps it. */
+  readonly mirrors: Client;
+  readonly rateLimiter: RateLimiter;
+  /** Lists and watches. */
+  readonly watches: Client;
+  /** Policies' status, discovery and access reviews. */
+  readonly status: Client;
+  readonly discovery: Discovery;
+  readonly permissions: Permissions;
+
+  constructor(credentials: Credentials, rate: Rate, term: Term, telemetry: Telemetry) {
+    const onResponse: ClientOptions["onResponse"] = (request, code, elapsedMs, error): void => {
+      telemetry.response(request, code, elapsedMs);
+      // Whoever sent it, a refusal shows that what we know of our rights or of the cluster's kinds may be out of date.
+      if (error instanceof ApiError && error.isRbac) this.permissions.noteDenial(request);
+      if (error instanceof ApiError && error.isUnserved) this.discovery.invalidate();
+    };
+    const limiterFor = ({ qps, burst }: Rate): RateLimiter => new RateLimiter(systemClock, rate.qps && qps, burst);
+    const clientWith = (rateLimiter: RateLimiter): Client =>
+      new Client(credentials, { rateLimiter, onResponse, signal: term.signal, maySend: term.isHeld });
+
+    this.rateLimiter = limiterFor(rate);
+    this.mirrors = clientWith(this.rateLimiter);
+    this.watches = clientWith(limiterFor(SIDE_RATE));
+    this.status = clientWith(limiterFor(SIDE_RATE));
+    this.discovery = new Discovery(this.status);
+    this.permissions = new Permissions(this.status);
+
+    term.signal.addEventListener("abort", () => {
+      // On a shutdown, the writes in flight may finish. With the Lease lost, nothing may.
+      if (term.isHeld()) this.watches.close();
+      else this.close();
+    });
+  }
+
+  close(): void {
+    for (const client of [this.mirrors, this.watches, this.status]) client.close();
+  }
+}

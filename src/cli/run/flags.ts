@@ -1,0 +1,81 @@
+import { InvalidArgumentError, Option } from "commander";
+import { DURATION, durationMs } from "../../api/duration.ts";
+import { isNamespaceName } from "../../api/names.ts";
+import type { Address } from "../../telemetry/server.ts";
+
+export interface RunFlags {
+  kubeconfig?: string;
+  context?: string;
+  leaderElect: boolean;
+  leaderElectionNamespace?: string;
+  qps: number;
+  burst: number;
+  /** In milliseconds. */
+  resyncInterval: number;
+  metricsBindAddress: Address | false;
+  healthProbeBindAddress: Address | false;
+  logLevel: string;
+}
+
+/** The flags of `run`, each of which can also be given as `EVENT_MIRROR_<FLAG>`. */
+export function runOptions(clusterOptions: readonly Option[]): Option[] {
+  const options = [
+    ...clusterOptions,
+    withDefault("--leader-elect [bool]", "mirror only while holding the Lease", parseBoolean, "false").preset("true"),
+    new Option("--leader-election-namespace <name>", "where the Lease is (default: our own)").argParser(parseNamespace),
+    withDefault("--qps <rate>", "requests a second for targets and mirrors; 0 for no limit", parseRate, "100"),
+    withDefault("--burst <count>", "requests that may go at once before --qps applies", parseCount, "200"),
+    withDefault("--resync-interval <time>", "how often to read all sources and mirrors again", parseInterval, "10m"),
+    withDefault("--metrics-bind-address <address>", "serves /metrics; 0 for off", parseAddress, "127.0.0.1:8080"),
+    withDefault(
+      "--health-probe-bind-address <address>",
+      "serves /healthz and /readyz; 0 for off",
+      parseAddress,
+      "127.0.0.1:8081",
+    ),
+    new Option("--log-level <level>", "debug logs every outcome")
+      .choices(["debug", "info", "warn", "error"])
+      .default("info"),
+  ];
+  return options.map((option) => option.env(`EVENT_MIRROR_${option.name().replaceAll("-", "_").toUpperCase()}`));
+}
+
+function withDefault(flags: string, description: string, parse: (text: string) => unknown, fallback: string): Option {
+  return new Option(flags, description).argParser(parse).default(parse(fallback), fallback);
+}
+
+function parseBoolean(text: string): boolean {
+  if (/^(true|1)$/i.test(text)) return true;
+  if (/^(false|0|)$/i.test(text)) return false;
+  throw new InvalidArgumentError("Give true or false.");
+}
+
+export function parseNamespace(text: string): string {
+  if (!isNamespaceName(text)) throw new InvalidArgumentError("Give a namespace's name.");
+  return text;
+}
+
+function parseRate(text: string): number {
+  if (!/^\d{1,9}(\.\d+)?$/.test(text)) throw new InvalidArgumentError("Give a number, or 0 for no limit.");
+  return Number(text);
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+function parseInterval(text: string): number {
+  const ms = DURATION.test(text) ? durationMs(text) : 0;
+  if (ms < 1000) throw new InvalidArgumentError("Give a duration of 1s or more, such as 10m.");
+  return ms;
+}
+
+function parseAddress(text: string): Address | false {
+  if (text === "0") return false;
+  const [, ipv6, host, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) {
+    throw new InvalidArgumentError("Give host:port, :port for every interface, or 0 for off.");
+  }
+  return { host: ipv6 ?? (host === "" ? undefined : host), port: Number(port) };
+}

@@ -1,0 +1,144 @@
+/** The process around the operator: the election, the probes and the metrics. */
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { PROGRAM } from "../../api/names.ts";
+import { PROGRAM_VERSION } from "../../api/version.ts";
+import { Client } from "../../kube/client.ts";
+import type { Credentials } from "../../kube/credentials.ts";
+import { LeaseLock } from "../../kube/lease.ts";
+import { systemClock } from "../../runtime/clock.ts";
+import { campaign, type Term } from "../../runtime/election.ts";
+import type { Runnable } from "../../runtime/runnable.ts";
+import type { Logger } from "../../telemetry/log.ts";
+import { Metrics, type Snapshot } from "../../telemetry/metrics.ts";
+import { Telemetry } from "../../telemetry/recorder.ts";
+import { probeReply, serve, type Address, type Listener, type Reply } from "../../telemetry/server.ts";
+import { Clients, type Rate } from "./clients.ts";
+import { newOperator, type Operator, type OperatorOptions } from "./operator.ts";
+
+export interface ManagerOptions extends Rate, OperatorOptions {
+  leaderElect: boolean;
+  leaderElectionNamespace?: string;
+  metricsAddress?: Address;
+  healthAddress?: Address;
+  /** For tests, which cannot wait for the real limit. */
+  stuckMs?: number;
+}
+
+/** Every request has a deadline and every retry a longest wait, all far below this. So an outage never reaches it. */
+const STUCK_MS = 5 * 60_000;
+/** Short enough for a second try on a new connection before the Lease must have been renewed. */
+const LEASE_TIMEOUT_MS = 5000;
+
+export class Manager implements Runnable {
+  readonly #credentials: Credentials;
+  readonly #options: ManagerOptions;
+  readonly #log: Logger;
+  readonly #metrics = new Metrics();
+  readonly #telemetry: Telemetry;
+  /** Present while we lead. */
+  #operator?: Operator;
+  #leaseTriedAt = systemClock.now();
+  #reachesLease = false;
+
+  constructor(credentials: Credentials, options: ManagerOptions, log: Logger) {
+    this.#credentials = credentials;
+    this.#options = options;
+    this.#log = log;
+    this.#telemetry = new Telemetry(log, this.#metrics);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { metricsAddress, healthAddress, leaderElect } = this.#options;
+    let metrics: Listener | undefined;
+    let health: Listener | undefined;
+    try {
+      metrics = metricsAddress && (await serve(metricsAddress, { "/metrics": this.#scrape }, "--metrics-bind-address"));
+      const probes = { "/healthz": this.#healthz, "/readyz": this.#readyz };
+      health = healthAddress && (await serve(healthAddress, probes, "--health-probe-bind-address"));
+      const server = this.#credentials.server.origin;
+      this.#log.info(
+        { version: PROGRAM_VERSION, server, metrics: metrics?.address, health: health?.address },
+        "Started",
+      );
+
+      await (leaderElect ? this.#campaign(signal) : this.#lead({ signal, isHeld: () => true }));
+      this.#log.info("Stopped");
+    } finally {
+      metrics?.close();
+      health?.close();
+    }
+  }
+
+  async #campaign(signal: AbortSignal): Promise<void> {
+    const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
+    const onResponse = this.#telemetry.response.bind(this.#telemetry);
+    const client = new Client(this.#credentials, { timeoutMs: LEASE_TIMEOUT_MS, onResponse });
+    const lock = new LeaseLock(client, this.#options.leaderElectionNamespace ?? this.#credentials.namespace, PROGRAM);
+    const onAttempt = (error?: unknown): void => {
+      this.#leaseTriedAt = systemClock.now();
+      this.#reachesLease = error === undefined;
+      if (error !== undefined) this.#telemetry.error("lease", error);
+    };
+    const lead = async (term: Term): Promise<void> => {
+      this.#log.info({ identity }, "Leading");
+      await this.#lead(term);
+      if (!signal.aborted) this.#log.warn({ identity }, "Lost the Lease, and standing by");
+    };
+
+    try {
+      await campaign({ lock, identity, clock: systemClock, onAttempt }, lead, signal);
+    } finally {
+      client.close();
+    }
+  }
+
+  async #lead(term: Term): Promise<void> {
+    if (term.signal.aborted) return;
+    const clients = new Clients(this.#credentials, this.#options, term, this.#telemetry);
+    try {
+      this.#operator = newOperator(clients, this.#telemetry, this.#options);
+      await this.#operator.run(term.signal);
+    } finally {
+      this.#operator = undefined;
+      clients.close();
+    }
+  }
+
+  readonly #scrape = async (): Promise<Reply> => {
+    const body = await this.#metrics.render(this.#operator && snapshotOf(this.#operator));
+    return { status: 200, contentType: this.#metrics.contentType, body };
+  };
+
+  /** Fails only where a restart would help. */
+  readonly #healthz = (): Reply => {
+    const { leaderElect, stuckMs = STUCK_MS } = this.#options;
+    const stuck =
+      this.#operator?.watches().flatMap(({ reflector }) => (reflector.idleMs > stuckMs ? [reflector.name] : [])) ?? [];
+    if (this.#operator?.loops.some(({ longestRunMs }) => longestRunMs > stuckMs)) stuck.push("queue");
+    if (leaderElect && systemClock.now() - this.#leaseTriedAt > stuckMs) stuck.push("election");
+    return probeReply(stuck.map((part) => `the ${part} is stuck`));
+  };
+
+  /** A standby that could take over is ready, or no rollout could finish. */
+  readonly #readyz = (): Reply => {
+    if (!this.#operator) return probeReply(this.#reachesLease ? [] : ["the Lease cannot be read"]);
+    const down = this.#operator.watches().filter(({ healthy }) => !healthy);
+    return probeReply(down.map(({ reflector }) => `the ${reflector.name} is down`));
+  };
+}
+
+function snapshotOf({ loops, watches, policies, activity }: Operator): Snapshot {
+  const depth = (state: "ready" | "processing" | "delayed"): number =>
+    loops.reduce((sum, { queue }) => sum + queue.depth[state], 0);
+  return {
+    queue: { ready: depth("ready"), running: depth("processing"), parked: depth("delayed") },
+    watches: watches().map(({ reflector: { collection }, healthy }) => ({
+      resource: collection.resource.plural,
+      namespace: collection.namespace ?? "",
+      healthy,
+    })),
+    policies: policies(),
+    activity: activity(),
+  };
+}

@@ -1,0 +1,73 @@
+/**
+ * The wiring of one term as the leader. Everything flows one way:
+ *
+ *     SourceInformers -> MirrorController -> Delivery -> EventWriter
+ *
+ * Nothing outlives the term. When the Lease is lost, the clients stop and all that waits is dropped: the next leader
+ * lists the sources, and merging makes it harmless to do again what was done.
+ */
+import type { Recorder } from "../../api/recorder.ts";
+import { Delivery } from "../../delivery/delivery.ts";
+import { EventWriter } from "../../delivery/writer.ts";
+import { ObjectCache } from "../../kube/object-cache.ts";
+import { ObjectReader } from "../../kube/object-reader.ts";
+import type { Reflector } from "../../kube/reflector.ts";
+import { MirrorController } from "../../mirror/controller.ts";
+import { SourceInformers } from "../../mirror/informers.ts";
+import { NodePods } from "../../mirror/node-pods.ts";
+import { PolicyController } from "../../policy/controller.ts";
+import { PolicyStore } from "../../policy/store.ts";
+import { systemClock as clock } from "../../runtime/clock.ts";
+import type { ControllerLoop } from "../../runtime/controller-loop.ts";
+import { runAll, type Runnable } from "../../runtime/runnable.ts";
+import { activityOf } from "../../telemetry/activity.ts";
+import type { Snapshot } from "../../telemetry/metrics.ts";
+import type { Clients } from "./clients.ts";
+
+export interface OperatorOptions {
+  resyncIntervalMs: number;
+  /** For tests, which cannot wait for the real bound to be reached. */
+  capacity?: number;
+}
+
+/** Beside `run`, what the probes and the metrics look at. */
+export interface Operator extends Runnable {
+  /** Those that mirroring cannot do without. */
+  watches: () => { reflector: Reflector; healthy: boolean }[];
+  loops: ControllerLoop[];
+  policies: () => Snapshot["policies"];
+  activity: () => Snapshot["activity"];
+}
+
+export function newOperator(clients: Clients, recorder: Recorder, options: OperatorOptions): Operator {
+  const { mirrors, watches, discovery, permissions, rateLimiter } = clients;
+  const common = { ...options, clock, recorder, discovery };
+
+  const policies = new PolicyStore({ ...common, client: watches });
+  const status = new PolicyController({ ...common, client: clients.status, policies, permissions });
+  const objects = new ObjectCache({ ...common, client: watches, reader: new ObjectReader(mirrors, clock) });
+  const writer = new EventWriter(mirrors, clock);
+  const delivery = new Delivery({ ...common, policies, status, objects, writer, rateLimiter });
+  const nodePods = new NodePods(mirrors, discovery, clock);
+  const controller = new MirrorController({ ...common, policies, objects, nodePods, delivery });
+  const sources = new SourceInformers({ ...common, client: watches, controller, objects, writer });
+  policies.onActiveChange((active) => {
+    objects.follow(active);
+    sources.follow(active);
+  });
+
+  return {
+    run: (signal) => runAll(signal, policies.informer, objects, sources, status, controller, delivery),
+    watches: () => [
+      { reflector: policies.informer.reflector, healthy: policies.informer.reflector.healthy },
+      ...sources.values(),
+    ],
+    loops: [controller.loop, delivery.loop],
+    policies: () => status.summary(),
+    activity: () =>
+      activityOf(
+        Array.from(writer.store.values(), ({ mirror }) => mirror),
+        Date.now(),
+      ),
+  };
+}

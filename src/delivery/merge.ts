@@ -1,0 +1,73 @@
+/**
+ * What an Event of ours should hold. Merging is commutative, associative and idempotent. That is why we keep no state
+ * of our own: any replica can read any sources, in any order and any number of times, and arrive at the same mirror.
+ */
+import type { Mirror, MirrorState } from "../api/mirror.ts";
+import type { Notice } from "../api/notice.ts";
+import { CLOCK_SKEW_MS, toObjectRef, type Seen } from "../api/source.ts";
+import { messageOf, says } from "./wording.ts";
+
+/** With a count of 1, kubectl shows only the first time. */
+const NOTICEABLE_SPAN_MS = 60_000;
+
+export function stateOf({ seen, subject, wording }: Notice): MirrorState {
+  const { count, firstMs, lastMs } = seen;
+  return { count, firstMs, lastMs, subject: subject ?? toObjectRef({}), message: messageOf(wording, subject) };
+}
+
+export function mergeSeen(a: Seen, b: Seen): Seen {
+  return {
+    count: Math.max(a.count, b.count),
+    firstMs: Math.min(a.firstMs, b.firstMs),
+    lastMs: Math.max(a.lastMs, b.lastMs),
+  };
+}
+
+/** The first time is never before the target's creation, nor after the last. */
+export function sinceCreation({ count, firstMs, lastMs }: Seen, createdMs: number): Seen {
+  return { count, firstMs: Math.min(Math.max(firstMs, createdMs), lastMs), lastMs };
+}
+
+export function merge(stored: MirrorState | undefined, next: MirrorState, targetCreatedMs: number): MirrorState {
+  const { subject, message } = stored && !outranks(next, stored) ? stored : next;
+  const { count, firstMs, lastMs } = sinceCreation(mergeSeen(stored ?? next, next), targetCreatedMs);
+  return { count: Math.max(count, lastMs - firstMs > NOTICEABLE_SPAN_MS ? 2 : 1), firstMs, lastMs, subject, message };
+}
+
+export function isSame(a: MirrorState, b: MirrorState): boolean {
+  const sameSeen = a.count === b.count && a.firstMs === b.firstMs && a.lastMs === b.lastMs;
+  return sameSeen && a.message === b.message && (!(a.subject.name || b.subject.name) || rank(a) === rank(b));
+}
+
+/**
+ * Whether we could have written this under the notice's name. One that someone has edited is written afresh: merged
+ * into, its words or its time in the future would outrank every source.
+ */
+export function isIntact(
+  stored: Mirror,
+  { wording, subject, replaces }: Notice,
+  target: Mirror["target"],
+  nowMs: number,
+): boolean {
+  return (
+    stored.target.uid === target.uid &&
+    stored.target.kind === target.kind &&
+    stored.target.name === target.name &&
+    stored.target.apiVersion === target.apiVersion &&
+    stored.component === wording.component &&
+    stored.type === wording.type &&
+    stored.reason === wording.reason &&
+    stored.state.lastMs <= nowMs + CLOCK_SKEW_MS &&
+    (replaces === true || !subject || says(stored.state.message, stored.state.subject, wording))
+  );
+}
+
+function outranks(a: MirrorState, b: MirrorState): boolean {
+  return a.lastMs === b.lastMs ? rank(a) < rank(b) : a.lastMs > b.lastMs;
+}
+
+/** A Node first, then by name. The rest only makes the order total. */
+function rank({ subject, message }: MirrorState): string {
+  const { kind, name, apiVersion, namespace, uid } = subject;
+  return [kind === "Node" ? 0 : 1, name, kind, message, apiVersion, namespace, uid].join("\0");
+}

@@ -1,0 +1,73 @@
+import type { Target } from "../api/notice.ts";
+import { SECRET, type Resource } from "../api/kinds.ts";
+import type { LiveObject, OwnerRef } from "../api/live-object.ts";
+import { isObjectName } from "../api/names.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { ObjectReader } from "../kube/object-reader.ts";
+import type { Clock } from "../runtime/clock.ts";
+
+export interface Readers {
+  objects: Pick<ObjectReader, "get">;
+  discovery: Pick<Discovery, "resolve">;
+  clock: Clock;
+}
+
+export interface Owner {
+  target: Target;
+  resource: Resource;
+  live: LiveObject;
+}
+
+export interface Ancestry {
+  /** The highest controller that we can see. */
+  top?: Owner;
+  /** A reference on the way up whose object is gone. */
+  missing?: OwnerRef;
+}
+
+/** No controller in use nests anywhere near this deep. */
+const MAX_DEPTH = 10;
+/** Owners seldom change, and one has many pods. */
+const REUSE_MS = 30_000;
+
+/** Walks up the controlling owners in `namespace`. It ends below a cluster-scoped owner, and before a cycle repeats. */
+export async function ancestryOf(start: LiveObject, namespace: string, readers: Readers): Promise<Ancestry> {
+  const visited = new Set([start.uid]);
+  let top: Owner | undefined;
+
+  for (let next = start.controller; next && !visited.has(next.uid) && visited.size <= MAX_DEPTH;) {
+    visited.add(next.uid);
+    const resource = await readers.discovery.resolve(next.apiVersion, next.kind);
+    if (resource && !resource.namespaced) break;
+    const live = resource && isObjectName(next.name) ? await readOwner(next, resource, namespace, readers) : undefined;
+    if (!resource || !live?.uid || live.uid !== next.uid) return { top, missing: next };
+
+    top = {
+      resource,
+      live,
+      target: { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name: next.name },
+    };
+    next = live.controller;
+  }
+  return { top };
+}
+
+/** An owner that we may not read is the last that we can see, and its reference has all that a mirror needs. */
+async function readOwner(
+  { name, uid }: OwnerRef,
+  resource: Resource,
+  namespace: string,
+  { objects, clock }: Readers,
+): Promise<LiveObject | undefined> {
+  const unseen: LiveObject = { uid, createdMs: 0, labels: {}, optedOut: false };
+  if (resource === SECRET) return unseen;
+  const now = clock.now();
+  try {
+    const remembered = await objects.get({ resource, namespace, name }, { since: now - REUSE_MS });
+    return remembered?.uid === uid ? remembered : await objects.get({ resource, namespace, name }, { since: now });
+  } catch (error) {
+    if (hasCode(error, 403)) return unseen;
+    throw error;
+  }
+}

@@ -1,0 +1,182 @@
+/**
+ * Reads the metadata of targets and owners, through a cache that is bounded by bytes. It holds only what was asked for
+ * and its neighbours in a list, never every pod of the cluster.
+ */
+import { LRUCache } from "lru-cache";
+import { SECRET, type Resource } from "../api/kinds.ts";
+import { metadataOf, sizeOf, toLiveObject, type LiveObject, type Metadata } from "../api/live-object.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Sender } from "./client.ts";
+import { ApiError, ifNoSuchObject } from "./errors.ts";
+import { pages } from "./list-watch.ts";
+
+export interface ObjectKey {
+  resource: Resource;
+  /** Empty for a cluster-scoped kind. */
+  namespace: string;
+  name: string;
+}
+
+export interface ReadOptions {
+  /** What was read at or after this time of the clock is current enough. */
+  since: number;
+  /** The other names of this kind and namespace that will be asked for soon. */
+  waiting?: () => Iterable<string>;
+}
+
+interface Entry {
+  /** Undefined if there is no such object. */
+  object: LiveObject | undefined | Promise<LiveObject | undefined>;
+  readAt: number;
+  /** The uid that we last gave out, empty for "not found", and when by the wall clock. */
+  served?: { uid: string; atMs: number };
+}
+
+/** A list in flight, and the names that have changed since it began: for those, it may be out of date. */
+interface Listing {
+  done: Promise<void>;
+  changed: Set<string>;
+}
+
+const CACHE_BYTES = 12 * 1024 * 1024;
+/** From this many names, one list is cheaper than a read of each, as long as it is not far longer than they are many. */
+const LIST_FROM = 3;
+const LISTED_PER_NAME = 20;
+const PAGE_SIZE = 250;
+const LIST_PATIENCE_MS = 2000;
+
+export class ObjectReader {
+  readonly #client: Sender;
+  readonly #clock: Clock;
+  readonly #entries = new LRUCache<string, Entry>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ object }, key): number =>
+      100 + key.length + (object && !(object instanceof Promise) ? sizeOf(object) : 0),
+  });
+  /** The rest are by kind and namespace. */
+  readonly #listings = new Map<string, Listing>();
+  readonly #listedInVain = new LRUCache<string, true>({ max: 4096, ttl: 3000 });
+  /** So that a missing RBAC rule costs a request every few seconds, not one for each Event. */
+  readonly #denials = new LRUCache<string, ApiError>({ max: 4096, ttl: 5000 });
+  #labelKeys: readonly string[] = [];
+  #validFrom = -Infinity;
+
+  constructor(client: Sender, clock: Clock) {
+    this.#client = client;
+    this.#clock = clock;
+  }
+
+  /** The labels to keep from now on. What was read without one of them is read again. */
+  keepLabels(keys: readonly string[]): void {
+    if (keys.some((key) => !this.#labelKeys.includes(key))) this.#validFrom = this.#clock.now();
+    this.#labelKeys = keys;
+  }
+
+  /** Undefined if there is no such object. */
+  async get(key: ObjectKey, { since, waiting }: ReadOptions): Promise<LiveObject | undefined> {
+    const { resource, namespace, name } = key;
+    if (resource.kind === SECRET.kind && resource.group === SECRET.group) throw new Error("A Secret is never read");
+    const scope = scopeOf(resource, namespace);
+
+    let entry = this.#cached(scope + name, since);
+    const listing = entry ? undefined : (this.#listings.get(scope) ?? this.#startList(key, { since, waiting }));
+    if (listing) await listing.done;
+    entry ??= this.#cached(scope + name, since) ?? this.#startGet(key);
+
+    const object = await entry.object;
+    entry.served = { uid: object?.uid ?? "", atMs: Date.now() };
+    return object;
+  }
+
+  /**
+   * Takes in a change that a watch saw. Returns true if the watch was late: this object existed already when we last
+   * answered for its name with something else.
+   */
+  update(resource: Resource, metadata: Metadata, deleted: boolean): boolean {
+    const scope = scopeOf(resource, metadata.namespace ?? "");
+    this.#listings.get(scope)?.changed.add(metadata.name);
+    const entry = this.#entries.peek(scope + metadata.name);
+    if (!entry) return false;
+
+    const object = deleted ? undefined : toLiveObject(resource.kind, metadata, this.#labelKeys);
+    const { served } = entry;
+    const wasLate = object !== undefined && served !== undefined && served.uid !== object.uid;
+    this.#entries.set(scope + metadata.name, Object.assign(entry, { object, served: wasLate ? undefined : served }));
+    return wasLate && object.createdMs <= served.atMs;
+  }
+
+  #cached(key: string, since: number): Entry | undefined {
+    const entry = this.#entries.get(key);
+    return entry && entry.readAt >= Math.max(since, this.#validFrom) ? entry : undefined;
+  }
+
+  #startGet({ resource, namespace, name }: ObjectKey): Entry {
+    const scope = scopeOf(resource, namespace);
+    const denial = this.#denials.get(scope);
+    if (denial) throw denial;
+
+    const isLatest = (): boolean => this.#entries.peek(scope + name) === entry;
+    const read = async (): Promise<LiveObject | undefined> => {
+      try {
+        const request = { verb: "get", resource, namespace, name, metadataOnly: true } as const;
+        const found = await this.#client.send(request).catch(ifNoSuchObject);
+        const object = found === undefined ? found : toLiveObject(resource.kind, metadataOf(found), this.#labelKeys);
+        if (isLatest() && entry.object instanceof Promise)
+          this.#entries.set(scope + name, Object.assign(entry, { object }));
+        return object;
+      } catch (error) {
+        if (error instanceof ApiError && error.isRbac) this.#denials.set(scope, error);
+        if (isLatest()) this.#entries.delete(scope + name);
+        throw error;
+      }
+    };
+    // In place before the response, so that a change that the watch sees meanwhile takes precedence.
+    const entry: Entry = { readAt: this.#clock.now(), object: read() };
+    this.#entries.set(scope + name, entry);
+    return entry;
+  }
+
+  #startList(key: ObjectKey, { since, waiting }: ReadOptions): Listing | undefined {
+    const scope = scopeOf(key.resource, key.namespace);
+    if (!waiting || this.#listedInVain.has(scope)) return undefined;
+    const wanted = new Set([key.name]);
+    for (const name of waiting()) if (!this.#cached(scope + name, since)) wanted.add(name);
+    if (wanted.size < LIST_FROM) return undefined;
+
+    const changed = new Set<string>();
+    const done = this.#list(key, wanted, changed)
+      // What it did not find is read alone, and that read reports the cause.
+      .catch(() => undefined)
+      .then(() => {
+        if (wanted.size > 0) this.#listedInVain.set(scope, true);
+        this.#listings.delete(scope);
+      });
+    this.#listings.set(scope, { done, changed });
+    return { done, changed };
+  }
+
+  /** Takes the names that it settles out of `wanted`. */
+  async #list({ resource, namespace }: ObjectKey, wanted: Set<string>, changed: Set<string>): Promise<void> {
+    const [scope, readAt] = [scopeOf(resource, namespace), this.#clock.now()];
+    const settle = (name: string, object?: LiveObject): void => {
+      wanted.delete(name);
+      const known = this.#entries.peek(scope + name);
+      if (changed.has(name) || (known && known.readAt > readAt)) return;
+      this.#entries.set(scope + name, { object, readAt, served: known?.served });
+    };
+
+    let allowance = wanted.size * LISTED_PER_NAME;
+    const collection = { resource, namespace, metadataOnly: true, signal: AbortSignal.timeout(LIST_PATIENCE_MS) };
+    for await (const { items, isLast } of pages(this.#client, collection, Math.min(allowance, PAGE_SIZE))) {
+      for (const metadata of items.map(metadataOf)) {
+        settle(metadata.name, toLiveObject(resource.kind, metadata, this.#labelKeys));
+      }
+      if (isLast) for (const name of wanted) settle(name);
+      if (wanted.size === 0 || (allowance -= items.length) <= 0) return;
+    }
+  }
+}
+
+function scopeOf({ apiVersion, plural }: Resource, namespace: string): string {
+  return `${apiVersion}/${plural}/${namespace}/`;
+}

@@ -1,0 +1,86 @@
+/** A user's RE2 expressions. */
+import { Script } from "node:vm";
+import { RE2JS, RE2JSException } from "re2js";
+import { LIMITS } from "../api/limits.ts";
+import type { Pattern, Reference } from "../api/reference.ts";
+
+export class InvalidPatternError extends Error {
+  override readonly name = "InvalidPatternError";
+}
+
+export class PatternTooSlowError extends Error {
+  override readonly name = "PatternTooSlowError";
+
+  constructor() {
+    super(`find.patterns took over the limit of ${LIMITS.patternMs} ms; avoid a .* that can run past the next match`);
+  }
+}
+
+/** Work that cannot take a tenth of the limit, in steps of the matcher. */
+const CERTAINLY_QUICK = 2_000_000;
+const CALL = new Script("work()");
+const sandbox = { work: (): unknown => undefined };
+
+/**
+ * One match takes linear time, but each may read to the end of the text, and so all of them quadratic time. Only V8's
+ * watchdog can end a match under way. It costs a thread, so a text that is too short to be slow goes without.
+ */
+export function readAll(patterns: readonly Pattern[], text: string): Reference[][] {
+  const work = (): Reference[][] => patterns.map(({ read }) => read(text));
+  const instructions = patterns.reduce((sum, pattern) => sum + pattern.instructions, 0);
+  if (instructions * text.length ** 2 < CERTAINLY_QUICK) return work();
+  try {
+    return CALL.runInNewContext(Object.assign(sandbox, { work }), { timeout: LIMITS.patternMs }) as Reference[][];
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new PatternTooSlowError() : error;
+  }
+}
+
+export function compilePattern(regex: string, kind: string, group?: string): Pattern {
+  let compiled: RE2JS | undefined = compile(regex);
+  const groups = compiled.namedGroups();
+  if (!("name" in groups)) throw new InvalidPatternError("must have a group called name");
+  const qualified = "namespace" in groups;
+  if (!qualified && kind !== "Pod") {
+    throw new InvalidPatternError(`must have a group called namespace: only a Pod can be sought without, not ${kind}`);
+  }
+
+  const read = (text: string): Reference[] => {
+    // The watchdog leaves the expression's caches half changed, so it is put back only by a run that ends.
+    const expression = compiled ?? compile(regex);
+    compiled = undefined;
+    const references: Reference[] = [];
+    const matcher = expression.matcher(text);
+    while (references.length <= LIMITS.targetsPerSource && matcher.find()) {
+      references.push({
+        kind,
+        group,
+        namespace: (qualified ? matcher.group("namespace") : null) ?? undefined,
+        name: matcher.group("name") ?? "",
+        start: matcher.start(),
+        end: matcher.end(),
+      });
+    }
+    compiled = expression;
+    return references;
+  };
+  return { read, instructions: compiled.programSize() };
+}
+
+function compile(regex: string): RE2JS {
+  let compiled: RE2JS;
+  try {
+    compiled = RE2JS.compile(regex);
+  } catch (cause) {
+    if (!(cause instanceof RE2JSException)) throw cause;
+    throw new InvalidPatternError(`is not an RE2 expression: ${cause.message.replace("error parsing regexp: ", "")}`, {
+      cause,
+    });
+  }
+  if (compiled.programSize() > LIMITS.patternInstructions) {
+    throw new InvalidPatternError(
+      `compiles to more than ${LIMITS.patternInstructions} instructions; use + or * in place of large repeat counts`,
+    );
+  }
+  return compiled;
+}

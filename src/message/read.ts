@@ -1,0 +1,83 @@
+/** Finds every reference in a text. */
+import { LIMITS } from "../api/limits.ts";
+import type { PresetName } from "../api/policy-schema.ts";
+import type { Policy } from "../api/policy.ts";
+import type { Reference } from "../api/reference.ts";
+import type { ObjectRef, Source } from "../api/source.ts";
+import { readAll } from "./pattern.ts";
+import { clusterAutoscaler } from "./presets/cluster-autoscaler.ts";
+import { karpenter } from "./presets/karpenter.ts";
+import { kubectlDrain } from "./presets/kubectl-drain.ts";
+import { printable } from "./text.ts";
+
+export interface Reading {
+  text: string;
+  /** All that we can see, whether or not the policy looks for them: these are what tenants must not learn. */
+  references: Reference[];
+  /** Those that the policy's own finders take for targets. */
+  chosen: Reference[];
+  /** A pattern stopped at the limit, so the rest of the text may hold references that we have not seen. */
+  incomplete: boolean;
+}
+
+type Found = readonly (readonly [PresetName, Reference[]])[];
+
+/** The emitters' presets do not depend on the policy, so a hundred policies share one pass over the message. */
+const messages = new WeakMap<Source, { text: string; found: Found }>();
+
+export function readMessage(source: Source, policy: Policy): Reading {
+  let message = messages.get(source);
+  if (!message) {
+    const text = printable(source.message);
+    message = { text, found: byEmitter(text) };
+    messages.set(source, message);
+  }
+  return complete(message.text, message.found, source, policy);
+}
+
+/** For the short fields, such as the reason, which the API server lets hold any text too. */
+export function readField(value: string, source: Source, policy: Policy): Reading {
+  const text = printable(value);
+  return complete(text, byEmitter(text), source, policy);
+}
+
+function byEmitter(text: string): Found {
+  return [
+    ["karpenter", karpenter(text)],
+    ["cluster-autoscaler", clusterAutoscaler(text)],
+    ["kubectl-drain", kubectlDrain(text)],
+  ];
+}
+
+function complete(text: string, byEmitters: Found, source: Source, policy: Policy): Reading {
+  const byPresets: Found = [...byEmitters, ["generic", policy.readGeneric(text)]];
+  const byPattern = readAll(policy.patterns, text);
+  const byPatterns = byPattern.flat();
+  const wanted = byPresets.flatMap(([preset, found]) => (policy.spec.find.presets.includes(preset) ? found : []));
+  return {
+    text,
+    references: [
+      ...byPresets.flatMap(([, found]) => found),
+      ...byPatterns,
+      ...mentionsOf(source.subject, text),
+      ...mentionsOf(source.related, text),
+    ],
+    chosen: [...wanted.filter(({ mentionOnly }) => !mentionOnly), ...byPatterns],
+    incomplete: byPattern.some((found) => found.length > LIMITS.targetsPerSource),
+  };
+}
+
+/** Where the Event's own fields say that `namespace/name` is an object, the text needs no kind's word to say so. */
+function mentionsOf(object: ObjectRef | undefined, text: string): Reference[] {
+  // A search for a longer needle could take quadratic time.
+  if (!object?.namespace || !object.name || object.namespace.length > 63 || object.name.length > 253) return [];
+  const { kind, namespace, name } = object;
+  const pair = `${namespace}/${name}`;
+  const mentions: Reference[] = [];
+  for (let start = text.indexOf(pair); start >= 0; start = text.indexOf(pair, start + pair.length)) {
+    // `a/x` in `team-a/x` is someone else's.
+    if (/[-\w]/.test(text[start - 1] ?? "")) continue;
+    mentions.push({ kind, namespace, name, start, end: start + pair.length, mentionOnly: true });
+  }
+  return mentions;
+}

@@ -1,0 +1,116 @@
+/** Redaction: what keeps one tenant's names from another. */
+import type { Reference, Span } from "../api/reference.ts";
+import type { Reading } from "./read.ts";
+
+export interface Reader {
+  namespace: string;
+  name: string;
+  kind: string;
+  /** The bare `name` in the text is known to mean this object. */
+  ownsBareName?: boolean;
+}
+
+/** The text from one reference to the next, and who may read it. */
+interface Part extends Span {
+  audience: string;
+  /** From here on, the part names nothing. */
+  namesEnd: number;
+}
+
+const NOBODY = "";
+
+/** More than any mirror can hold, so there is no use in gathering more. */
+const ENOUGH = 1024;
+
+/** Divides the text once, and returns the function that redacts it for each reader. */
+export function redactor({ text, references }: Reading): (reader: Reader) => string {
+  const parts = divide(text, references);
+  const byAudience = new Map<string, Part[]>();
+  for (const part of parts) if (!byAudience.get(part.audience)?.push(part)) byAudience.set(part.audience, [part]);
+  const excerpts = new Map<string, readonly Span[]>();
+  for (const reference of references) {
+    const key = `${audienceOf(reference)} ${reference.kind} ${reference.name}`;
+    if (reference.excerpt && !excerpts.has(key)) excerpts.set(key, reference.excerpt);
+  }
+
+  return ({ namespace, name, kind, ownsBareName }) => {
+    const own = [audienceOf({ namespace, name })];
+    if (ownsBareName) own.push(audienceOf({ name }));
+    const excerpt = own.map((audience) => excerpts.get(`${audience} ${kind} ${name}`)).find(Boolean);
+
+    const [qualified = [], bare] = own.map((audience) => byAudience.get(audience));
+    const ownParts = bare ? [...qualified, ...bare].sort((a, b) => a.start - b.start) : qualified;
+    return gather(text, excerpt ?? [{ start: 0, end: text.length }], parts, ownParts);
+  };
+}
+
+/** What `ownParts`, and the lead-ins, hold of these spans. */
+function gather(text: string, spans: readonly Span[], parts: readonly Part[], ownParts: readonly Part[]): string {
+  let result = "";
+  let reached = 0;
+  const take = (part: Span, span: Span): void => {
+    const [start, end] = [Math.max(part.start, span.start, reached), Math.min(part.end, span.end)];
+    result += text.slice(start, Math.max(start, end));
+    reached = Math.max(reached, end);
+  };
+
+  for (const span of spans) {
+    // A list's lead-in is for all of its entries, even where it follows someone else's.
+    const first = parts[firstEndingAfter(parts, span.start)];
+    if (first && first.namesEnd <= span.start) take(first, span);
+    for (let at = firstEndingAfter(ownParts, span.start); result.length < ENOUGH; at++) {
+      const part = ownParts[at];
+      if (!part || part.start >= span.end) break;
+      take(part, span);
+    }
+  }
+  const wasCut = reached < (spans.at(-1)?.end ?? 0);
+  return wasCut ? withoutTrailingSeparator(result.slice(0, ENOUGH)) : result.slice(0, ENOUGH).trim();
+}
+
+/** A bare name could be anybody's, so only the pod that turns out to bear it may read its part. */
+function audienceOf({ namespace, name }: Pick<Reference, "namespace" | "name">): string {
+  return namespace === undefined ? `pod ${name}` : `namespace ${namespace}`;
+}
+
+function divide(text: string, references: readonly Reference[]): Part[] {
+  const sorted = references.toSorted((a, b) => a.start - b.start);
+  // The lead-in names nothing, which is what lets everyone read it.
+  const parts: Part[] = [{ start: 0, end: sorted[0]?.start ?? text.length, audience: NOBODY, namesEnd: 0 }];
+
+  // Finders overlap. A part that begins inside other references holds their names too, so all must agree on it.
+  let open: Reference[] = [];
+  sorted.forEach((reference, at) => {
+    open = [...open.filter(({ end }) => end > reference.start), reference];
+    const end = sorted[at + 1]?.start ?? text.length;
+    if (end === reference.start) return;
+    const namesEnd = Math.max(...open.map((other) => other.end));
+    parts.push({ start: reference.start, end, audience: sharedAudience(open), namesEnd });
+  });
+  return parts;
+}
+
+function sharedAudience(overlapping: readonly Reference[]): string {
+  const qualified = overlapping.filter(({ namespace }) => namespace !== undefined);
+  const unexplained = overlapping.filter(
+    ({ namespace, name }) => namespace === undefined && !qualified.some((other) => other.name === name),
+  );
+  const [audience = NOBODY, ...others] = [...qualified, ...unexplained].map(audienceOf);
+  return others.every((other) => other === audience) ? audience : NOBODY;
+}
+
+function firstEndingAfter(parts: readonly Part[], position: number): number {
+  let [low, high] = [0, parts.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((parts[middle]?.end ?? Infinity) > position) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+function withoutTrailingSeparator(text: string): string {
+  let end = text.length;
+  while (end > 0 && " ,;([".includes(text.charAt(end - 1))) end--;
+  return text.slice(0, end).trim();
+}

@@ -1,0 +1,31 @@
+/** Control characters, line separators and the marks that reorder text on a screen. */
+const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu;
+
+/** One line of plain text: each run of characters that could drive a terminal becomes a space. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, " ").trim();
+}
+
+/**
+ * At most `maxBytes` of UTF-8, cut between characters. The result is a copy: V8 would otherwise keep the whole of a
+ * large message alive for as long as we remember a few words of it.
+ */
+export function cutToBytes(text: string, maxBytes: number): string {
+  const bytes = Buffer.from(text.slice(0, maxBytes + 1));
+  let end = Math.min(bytes.length, maxBytes);
+  while (isContinuation(bytes[end])) end--;
+  return bytes.toString("utf8", 0, end).trimEnd();
+}
+
+function isContinuation(byte = 0): boolean {
+  return (byte & 0xc0) === 0x80;
+}
+
+/** The total length of these records' strings, for bounding what we keep of untrusted objects. */
+export function lengthOfStrings(...records: object[]): number {
+  let length = 0;
+  for (const record of records) {
+    for (const value of Object.values(record)) if (typeof value === "string") length += value.length;
+  }
+  return length;
+}

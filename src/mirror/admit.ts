@@ -1,0 +1,34 @@
+import { groupOf, pluralOf } from "../api/kinds.ts";
+import type { Policy, SourceKind } from "../api/policy.ts";
+import type { Source } from "../api/source.ts";
+
+/** The field of the policy that keeps this Event from being one of its sources, if any does. */
+export function excludedBy(source: Source, { spec, sourceKinds }: Policy): string | undefined {
+  const { namespaces, reasons, components, types } = spec.source;
+  // Mirroring a mirror would feed the watch for ever.
+  if (source.ours) return "source";
+  if (!namespaces.includes(source.namespace)) return "source.namespaces";
+  if (!allows(reasons, source.reason)) return "source.reasons";
+  if (!allows(components, source.component) && !allows(components, source.reportingComponent)) {
+    return "source.components";
+  }
+  if (!allows(types, source.type)) return "source.types";
+  const hasKind =
+    sourceKinds.length > 0 ? sourceKinds.some((kind) => isAbout(source.subject, kind)) : isOutOfSight(source);
+  return hasKind ? undefined : "source.kinds";
+}
+
+function allows(list: readonly string[], value: string): boolean {
+  return list.length === 0 || list.includes(value);
+}
+
+/** An Event can outlive its subject's CRD, so a plural counts even where discovery does not know it. */
+export function isAbout(subject: { apiVersion: string; kind: string }, { word, group, kind }: SourceKind): boolean {
+  if (group !== undefined && group !== groupOf(subject.apiVersion)) return false;
+  return subject.kind === kind || word === subject.kind.toLowerCase() || (!kind && word === pluralOf(subject.kind));
+}
+
+/** Stored where no tenant would look for it. */
+function isOutOfSight({ namespace, subject }: Source): boolean {
+  return subject.namespace === "" || (namespace === "default" && subject.kind !== "Pod");
+}

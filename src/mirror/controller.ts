@@ -1,0 +1,189 @@
+/**
+ * The controller for Events. A key stands for one version of one source, and not for the source, because a combined
+ * Event names another tenant in each version. Reconciling it hands the source's notices to delivery.
+ */
+import { SUPERSEDED, type Verdict } from "../api/outcomes.ts";
+import type { Policy } from "../api/policy.ts";
+import type { Origin, Recorder } from "../api/recorder.ts";
+import type { Source } from "../api/source.ts";
+import type { Delivery } from "../delivery/delivery.ts";
+import { shouldRetry } from "../delivery/retry.ts";
+import type { ObjectCache } from "../kube/object-cache.ts";
+import { lengthOfStrings } from "../message/text.ts";
+import { sleep, type Clock } from "../runtime/clock.ts";
+import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
+import { Cond } from "../runtime/signals.ts";
+import { excludedBy } from "./admit.ts";
+import { DeferredSources } from "./deferred.ts";
+import { noticesFor, type Failure, type Gathering } from "./notices.ts";
+
+export interface MirrorControllerParts extends Pick<Gathering, "nodePods"> {
+  policies: { active: ReadonlySet<Policy> };
+  objects: Pick<ObjectCache, "namespaces">;
+  delivery: Pick<Delivery, "submit" | "isBusy" | "hasRoomFor">;
+  clock: Clock;
+  recorder: Recorder;
+}
+
+interface Received {
+  source: Source;
+  /** Those that admit it and are not done with it. */
+  policies: readonly Policy[];
+  /** By the wall clock, for its age, and by ours. */
+  nowMs: number;
+  receivedAt: number;
+  backlog: boolean;
+  bytes: number;
+  failure?: unknown;
+}
+
+const WORKERS = 16;
+const MAX_BYTES = 16 * 1024 * 1024;
+/** A list is read no further ahead than this, which is about a page. */
+const BACKLOG_BYTES = 512 * 1024;
+const WAIT_FOR_DELIVERY_MS = 250;
+/** Messages over this length share one flow, so that any number of them take one turn in a round. */
+const LONG_MESSAGE = 4096;
+const TIME_SLICE_MS = 20;
+const MAX_PAUSE_MS = 500;
+/** Stands for the tenant when it is this controller that has no room. */
+const OURSELVES = "";
+
+const DEFERRED: Verdict = { outcome: "Deferred", why: "too much is waiting; the source will be listed again" };
+
+export class MirrorController {
+  readonly loop: ControllerLoop;
+  readonly deferred = new DeferredSources();
+  readonly #parts: MirrorControllerParts;
+  readonly #received = new Map<string, Received>();
+  readonly #drained = new Cond();
+  #bytes = 0;
+  #backlogBytes = 0;
+  #stopped = false;
+
+  constructor(parts: MirrorControllerParts) {
+    this.#parts = parts;
+    this.loop = new ControllerLoop({
+      clock: parts.clock,
+      workers: WORKERS,
+      workersPerFlow: 1,
+      reconcile: ({ key }): Promise<Result | undefined> => this.#reconcile(key),
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await this.loop.run(signal);
+    this.#stopped = true;
+    this.#drained.broadcast();
+  }
+
+  /** Queues the source if a policy admits it. It never waits, so nothing holds up a watch. */
+  enqueue(source: Source, backlog: boolean, only?: (origin: Origin) => boolean): void {
+    const { clock, policies: all } = this.#parts;
+    const policies = [...all.active].filter(
+      (policy) => !excludedBy(source, policy) && (only?.({ policy, source }) ?? true),
+    );
+    if (policies.length === 0) return;
+    const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
+    const earlier = this.#received.get(key);
+    if (!earlier && this.#bytes > MAX_BYTES) {
+      for (const policy of policies) this.#defer(OURSELVES, { policy, source });
+      return;
+    }
+
+    this.#store(key, {
+      source,
+      policies: earlier ? [...new Set([...earlier.policies, ...policies])] : policies,
+      nowMs: earlier?.nowMs ?? Date.now(),
+      receivedAt: earlier?.receivedAt ?? clock.now(),
+      backlog: backlog && (earlier?.backlog ?? true),
+      bytes: sizeOf(source),
+      failure: earlier?.failure,
+    });
+    const flow = source.message.length > LONG_MESSAGE ? "long messages" : source.subject.name;
+    this.loop.queue.add({ key, flow }, backlog);
+  }
+
+  /** For a list: nothing if it may go on, and else what to wait for. */
+  room(): Promise<void> | undefined {
+    if (this.#backlogBytes < BACKLOG_BYTES || this.#stopped) return undefined;
+    return this.#drained.wait().then(() => this.room());
+  }
+
+  /** See `DeferredSources`. */
+  takeDeferred(): ((origin: Origin) => boolean) | undefined {
+    const { delivery } = this.#parts;
+    return this.deferred.takeDue((tenant) =>
+      tenant === OURSELVES ? this.#bytes < MAX_BYTES / 4 : delivery.hasRoomFor(tenant),
+    );
+  }
+
+  async #reconcile(key: string): Promise<Result | undefined> {
+    const { delivery, clock, recorder } = this.#parts;
+    const received = this.#received.get(key);
+    if (!received) return undefined;
+    if (received.backlog && delivery.isBusy) return { requeueAfterMs: WAIT_FOR_DELIVERY_MS };
+
+    const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure };
+    const failures = (await this.#deliver(received)).filter((it) => shouldRetry(it.error, it, attempt, recorder));
+    // It was offered again meanwhile, and so will run again.
+    if (this.#received.get(key) !== received) return undefined;
+    this.#store(key, undefined);
+
+    const [failure] = failures;
+    if (!failure) return undefined;
+    // What fails must not take the room of what does not.
+    if (this.#bytes > MAX_BYTES / 2) {
+      for (const origin of failures) this.#defer(OURSELVES, origin);
+      return undefined;
+    }
+    const policies = [...new Set(failures.map(({ policy }) => policy))];
+    this.#store(key, { ...received, policies, backlog: false, failure: failure.error });
+    throw failure.error;
+  }
+
+  async #deliver({ source, policies, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
+    const { policies: all, objects, nodePods, delivery, clock, recorder } = this.#parts;
+    for (const policy of policies) if (!all.active.has(policy)) recorder.outcome({ policy, source }, SUPERSEDED);
+    const current = policies.filter((policy) => all.active.has(policy));
+    const facts = { nowMs, namespaces: objects.namespaces, nodePods, since: receivedAt };
+
+    const failures: Failure[] = [];
+    let sliceStartedAt = clock.now();
+    for await (const results of noticesFor(source, current, facts)) {
+      for (const result of results) {
+        if (result.action === "fail") failures.push(result);
+        else if (result.action === "skip") recorder.outcome(result, result);
+        else if (!delivery.submit(result, receivedAt, backlog)) this.#defer(result.target.namespace, result);
+      }
+      // One source can be seconds of work, and gets no more than half of the event loop.
+      const elapsedMs = clock.now() - sliceStartedAt;
+      if (elapsedMs < TIME_SLICE_MS) continue;
+      await sleep(clock, Math.min(elapsedMs, MAX_PAUSE_MS));
+      sliceStartedAt = clock.now();
+    }
+    return failures;
+  }
+
+  #defer(tenant: string, origin: Origin): void {
+    this.deferred.add(tenant, origin);
+    this.#parts.recorder.outcome(origin, DEFERRED);
+  }
+
+  #store(key: string, received: Received | undefined): void {
+    for (const [entry, sign] of [
+      [this.#received.get(key), -1],
+      [received, 1],
+    ] as const) {
+      this.#bytes += sign * (entry?.bytes ?? 0);
+      if (entry?.backlog) this.#backlogBytes += sign * entry.bytes;
+    }
+    if (received) this.#received.set(key, received);
+    else this.#received.delete(key);
+    if (this.#backlogBytes < BACKLOG_BYTES / 2) this.#drained.broadcast();
+  }
+}
+
+function sizeOf(source: Source): number {
+  return 600 + lengthOfStrings(source, source.subject, source.related ?? {});
+}

@@ -1,0 +1,112 @@
+/** Who should hear of a source, and in what words. It does no I/O: what it needs to know comes in as facts. */
+import { groupOf, isClaim, POD } from "../api/kinds.ts";
+import type { LiveObject } from "../api/live-object.ts";
+import { isSubdomain } from "../api/names.ts";
+import { skip, type Notice, type Skip } from "../api/notice.ts";
+import type { Verdict } from "../api/outcomes.ts";
+import type { Policy } from "../api/policy.ts";
+import type { Origin } from "../api/recorder.ts";
+import type { Source } from "../api/source.ts";
+import { namespaceRefusal } from "../delivery/select.ts";
+import { excludedBy } from "./admit.ts";
+import { find, type Addressee, type Found } from "./find.ts";
+import { subjectFor, wordings } from "./wording.ts";
+
+export interface Facts {
+  /** Without it, no source is too old. */
+  nowMs?: number;
+  /** Delivery has the last word on a namespace. Knowing it here spares the wording and the queue what it would refuse. */
+  namespaces?: ReadonlyMap<string, LiveObject>;
+}
+
+/** A question that only the pods on the subject's node can answer. */
+export interface NodeSearch extends Origin {
+  action: "search";
+  source: Source;
+  found: Found;
+  /** `names` resolves the bare names in the text; `all` is `find.podsOnNode`. */
+  seek: "names" | "all";
+}
+
+export type Decision = Notice | NodeSearch | Skip;
+
+/** Nothing for an Event that the policy does not admit, and otherwise at least one decision. */
+export function decide(source: Source, policy: Policy, facts: Facts = {}): Decision[] {
+  if (excludedBy(source, policy)) return [];
+  const origin = { policy, source };
+
+  if (facts.nowMs !== undefined && facts.nowMs - source.seen.lastMs > policy.maxAgeMs) {
+    const why = `last seen more than ${policy.spec.source.maxAge} ago; raise source.maxAge`;
+    return [skip(origin, { outcome: "TooOld", why })];
+  }
+  const found = find(source, policy);
+  if ("outcome" in found) return [skip(origin, found)];
+
+  const decisions = [...address(origin, found, found.addressees, facts), ...nodeSearches(source, policy, found)];
+  const why = "no finder found an object; see find.presets, find.patterns, find.podsOnNode and target.kinds";
+  return decisions.length > 0 ? decisions : [skip(origin, { outcome: "NoTargetNamed", why })];
+}
+
+/** Gives each object its notice, or the reason why it gets none. */
+export function address(
+  origin: { policy: Policy; source: Source },
+  { redact }: Found,
+  addressees: readonly Addressee[],
+  { namespaces }: Facts,
+): (Notice | Skip)[] {
+  const { policy, source } = origin;
+  let wordingFor: ReturnType<typeof wordings> | undefined;
+
+  return addressees.map((addressee) => {
+    const { target, resource, candidate, live } = addressee;
+    if (!resource) return skip(origin, addressee.refusal, target);
+    const namespace = namespaces?.get(target.namespace);
+    const refused = namespace && namespaceRefusal(policy, namespace);
+    if (refused) return skip(origin, refused, target);
+
+    wordingFor ??= wordings(source, policy);
+    return {
+      action: "deliver",
+      policy,
+      // Only the name: a notice that waits must not keep a large message alive.
+      source: { namespace: source.namespace, name: source.name },
+      target,
+      resource,
+      wording: wordingFor(target, redact(candidate)),
+      subject: subjectFor(source, target.namespace),
+      seen: source.seen,
+      expectedUid: candidate.uid,
+      live,
+    };
+  });
+}
+
+function nodeSearches(source: Source, policy: Policy, found: Found): Decision[] {
+  const seekAll = policy.spec.find.podsOnNode !== undefined;
+  if (!seekAll && found.bareNames.length === 0) return [];
+  const onNode = hasNode(source);
+  const seekNames = onNode && found.bareNames.length > 0;
+  if (!seekNames && !seekAll) return [];
+
+  const refuse = (verdict: Verdict): Skip => skip({ policy, source }, verdict);
+  if (!policy.kinds.some(({ resource }) => resource === POD)) {
+    return [refuse({ outcome: "KindNotSelected", why: "add Pod to target.kinds" })];
+  }
+  if (!onNode) {
+    return [refuse({ outcome: "NodeNotFound", why: "find.podsOnNode needs an Event about a Node or a NodeClaim" })];
+  }
+
+  const decisions: Decision[] = seekNames ? [{ action: "search", seek: "names", source, policy, found }] : [];
+  if (seekAll && policy.showsMessage && found.namesObject) {
+    const why = "every tenant on the node would read that name; leave {{message}} out of mirror.message";
+    decisions.push(refuse({ outcome: "TextNamesObject", why }));
+  } else if (seekAll) {
+    decisions.push({ action: "search", seek: "all", source, policy, found });
+  }
+  return decisions;
+}
+
+function hasNode({ subject }: Source): boolean {
+  const { kind, apiVersion, namespace, name } = subject;
+  return (kind === "Node" || (isClaim(kind, groupOf(apiVersion)) && namespace === "")) && isSubdomain(name);
+}

@@ -1,0 +1,139 @@
+/** The objects that a source names. It depends only on a policy's finders and kinds, so policies that agree share it. */
+import { groupOf, POD, spell, type Resource } from "../api/kinds.ts";
+import { LIMITS } from "../api/limits.ts";
+import type { LiveObject } from "../api/live-object.ts";
+import { isNamespaceName, isObjectName, isSubdomain } from "../api/names.ts";
+import type { Target } from "../api/notice.ts";
+import type { Verdict } from "../api/outcomes.ts";
+import { isKind, type Policy } from "../api/policy.ts";
+import type { Source } from "../api/source.ts";
+import { PatternTooSlowError } from "../message/pattern.ts";
+import { readMessage, type Reading } from "../message/read.ts";
+import { redactor, type Reader } from "../message/redact.ts";
+import { cutToBytes, printable } from "../message/text.ts";
+
+/** An object as a finder named it. */
+export interface Candidate extends Reader {
+  apiVersion?: string;
+  group?: string;
+  uid?: string;
+}
+
+/** A candidate with its kind resolved, or else the reason why it cannot be a target. */
+export type Addressee = { candidate: Candidate; target: Target; live?: LiveObject } & (
+  { resource: Resource; refusal?: undefined } | { resource?: undefined; refusal: Verdict }
+);
+
+export interface Found {
+  addressees: Addressee[];
+  /** The names that came without a namespace, unless another finder knows the same pod's. */
+  bareNames: string[];
+  /** The text holds a reference, whether or not a finder chose it. */
+  namesObject: boolean;
+  /** The text as one object may read it. */
+  redact: (reader: Reader) => string;
+}
+
+export const TOO_MANY_TARGETS: Verdict = {
+  outcome: "TooManyTargets",
+  why: `the source has more than the limit of ${LIMITS.targetsPerSource} targets`,
+};
+
+const shared = new WeakMap<Source, Map<string, Found | Verdict>>();
+
+/** A verdict if the source is past a limit. */
+export function find(source: Source, policy: Policy): Found | Verdict {
+  let byFinders = shared.get(source);
+  if (!byFinders) shared.set(source, (byFinders = new Map<string, Found | Verdict>()));
+  let found = byFinders.get(policy.finders);
+  if (!found) byFinders.set(policy.finders, (found = findAfresh(source, policy)));
+  return found;
+}
+
+function findAfresh(source: Source, policy: Policy): Found | Verdict {
+  if (Buffer.byteLength(source.message) > LIMITS.messageBytes) {
+    return { outcome: "TooLarge", why: `the message is over the limit of ${LIMITS.messageBytes / 1024} KiB` };
+  }
+  let reading: Reading;
+  try {
+    reading = readMessage(source, policy);
+  } catch (error) {
+    if (error instanceof PatternTooSlowError) return { outcome: "PatternTooSlow", why: error.message };
+    throw error;
+  }
+
+  const [candidates, bareNames] = [candidatesOf(source, policy, reading), bareNamesIn(reading)];
+  if (candidates.length + bareNames.length > LIMITS.targetsPerSource || reading.incomplete) return TOO_MANY_TARGETS;
+  let redact: Found["redact"] | undefined;
+  return {
+    addressees: candidates.map((candidate) => addresseeOf(candidate, policy)),
+    bareNames,
+    namesObject: reading.references.length > 0,
+    redact: (reader) => (redact ??= redactor(reading))(reader),
+  };
+}
+
+function candidatesOf({ subject, related }: Source, policy: Policy, { chosen }: Reading): Candidate[] {
+  const found = new Map<string, Candidate>();
+  const add = (candidate: Candidate): void => {
+    const { kind, namespace, name } = candidate;
+    const key = `${kind} ${namespace} ${name}`;
+    const isSubject = kind === subject.kind && namespace === subject.namespace && name === subject.name;
+    if (!isSubject && !found.has(key)) found.set(key, candidate);
+  };
+
+  // First, because it may carry a uid that the same name in the text does not.
+  if (policy.spec.find.related && related?.namespace && related.kind !== "Node") {
+    const { apiVersion, kind, namespace, name, uid } = related;
+    const group = apiVersion ? groupOf(apiVersion) : undefined;
+    add({ apiVersion, kind, group, namespace, name, uid: cutToBytes(uid, 253) || undefined, ownsBareName: true });
+  }
+  for (const { kind, group, namespace, name } of chosen) {
+    if (namespace !== undefined) add({ kind, group, namespace, name });
+  }
+  return [...found.values()];
+}
+
+function bareNamesIn({ chosen }: Reading): string[] {
+  const names = new Set(chosen.filter(({ namespace }) => namespace === undefined).map(({ name }) => name));
+  for (const { namespace, kind, name } of chosen) {
+    if (namespace !== undefined && kind === POD.kind) names.delete(name);
+  }
+  return [...names];
+}
+
+function addresseeOf(candidate: Candidate, policy: Policy): Addressee {
+  const kind = policy.kinds.find((selected) => isKind(selected, candidate));
+  const resource = kind?.resource;
+  const target: Target = {
+    apiVersion: resource?.apiVersion ?? shortened(candidate.apiVersion ?? ""),
+    kind: resource?.kind ?? shortened(candidate.kind),
+    namespace: shortened(candidate.namespace),
+    name: shortened(candidate.name),
+  };
+  const refuse = (outcome: Verdict["outcome"], why: string): Addressee => ({
+    candidate,
+    target,
+    refusal: { outcome, why },
+  });
+
+  if (!isPossible(candidate)) {
+    const why = "no object can have that name or namespace; check related, or what find.patterns captures";
+    return refuse("InvalidTarget", why);
+  }
+  if (!kind) {
+    const spelling = spell({ kind: target.kind, group: shortened(candidate.group ?? "") });
+    return refuse("KindNotSelected", `add ${spelling} to target.kinds`);
+  }
+  if (resource) return { candidate, target, resource };
+  return refuse("UnknownKind", `the cluster serves no namespaced kind ${kind.spelling}; check target.kinds`);
+}
+
+/** A name goes into a URL, so one like `../secrets/x` must get no further than this. */
+function isPossible({ kind, namespace, name }: Candidate): boolean {
+  return kind !== "" && isNamespaceName(namespace) && (kind === POD.kind ? isSubdomain(name) : isObjectName(name));
+}
+
+function shortened(untrusted: string): string {
+  return printable(cutToBytes(untrusted, 253));
+}

@@ -1,0 +1,129 @@
+/** The source informers that the policies need, and every reason to list the sources again. */
+import type { Policy } from "../api/policy.ts";
+import type { Recorder } from "../api/recorder.ts";
+import type { EventWriter } from "../delivery/writer.ts";
+import type { Client } from "../kube/client.ts";
+import { listWatch, type Collection } from "../kube/list-watch.ts";
+import type { ObjectCache } from "../kube/object-cache.ts";
+import { repeat, sleep, waitAtMost, type Clock } from "../runtime/clock.ts";
+import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
+import type { MirrorController } from "./controller.ts";
+import { sourceCollections, SourceInformer } from "./sources.ts";
+
+export interface SourceInformersParts {
+  client: Client;
+  controller: MirrorController;
+  objects: ObjectCache;
+  writer: EventWriter;
+  clock: Clock;
+  recorder: Recorder;
+  resyncIntervalMs: number;
+}
+
+const POLL_MS = 1000;
+/** The least time between the lists that a late watch causes, and after one for deferred work. */
+const STALE_GAP_MS = 15_000;
+const DEFERRED_GAP_MS = 2000;
+/** A tenant can make the list of mirrors as long as it likes. */
+const MIRRORS_PATIENCE_MS = 10_000;
+
+export class SourceInformers implements Runnable {
+  readonly #parts: SourceInformersParts;
+  readonly #informers = new RunnableSet<SourceInformer>();
+  #policies: readonly Policy[] = [];
+  /** A list of sources waits for this, so that a source that is mirrored already costs no request. */
+  #mirrorsListed = Promise.resolve();
+  #resyncDueAt = 0;
+  #servedStale = false;
+  #staleDueAt = 0;
+
+  constructor(parts: SourceInformersParts) {
+    this.#parts = parts;
+    parts.objects.onStale(() => (this.#servedStale = true));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#parts;
+    return runAll(
+      signal,
+      this.#informers,
+      (group) => repeat(clock, POLL_MS, group, () => this.#resyncIfDue(group)),
+      (group) => repeat(clock, POLL_MS, group, () => this.#catchUp(group)),
+    );
+  }
+
+  values(): SourceInformer[] {
+    return this.#informers.values();
+  }
+
+  /** One informer for each source namespace, however many policies read it. A new policy sees the sources that exist. */
+  follow(policies: readonly Policy[]): void {
+    const started = policies.filter((policy) => !this.#policies.includes(policy));
+    this.#policies = policies;
+    const wanted = sourceCollections(policies).map((collection): [string, () => SourceInformer] => [
+      JSON.stringify([collection.namespace, collection.query]),
+      (): SourceInformer => this.#newInformer(collection),
+    ]);
+    this.#informers.keep(new Map(wanted));
+    for (const informer of this.values()) {
+      const { namespace = "" } = informer.reflector.collection;
+      if (started.some(({ spec }) => spec.source.namespaces.includes(namespace))) informer.relist();
+    }
+  }
+
+  #newInformer(collection: Collection): SourceInformer {
+    const { client, controller, objects, clock, recorder } = this.#parts;
+    return new SourceInformer(
+      { listWatch: listWatch(client, collection), clock, recorder },
+      {
+        onSource: controller.enqueue.bind(controller),
+        room: controller.room.bind(controller),
+        beforeList: async (): Promise<void> => {
+          await Promise.all([objects.waitForSync(), this.#mirrorsListed]);
+        },
+        onReset: () => (this.#resyncDueAt = 0),
+      },
+    );
+  }
+
+  /** Mends what no watch of ours reports: a deleted or edited mirror, an opt-out withdrawn, a refusal lifted. */
+  async #resyncIfDue(signal: AbortSignal): Promise<void> {
+    const { client, controller, writer, clock, recorder, resyncIntervalMs } = this.#parts;
+    if (clock.now() < this.#resyncDueAt) return;
+    this.#resyncDueAt = clock.now() + resyncIntervalMs;
+    const listed = writer.refresh(client, signal).catch((error: unknown) => {
+      if (!signal.aborted) recorder.error("list of mirrors", error);
+    });
+    this.#mirrorsListed = waitAtMost(clock, MIRRORS_PATIENCE_MS, listed);
+    controller.deferred.clear();
+    this.#relist();
+    await listed;
+  }
+
+  /** Offers again what met an out-of-date object, and what was deferred and has room now. */
+  async #catchUp(signal: AbortSignal): Promise<void> {
+    const { controller, clock } = this.#parts;
+    if (this.#servedStale && clock.now() >= this.#staleDueAt) {
+      [this.#servedStale, this.#staleDueAt] = [false, clock.now() + STALE_GAP_MS];
+      this.#relist();
+    }
+
+    const isDue = controller.takeDeferred();
+    if (!isDue) return;
+    for (const informer of this.values()) {
+      try {
+        await informer.list((source) => {
+          controller.enqueue(source, true, isDue);
+        }, signal);
+      } catch {
+        // A whole list has its own retries, and reports the error if it lasts.
+        informer.relist();
+      }
+    }
+    await sleep(clock, DEFERRED_GAP_MS, signal);
+  }
+
+  #relist(): void {
+    for (const informer of this.values()) informer.relist();
+  }
+}

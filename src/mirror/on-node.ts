@@ -1,0 +1,69 @@
+/** The rest of a decision, once the pods on the subject's node are known. */
+import { POD } from "../api/kinds.ts";
+import { LIMITS } from "../api/limits.ts";
+import { skip, type Notice, type Skip, type Target } from "../api/notice.ts";
+import { hasAll } from "../api/selector.ts";
+import { existedBy } from "../delivery/select.ts";
+import { cutToBytes } from "../message/text.ts";
+import { address, type Facts, type NodeSearch } from "./decide.ts";
+import { TOO_MANY_TARGETS } from "./find.ts";
+import type { PodOnNode } from "./node-pods.ts";
+
+/** `pods` is undefined if the subject leads to no node. */
+export function decideOnNode(
+  search: NodeSearch,
+  pods: readonly PodOnNode[] | undefined,
+  facts: Facts,
+): (Notice | Skip)[] {
+  if (pods) return search.seek === "all" ? everyPod(search, pods, facts) : namedPods(search, pods, facts);
+  const why = `the ${search.source.subject.kind} has no Node yet, or it or its CRD is gone`;
+  return [skip(search, { outcome: "NodeNotFound", why })];
+}
+
+function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
+  const concerned = pods.filter(
+    ({ live, annotations }) =>
+      existedBy(live, search.source.seen) &&
+      live.staticUid === undefined &&
+      live.controller?.kind !== "DaemonSet" &&
+      hasAll(annotations, search.policy.spec.find.podsOnNode?.annotations),
+  );
+  if (concerned.length > LIMITS.targetsPerSource) return [skip(search, TOO_MANY_TARGETS)];
+  if (concerned.length > 0) return addressPods(search, concerned, facts);
+  return [skip(search, { outcome: "NoPodsOnNode", why: "no pod on the node is one that find.podsOnNode takes" })];
+}
+
+function namedPods(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
+  const byName = new Map<string, PodOnNode[]>();
+  for (const pod of pods) byName.set(pod.name, [...(byName.get(pod.name) ?? []), pod]);
+
+  const found: PodOnNode[] = [];
+  const skips: Skip[] = [];
+  for (const name of search.found.bareNames) {
+    const [pod, rival] = byName.get(name) ?? [];
+    const target = podTarget("", cutToBytes(name, 253));
+    if (rival) {
+      const why = "pods in several namespaces on the node have that name; capture a namespace in find.patterns";
+      skips.push(skip(search, { outcome: "Ambiguous", why }, target));
+    } else if (pod) {
+      found.push(pod);
+    } else {
+      skips.push(skip(search, { outcome: "TargetNotFound", why: "no pod on the node has that name" }, target));
+    }
+  }
+  return [...addressPods(search, found, facts), ...skips];
+}
+
+function addressPods(search: NodeSearch, pods: PodOnNode[], facts: Facts): (Notice | Skip)[] {
+  const addressees = pods.map(({ namespace, name, live }) => ({
+    candidate: { kind: POD.kind, namespace, name, ownsBareName: search.seek === "names" },
+    target: podTarget(namespace, name),
+    resource: POD,
+    live,
+  }));
+  return address(search, search.found, addressees, facts);
+}
+
+function podTarget(namespace: string, name: string): Target {
+  return { apiVersion: POD.apiVersion, kind: POD.kind, namespace, name };
+}

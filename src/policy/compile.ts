@@ -1,0 +1,77 @@
+/** From a policy's spec to something that can judge Events, or to the list of what is wrong with it. */
+import { durationMs } from "../api/duration.ts";
+import { BUILT_IN, findSpelled, parseSpelling, type Resource } from "../api/kinds.ts";
+import { PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
+import type { Policy, Problem, SourceKind, TargetKind } from "../api/policy.ts";
+import { compilePattern, InvalidPatternError } from "../message/pattern.ts";
+import { genericReader } from "../message/presets/generic.ts";
+
+export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
+
+export function parseSpec(spec: unknown): Checked<PolicySpec> {
+  const parsed = specSchema.safeParse(spec ?? {});
+  if (parsed.success) return { ok: true, value: parsed.data };
+  return {
+    ok: false,
+    problems: parsed.error.issues.map(({ path, message }) => ({ path: ["spec", ...path], message })),
+  };
+}
+
+/** `resources` is what the cluster serves, as far as the policy's kinds go. */
+export function compilePolicy(
+  name: string,
+  spec: PolicySpec,
+  resources: readonly Resource[] = BUILT_IN,
+): Checked<Policy> {
+  const kinds = spec.target.kinds.map((spelling) => resolveKind(spelling, resources));
+  const problems: Problem[] = [];
+
+  const patterns = spec.find.patterns.flatMap((pattern, at) => {
+    const { kind, group } = resolveKind(pattern.kind, resources);
+    try {
+      return [compilePattern(pattern.regex, kind, group)];
+    } catch (error) {
+      if (!(error instanceof InvalidPatternError)) throw error;
+      problems.push({ path: ["spec", "find", "patterns", at, "regex"], message: error.message });
+      return [];
+    }
+  });
+  if (problems.length > 0) return { ok: false, problems };
+
+  const { related, presets } = spec.find;
+  return {
+    ok: true,
+    value: {
+      name,
+      spec,
+      sourceKinds: spec.source.kinds.map((spelling) => resolveSourceKind(spelling, resources)),
+      kinds,
+      finders: JSON.stringify([related, presets, spec.find.patterns, kinds]),
+      patterns,
+      readGeneric: genericReader(kinds),
+      maxAgeMs: durationMs(spec.source.maxAge),
+      minIntervalMs: durationMs(spec.mirror.minInterval),
+      showsMessage: [...spec.mirror.message.matchAll(PLACEHOLDER)].some(([, field]) => field === "message"),
+    },
+  };
+}
+
+function resolveKind(spelling: string, resources: readonly Resource[]): TargetKind {
+  const resource = findSpelled(resources, spelling);
+  if (resource?.namespaced) return { spelling, kind: resource.kind, group: resource.group, resource };
+  const { word, group } = parseSpelling(spelling);
+  return { spelling, kind: word, group };
+}
+
+function resolveSourceKind(spelling: string, resources: readonly Resource[]): SourceKind {
+  return { ...parseSpelling(spelling.toLowerCase()), kind: findSpelled(resources, spelling)?.kind };
+}
+
+export function targetSpellingsIn(spec: PolicySpec): string[] {
+  return [...spec.target.kinds, ...spec.find.patterns.map(({ kind }) => kind)];
+}
+
+/** Every kind that the spec spells out, and that compiling it needs to resolve. */
+export function spellingsIn(spec: PolicySpec): string[] {
+  return [...targetSpellingsIn(spec), ...spec.source.kinds];
+}

@@ -1,0 +1,152 @@
+/** Keeps each policy's status true. Its keys are the policies' names. */
+import { isDeepStrictEqual } from "node:util";
+import { READY_REASONS, type Readiness } from "../api/conditions.ts";
+import type { Policy } from "../api/policy.ts";
+import type { Recorder } from "../api/recorder.ts";
+import { formatTime } from "../api/source.ts";
+import type { Sender } from "../kube/client.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import type { Permissions } from "../kube/permissions.ts";
+import { repeat, sleep, type Clock } from "../runtime/clock.ts";
+import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
+import { runAll, type Runnable } from "../runtime/runnable.ts";
+import { spellingsIn, targetSpellingsIn } from "./compile.ts";
+import { invalid, readinessOf } from "./readiness.ts";
+import { announce, readyCondition, withReadiness, writeStatus } from "./status.ts";
+import type { PolicyEntry, PolicyStore } from "./store.ts";
+
+export interface PolicyControllerParts {
+  policies: PolicyStore;
+  client: Sender;
+  discovery: Discovery;
+  permissions: Permissions;
+  clock: Clock;
+  recorder: Recorder;
+  resyncIntervalMs: number;
+}
+
+/** What we know of a policy that its stored status may not say yet. */
+interface Observed {
+  uid: string;
+  readiness?: Readiness;
+  lastMirrorTime?: string;
+  /** By the clock: when `lastMirrorTime` may next be written. */
+  timeDueAt: number;
+}
+
+/** Between writes of `lastMirrorTime`, and between looks at a kind or a right that is missing. */
+const INTERVAL_MS = 10_000;
+const POLL_MS = 1000;
+
+export class PolicyController implements Runnable {
+  readonly #parts: PolicyControllerParts;
+  readonly #loop: ControllerLoop;
+  readonly #observed = new Map<string, Observed>();
+  #checkedAt: number;
+
+  constructor(parts: PolicyControllerParts) {
+    this.#parts = parts;
+    this.#checkedAt = parts.clock.now();
+    this.#loop = new ControllerLoop({
+      clock: parts.clock,
+      workers: 4,
+      workersPerFlow: 1,
+      reconcile: ({ key }, signal): Promise<Result | undefined> =>
+        this.#reconcile(key, signal).catch((error: unknown) => {
+          parts.recorder.error("policy status", error);
+          throw error;
+        }),
+    });
+    parts.policies.onChange((name) => {
+      const uid = parts.policies.get(name)?.stored.metadata.uid;
+      if (uid === undefined) this.#observed.delete(name);
+      else if (uid !== this.#observed.get(name)?.uid) this.#observed.set(name, { uid, timeDueAt: 0 });
+      this.#enqueue(name);
+    });
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runAll(signal, this.#loop, (group) =>
+      repeat(this.#parts.clock, POLL_MS, group, () => this.#recheckIfDue(group)),
+    );
+  }
+
+  noteWrite({ name }: Policy): void {
+    const observed = this.#observed.get(name);
+    const now = formatTime(Date.now());
+    if (!observed || observed.lastMirrorTime === now) return;
+    observed.lastMirrorTime = now;
+    this.#enqueue(name);
+  }
+
+  /** For the metrics. */
+  summary(): { name: string; reason?: string; ready: boolean }[] {
+    return Array.from(this.#observed, ([name, { readiness }]) => ({
+      name,
+      reason: readiness?.reason,
+      ready: readiness !== undefined && READY_REASONS[readiness.reason] === "True",
+    }));
+  }
+
+  #enqueue(name: string): void {
+    this.#loop.queue.add({ key: name, flow: name });
+  }
+
+  /** No watch reports a change to our rights or to the cluster's kinds. A refused request does, and the resync. */
+  async #recheckIfDue(signal: AbortSignal): Promise<void> {
+    const { policies, discovery, permissions, clock, recorder, resyncIntervalMs } = this.#parts;
+    if (clock.now() - this.#checkedAt >= resyncIntervalMs) discovery.invalidate();
+    else if (!discovery.isStale && !permissions.isStale) return;
+    this.#checkedAt = clock.now();
+    permissions.invalidate();
+    await discovery.learn([]).catch((error: unknown) => {
+      recorder.error("discovery", error);
+    });
+    for (const name of policies.names()) this.#enqueue(name);
+    await sleep(clock, INTERVAL_MS, signal);
+  }
+
+  async #reconcile(name: string, signal: AbortSignal): Promise<Result | undefined> {
+    const { policies, client, clock, recorder } = this.#parts;
+    const [entry, observed] = [policies.get(name), this.#observed.get(name)];
+    if (!entry || !observed) return undefined;
+    const readiness = await this.#assess(entry);
+    // Edited meanwhile, and so in the queue again.
+    if (policies.get(name) !== entry) return undefined;
+    observed.readiness = readiness;
+
+    const { metadata, status: before = {} } = entry.stored;
+    const status = withReadiness(before, metadata.generation, readiness, Date.now());
+    const { lastMirrorTime = before.lastMirrorTime } = observed;
+    const timeWaitMs = lastMirrorTime === before.lastMirrorTime ? undefined : observed.timeDueAt - clock.now();
+    const isTimeDue = timeWaitMs !== undefined && timeWaitMs <= 0;
+    if (isTimeDue) status.lastMirrorTime = lastMirrorTime;
+
+    if (!isDeepStrictEqual(status, before)) {
+      // On a conflict our copy is behind, and the informer will requeue the key when it catches up.
+      if (!(await writeStatus(client, metadata, status))) return undefined;
+      if (isTimeDue) observed.timeDueAt = clock.now() + INTERVAL_MS;
+      if (readyCondition(before)?.reason !== readiness.reason) {
+        const level = READY_REASONS[readiness.reason] === "True" ? "info" : "warn";
+        recorder.log(level, { policy: name, reason: readiness.reason }, readiness.message);
+        await announce(client, metadata, readiness, signal);
+      }
+    }
+
+    if (timeWaitMs !== undefined && !isTimeDue) return { requeueAfterMs: timeWaitMs };
+    return ["UnknownKind", "Forbidden"].includes(readiness.reason) ? { requeueAfterMs: INTERVAL_MS } : undefined;
+  }
+
+  async #assess(entry: PolicyEntry): Promise<Readiness> {
+    const { policies, discovery, permissions } = this.#parts;
+    try {
+      if (entry.spec.ok) await discovery.learn(spellingsIn(entry.spec.value), targetSpellingsIn(entry.spec.value));
+    } catch (error) {
+      // With discovery down, the kinds that need none still work.
+      policies.compile(entry);
+      throw error;
+    }
+    const compiled = policies.compile(entry);
+    return compiled.ok ? readinessOf(compiled.value, discovery, permissions) : invalid(compiled.problems);
+  }
+}

@@ -1,0 +1,107 @@
+/** What a policy's Ready condition should say. */
+import type { Readiness } from "../api/conditions.ts";
+import { CLAIM_KINDS, EVENT, findSpelled, isClaim, NAMESPACE, POD, type Resource } from "../api/kinds.ts";
+import { GROUP } from "../api/names.ts";
+import { describeProblem, type Policy, type Problem } from "../api/policy.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import type { Permissions } from "../kube/permissions.ts";
+import { rbacRule, type Verb } from "../kube/request.ts";
+
+interface Need {
+  /** The field that needs it. */
+  field: string;
+  resource: Resource;
+  verbs: Verb[];
+  /** Not needed, and worth granting while at it: they save requests. */
+  helpful?: Verb[];
+  namespace?: string;
+}
+
+const MESSAGE_LENGTH = 1024;
+
+export function invalid(problems: readonly Problem[]): Readiness {
+  return { reason: "InvalidSpec", message: joined(problems.map(describeProblem)) };
+}
+
+export async function readinessOf(policy: Policy, discovery: Discovery, permissions: Permissions): Promise<Readiness> {
+  if (policy.spec.suspend) return { reason: "Suspended", message: "Nothing is mirrored until spec.suspend is false." };
+
+  const unknown = unknownKinds(policy, discovery).map(describeProblem);
+  if (policy.spec.find.podsOnNode) await discovery.learn(CLAIM_KINDS, []);
+  const missing: string[] = [];
+  // One after another: no mirror waits for these, and side by side each review would open a connection.
+  for (const need of needsOf(policy, discovery.resources)) missing.push(...(await missingRule(need, permissions)));
+  if (missing.length > 0) {
+    missing.push(`A ClusterRole labelled ${GROUP}/aggregate-to-event-mirror: "true" adds its rules to ours`);
+  }
+  if (unknown.length + missing.length > 0) {
+    return { reason: unknown.length > 0 ? "UnknownKind" : "Forbidden", message: joined([...unknown, ...missing]) };
+  }
+
+  const where = policy.spec.source.namespaces.join(", ");
+  // No error, since one policy may serve clusters with and without Karpenter.
+  const unserved = policy.spec.source.kinds.filter((_, at) => !policy.sourceKinds[at]?.kind);
+  const notes = unserved.length > 0 ? [`Of spec.source.kinds, the cluster does not serve ${unserved.join(", ")}`] : [];
+  return policy.spec.dryRun
+    ? {
+        reason: "DryRun",
+        message: joined([`Logging what would be mirrored from ${where}, and writing nothing`, ...notes]),
+      }
+    : { reason: "Active", message: joined([`Mirroring Events from ${where}`, ...notes]) };
+}
+
+export function unknownKinds(
+  policy: Policy,
+  { resources, unavailable }: Pick<Discovery, "resources" | "unavailable">,
+): Problem[] {
+  return policy.kinds.flatMap(({ spelling, group, resource }, at) => {
+    if (resource) return [];
+    const message = findSpelled(resources, spelling)
+      ? `${spelling} is cluster-scoped, and a target must be namespaced`
+      : group !== undefined && unavailable.has(group)
+        ? `the API group of ${spelling} is not answering; see kubectl get apiservices`
+        : `the cluster serves no kind ${spelling}; see kubectl api-resources`;
+    return [{ path: ["spec", "target", "kinds", at], message }];
+  });
+}
+
+function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource[]): Need[] {
+  const helpful: Verb[] = ["list", "watch"];
+  const needs: Need[] = spec.source.namespaces.map((namespace) => ({
+    field: "spec.source.namespaces",
+    resource: EVENT,
+    verbs: ["list", "watch"],
+    namespace,
+  }));
+  for (const { resource } of kinds) {
+    if (resource) needs.push({ field: "spec.target.kinds", resource, verbs: ["get"], helpful });
+  }
+  needs.push({ field: "spec.target", resource: NAMESPACE, verbs: ["get"], helpful });
+  if (spec.find.podsOnNode) {
+    const field = "spec.find.podsOnNode";
+    needs.push({ field, resource: POD, verbs: ["list"] });
+    for (const resource of served.filter(({ kind, group }) => isClaim(kind, group))) {
+      const isAdmitted = sourceKinds.length === 0 || sourceKinds.some(({ kind }) => kind === resource.kind);
+      if (isAdmitted) needs.push({ field, resource, verbs: ["get"] });
+    }
+  }
+  if (!spec.dryRun) needs.push({ field: "spec.mirror", resource: EVENT, verbs: ["get", "create", "update"] });
+  return needs;
+}
+
+async function missingRule(
+  { field, resource, verbs, helpful = [], namespace }: Need,
+  permissions: Permissions,
+): Promise<string[]> {
+  const denied: Verb[] = [];
+  for (const verb of verbs) if (!(await permissions.allows(verb, resource, namespace))) denied.push(verb);
+  if (denied.length === 0) return [];
+  return [
+    `${field} needs the RBAC rule ${rbacRule(resource, [...denied, ...helpful])}${namespace ? ` in ${namespace}` : ""}`,
+  ];
+}
+
+function joined(sentences: readonly string[]): string {
+  const message = `${sentences.join(". ")}.`;
+  return message.length > MESSAGE_LENGTH ? `${message.slice(0, MESSAGE_LENGTH - 3)}...` : message;
+}

@@ -1,0 +1,78 @@
+import { randomBytes } from "node:crypto";
+import pRetry from "p-retry";
+import { READY_REASONS, type Readiness } from "../api/conditions.ts";
+import { EVENT } from "../api/kinds.ts";
+import { MANAGED_BY_LABEL, POLICIES, POLICY_API_VERSION, POLICY_KIND, PROGRAM } from "../api/names.ts";
+import type { PolicyStatus, StoredPolicy } from "../api/policy-schema.ts";
+import { formatTime } from "../api/source.ts";
+import type { Sender } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+
+type Identity = StoredPolicy["metadata"];
+
+export function readyCondition(status: PolicyStatus): NonNullable<PolicyStatus["conditions"]>[number] | undefined {
+  return status.conditions?.find(({ type }) => type === "Ready");
+}
+
+export function withReadiness(
+  status: PolicyStatus,
+  generation: number,
+  readiness: Readiness,
+  nowMs: number,
+): PolicyStatus {
+  const previous = readyCondition(status);
+  const isReady = READY_REASONS[readiness.reason];
+  const lastTransitionTime = previous?.status === isReady ? previous.lastTransitionTime : formatTime(nowMs);
+  return {
+    ...status,
+    observedGeneration: generation,
+    conditions: [{ type: "Ready", status: isReady, ...readiness, observedGeneration: generation, lastTransitionTime }],
+  };
+}
+
+/** Returns false if the policy has changed or gone since we saw it. */
+export async function writeStatus(
+  client: Sender,
+  { name, resourceVersion }: Identity,
+  status: PolicyStatus,
+): Promise<boolean> {
+  const body = { metadata: { resourceVersion }, status };
+  try {
+    await client.send({ verb: "patch", resource: POLICIES, name, subresource: "status", body });
+    return true;
+  } catch (error) {
+    if (hasCode(error, 404, 409)) return false;
+    throw error;
+  }
+}
+
+/** An Event on the policy. Like any about a cluster-scoped object, it has to live in `default`. */
+export async function announce(
+  client: Sender,
+  { name, uid }: Identity,
+  readiness: Readiness,
+  signal: AbortSignal,
+): Promise<void> {
+  const now = formatTime(Date.now());
+  const body = {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { name: `${name}.${randomBytes(8).toString("hex")}`, labels: { [MANAGED_BY_LABEL]: PROGRAM } },
+    involvedObject: { apiVersion: POLICY_API_VERSION, kind: POLICY_KIND, name, uid },
+    type: READY_REASONS[readiness.reason] === "True" ? "Normal" : "Warning",
+    ...readiness,
+    source: { component: PROGRAM },
+    reportingComponent: PROGRAM,
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
+  };
+  await pRetry(
+    () =>
+      client.send({ verb: "create", resource: EVENT, namespace: "default", body }).catch((error: unknown) => {
+        // An earlier try got through.
+        if (!hasCode(error, 409)) throw error;
+      }),
+    { retries: 3, minTimeout: 250, randomize: true, signal, shouldRetry: ({ error }) => !hasCode(error, 403, 422) },
+  );
+}

@@ -1,0 +1,81 @@
+/** Logs and counts, once, whatever the operator's parts report. */
+import type { Outcome, Verdict } from "../api/outcomes.ts";
+import type { Origin, Recorder, WatchEnd } from "../api/recorder.ts";
+import { messageOf, Warnings, type Logger } from "./log.ts";
+import type { Metrics } from "./metrics.ts";
+
+/** Someone should have heard and did not. The other outcomes are routine. */
+const WORTH_A_WARNING: ReadonlySet<Outcome> = new Set([
+  "TooLarge",
+  "TooManyTargets",
+  "PatternTooSlow",
+  "InvalidTarget",
+  "Forbidden",
+  "Deferred",
+  "Rejected",
+]);
+
+const SLOW_WRITE_MS = 1500;
+
+export class Telemetry implements Recorder {
+  readonly #log: Logger;
+  readonly #metrics: Metrics;
+  readonly #warnings: Warnings;
+
+  constructor(log: Logger, metrics: Metrics) {
+    this.#log = log;
+    this.#metrics = metrics;
+    this.#warnings = new Warnings(log);
+  }
+
+  outcome({ policy, source, target }: Origin, { outcome, why }: Verdict, text?: string): void {
+    this.#metrics.countOutcome(policy.name, outcome);
+    const warn = WORTH_A_WARNING.has(outcome);
+    const level = outcome === "DryRun" ? "info" : "debug";
+    if (!warn && !this.#log.isLevelEnabled(level)) return;
+
+    const fields = {
+      outcome,
+      policy: policy.name,
+      source: { namespace: source.namespace, name: source.name },
+      target,
+      text,
+    };
+    const message = why ? `${outcome}: ${why}` : outcome;
+    // These two are a tenant's own, and one tenant's must not hide another's.
+    const tenant = outcome === "Deferred" || outcome === "Rejected" ? target?.namespace : undefined;
+    if (warn) this.#warnings.warn(`${policy.name} ${outcome} ${tenant ?? ""}`, fields, message);
+    else this.#log[level](fields, message);
+  }
+
+  lag(ms: number): void {
+    this.#metrics.lag.observe(ms / 1000);
+  }
+
+  error(part: string, error: unknown, namespace?: string): void {
+    const { name = "", code = "" } = error as { name?: string; code?: string | number };
+    if (name === "StoppedError") return;
+    // An outage is one warning, however many parts run into it.
+    const kind = name === "ConnectionError" ? name : `${part} ${name} ${code} ${namespace ?? ""}`;
+    this.#warnings.warn(kind, { part, namespace }, messageOf(error));
+  }
+
+  watchEnded(resource: string, reason: WatchEnd): void {
+    this.#metrics.watchRestarts.inc({ resource, reason });
+  }
+
+  log(level: "debug" | "info" | "warn", fields: object, message: string): void {
+    this.#log[level](fields, message);
+  }
+
+  response(
+    { verb, namespace, body }: { verb: string; namespace?: string; body?: object },
+    code: number,
+    ms: number,
+  ): void {
+    this.#metrics.requests.inc({ verb, code });
+    if (!body || !namespace || code === 0 || ms < SLOW_WRITE_MS) return;
+    const message = `A write in ${namespace} took ${(ms / 1000).toFixed(1)} s. If only that namespace is slow, look for an admission webhook`;
+    this.#warnings.warn(`slow ${namespace}`, { namespace }, message);
+  }
+}

@@ -1,0 +1,171 @@
+/** Delivery's pacing, retries and bounds, by a fake clock. */
+import assert from "node:assert/strict";
+import { test, type TestContext } from "node:test";
+import { EVENT, POD } from "../../../src/api/kinds.ts";
+import type { LiveObject } from "../../../src/api/live-object.ts";
+import type { Notice } from "../../../src/api/notice.ts";
+import { Delivery } from "../../../src/delivery/delivery.ts";
+import { EventStore } from "../../../src/delivery/event-store.ts";
+import { EventWriter } from "../../../src/delivery/writer.ts";
+import { ApiError } from "../../../src/kube/errors.ts";
+import type { ApiRequest } from "../../../src/kube/request.ts";
+import { decide } from "../../../src/mirror/decide.ts";
+import { sleep } from "../../../src/runtime/clock.ts";
+import { FakeClock } from "../../support/clock.ts";
+import { NOW, policyOf, sourceOf } from "../../support/decide.ts";
+import { fakeRecorder } from "../../support/recorder.ts";
+
+const LIVE: LiveObject = { uid: "uid", createdMs: 0, labels: {}, optedOut: false };
+const refusal = (code: number, message = "no") => new ApiError({ verb: "create", resource: EVENT }, code, message);
+
+function start(t: TestContext, capacity?: number) {
+  const [clock, stop, policy] = [new FakeClock(), new AbortController(), policyOf()];
+  const { recorder, ...recorded } = fakeRecorder();
+  const policies = { active: new Set([policy]) };
+  const written: { namespace?: string; count: number; message: string; firstTimestamp: string; at: number }[] = [];
+  const hooks: { write?: (namespace?: string) => unknown; read?: (name: string) => unknown } = {};
+
+  const send = async ({ namespace, body }: ApiRequest) => {
+    await hooks.write?.(namespace);
+    written.push({ ...(body as (typeof written)[number]), namespace, at: clock.now() });
+    return { metadata: { resourceVersion: "1" } };
+  };
+  const delivery = new Delivery({
+    ...{ clock, recorder, policies, capacity },
+    writer: new EventWriter({ send }, clock),
+    objects: { get: async ({ name }) => (await hooks.read?.(name), LIVE) },
+    discovery: { resolve: () => Promise.resolve(POD) },
+    status: { noteWrite: () => undefined },
+  });
+  void delivery.run(stop.signal);
+  t.after(() => stop.abort());
+
+  const submit = (pod: string, fields = {}, changes: Partial<Notice> = {}) => {
+    const source = sourceOf(`pod ${pod}`, { metadata: { namespace: "default", name: "source" }, ...fields });
+    return delivery.submit({ ...(decide(source, policy)[0] as Notice), ...changes }, clock.now(), false);
+  };
+  return { clock, delivery, policies, written, hooks, submit, ...recorded };
+}
+
+test("twins that wait together are one write, and a repeat that says nothing new is none", async (t) => {
+  const { clock, written, submit, outcomes } = start(t);
+  submit("a/web", { involvedObject: { kind: "NodeClaim", name: "claim" }, count: 3 });
+  submit("a/web");
+  await clock.advance(1);
+  submit("a/web");
+  await clock.advance(1);
+  assert.deepEqual(
+    written.map(({ count, message }) => [count, message]),
+    [[3, "pod a/web [Node node-1]"]],
+  );
+  assert.deepEqual(outcomes, ["web Mirrored", "web Mirrored", "web Unchanged"]);
+});
+
+test("five writes go at once, then one a minute, and the last state lands", async (t) => {
+  const { clock, written, submit } = start(t);
+  for (let count = 1; count <= 20; count++) {
+    submit("a/web", { count });
+    await clock.advance(1000);
+  }
+  await clock.advance(600_000);
+  assert.deepEqual(
+    written.map(({ count }) => count),
+    [1, 2, 3, 4, 5, 20],
+  );
+  assert.equal(Math.round((written[5]?.at ?? 0) / 1000), 60);
+});
+
+test("a version that comes during a write is written after it", async (t) => {
+  const { clock, written, hooks, submit } = start(t);
+  hooks.write = () => sleep(clock, 100);
+  submit("a/web");
+  await clock.advance(50);
+  submit("a/web", { count: 2 });
+  await clock.advance(1000);
+  assert.deepEqual(
+    written.map(({ count }) => count),
+    [1, 2],
+  );
+});
+
+test("a failure is retried under the tenant's name for an hour, and a refusal for good is not", async (t) => {
+  const { clock, hooks, submit, outcomes, errors } = start(t);
+  hooks.write = (namespace) => Promise.reject(refusal(namespace === "a" ? 500 : 422));
+  submit("a/failing");
+  submit("b/refused");
+  await clock.advance(3_590_000);
+  assert.deepEqual(outcomes, ["refused Rejected"]);
+  assert.deepEqual(new Set(errors), new Set(["a: Cannot create events: 500 no"]));
+  await clock.advance(30_000);
+  assert.deepEqual(outcomes, ["refused Rejected", "failing Rejected"]);
+});
+
+test("what we may not read is Forbidden once, holds up nothing of the tenant's, and lands with the right", async (t) => {
+  const { clock, hooks, submit, outcomes } = start(t);
+  hooks.read = (name) => name.startsWith("no") && Promise.reject(refusal(403, "User cannot get resource pods"));
+  for (const name of ["no1", "no2", "no3", "no4", "yes"]) submit(`a/${name}`);
+  await clock.advance(1);
+  assert.ok(outcomes.includes("yes Mirrored"));
+  await clock.advance(60_000);
+  hooks.read = undefined;
+  await clock.advance(5000);
+  assert.deepEqual(
+    outcomes.filter((outcome) => outcome.startsWith("no1")),
+    ["no1 Forbidden", "no1 Mirrored"],
+  );
+});
+
+test("a notice that outlives its policy is Superseded", async (t) => {
+  const { clock, policies, written, submit, outcomes } = start(t);
+  submit("a/web");
+  policies.active.clear();
+  await clock.advance(1);
+  assert.deepEqual([outcomes, written], [["web Superseded"], []]);
+});
+
+test("slow tenants that take their fill leave room for the next, who is written at once", async (t) => {
+  const { clock, delivery, written, hooks, submit } = start(t, 400);
+  hooks.write = (namespace) => namespace !== "quiet" && sleep(clock, 2000);
+  const fill = (tenant: string) =>
+    Array.from({ length: 400 }, (_, n) => submit(`${tenant}/p${n}`)).filter(Boolean).length;
+  assert.deepEqual([fill("a"), fill("b"), fill("c")], [100, 75, 57]);
+  for (let n = 0; n < 20; n++) fill(`more${n}`);
+  await clock.advance(3000);
+  assert.deepEqual([delivery.isBusy, delivery.hasRoomFor("a")], [false, false]);
+
+  assert.ok(submit("quiet/web"));
+  await clock.advance(1);
+  assert.equal(written.at(-1)?.namespace, "quiet");
+  await clock.advance(60_000);
+  assert.ok(delivery.hasRoomFor("a"));
+});
+
+test("a notice that replaces needs no read and no subject, and its first time can move forward", async (t) => {
+  const { clock, written, hooks, submit } = start(t);
+  hooks.read = (name) => assert.equal(name, "a");
+  const whole = (firstMs: number) => ({
+    replaces: true,
+    live: LIVE,
+    subject: undefined,
+    seen: { count: 1, firstMs, lastMs: NOW },
+  });
+  for (const firstMs of [NOW - 9000, NOW, NOW]) {
+    submit("a/web", {}, whole(firstMs));
+    await clock.advance(1);
+  }
+  assert.deepEqual(
+    written.map(({ message, firstTimestamp }) => `${firstTimestamp} ${message}`),
+    ["2026-03-01T11:59:51Z pod a/web", "2026-03-01T12:00:00Z pod a/web"],
+  );
+});
+
+test("when the store of Events is full, the namespace that holds the most gives way", () => {
+  const store = new EventStore(100_000);
+  const put = (namespace: string, name: string, message = "") =>
+    store.set({ mirror: { name, target: { namespace }, state: { message, subject: {} } } } as never);
+  put("quiet", "before");
+  for (let n = 0; n < 1000; n++) put("loud", `m${n}`, "x".repeat(n % 2 ? 7000 : 10));
+  put("quiet", "after");
+  assert.ok(store.get("quiet", "before") && store.get("quiet", "after") && store.get("loud", "m999"));
+  assert.ok([...store.values()].length < 30);
+});

@@ -1,0 +1,143 @@
+/** The mirror controller between a fake informer and a fake delivery, by a fake clock. */
+import assert from "node:assert/strict";
+import { test, type TestContext } from "node:test";
+import type { LiveObject } from "../../../src/api/live-object.ts";
+import type { Notice } from "../../../src/api/notice.ts";
+import type { Policy } from "../../../src/api/policy.ts";
+import { MirrorController } from "../../../src/mirror/controller.ts";
+import type { PodOnNode } from "../../../src/mirror/node-pods.ts";
+import { FakeClock } from "../../support/clock.ts";
+import { policyOf, sourceOf } from "../../support/decide.ts";
+import { fakeRecorder } from "../../support/recorder.ts";
+
+const LIVE: LiveObject = { uid: "uid", createdMs: 0, labels: {}, optedOut: false };
+const named = (name: string, spec: Record<string, object> = {}): Policy => ({
+  ...policyOf({ ...spec, source: { maxAge: "876000h", ...spec.source } }),
+  name,
+});
+const ON_NODE = named("on-node", {
+  source: { reasons: ["DisruptionBlocked"] },
+  find: { presets: [], podsOnNode: {} },
+  mirror: { message: "going" },
+});
+
+function start(t: TestContext, ...policies: Policy[]) {
+  const [clock, stop] = [new FakeClock(), new AbortController()];
+  const { recorder, ...recorded } = fakeRecorder();
+  const submitted: string[] = [];
+  const delivery = {
+    isBusy: false,
+    full: new Set<string>(),
+    hasRoomFor: (namespace: string) => !delivery.full.has(namespace),
+    submit: ({ policy, target }: Notice) =>
+      delivery.hasRoomFor(target.namespace) && submitted.push(`${policy.name} ${target.namespace}/${target.name}`) > 0,
+  };
+  const nodePods = {
+    find: () => Promise.resolve<PodOnNode[]>([{ namespace: "n", name: "p", annotations: {}, live: LIVE }]),
+  };
+  const objects = { namespaces: new Map<string, LiveObject>() };
+  const controller = new MirrorController({
+    clock,
+    recorder,
+    delivery,
+    nodePods,
+    objects,
+    policies: { active: new Set(policies) },
+  });
+  void controller.run(stop.signal);
+  t.after(() => stop.abort());
+  return { clock, controller, delivery, nodePods, objects, submitted, ...recorded };
+}
+
+const version = (message: string, resourceVersion = "1", name = "source") =>
+  sourceOf(message, { metadata: { namespace: "default", name, resourceVersion } });
+
+test("each version of a source counts, and one that both the list and the watch bring counts once", async (t) => {
+  const { clock, controller, submitted } = start(t, named("p"));
+  controller.enqueue(version("pod a/x"), true);
+  controller.enqueue(version("pod a/x"), false);
+  controller.enqueue(version("pod b/y", "2"), false);
+  await clock.advance(1);
+  assert.deepEqual(submitted, ["p a/x", "p b/y"]);
+});
+
+test("a policy that throws costs no other its turn", async (t) => {
+  const broken = { ...named("broken"), finders: "its own", readGeneric: () => assert.fail("bug") };
+  const { clock, controller, submitted, outcomes } = start(t, broken, named("later"));
+  controller.enqueue(version("pod a/x"), false);
+  await clock.advance(60_000);
+  assert.deepEqual([outcomes, submitted], [["Rejected"], ["later a/x"]]);
+});
+
+test("per-team policies read a message once, and only the one that selects the namespace is queued", async (t) => {
+  const teams = ["a", "b", "c"].map((team) =>
+    named(team, { target: { namespaceSelector: { matchLabels: { team } } } }),
+  );
+  const reads = teams.map((policy) => t.mock.method(policy, "readGeneric"));
+  const { clock, controller, objects, submitted, outcomes } = start(t, ...teams);
+  objects.namespaces.set("b", { ...LIVE, labels: { team: "b" } });
+  controller.enqueue(version("pod b/x"), false);
+  await clock.advance(1);
+  assert.deepEqual([submitted, outcomes], [["b b/x"], ["x NotSelected", "x NotSelected"]]);
+  assert.deepEqual(
+    reads.map(({ mock }) => mock.callCount()),
+    [1, 0, 0],
+  );
+});
+
+test("a list of pods that fails is retried for the policy that needs it, and holds up no other", async (t) => {
+  const { clock, controller, nodePods, submitted, errors } = start(t, ON_NODE, named("text"));
+  const { mock } = t.mock.method(nodePods, "find", () => Promise.reject(new Error("down")));
+  controller.enqueue(version("pod a/x"), false);
+  await clock.advance(10_000);
+  assert.deepEqual([submitted, errors[0]], [["text a/x"], "down"]);
+  mock.restore();
+  await clock.advance(15_000);
+  assert.deepEqual(submitted, ["text a/x", "on-node n/p"]);
+});
+
+test("while delivery is busy a backlog waits, and so does its list, and a fresh source does not", async (t) => {
+  const { clock, controller, delivery, submitted } = start(t, named("p"));
+  delivery.isBusy = true;
+  let listed = 0;
+  for (; !controller.room(); listed++) controller.enqueue(version(`pod a/x${listed}`, "1", `s${listed}`), true);
+  const room = controller.room();
+  controller.enqueue(version("pod b/fresh"), false);
+  await clock.advance(200);
+  assert.deepEqual(submitted, ["p b/fresh"]);
+
+  delivery.isBusy = false;
+  await clock.advance(1000);
+  await room;
+  assert.equal(submitted.length, listed + 1);
+});
+
+test("what a tenant has no room for is Deferred, and it alone is due again when there is room", async (t) => {
+  const { clock, controller, delivery, submitted, outcomes } = start(t, named("p"));
+  const sources = [version("pod full/x", "1", "one"), version("pod free/y", "1", "two")];
+  delivery.full.add("full");
+  for (const source of sources) controller.enqueue(source, false);
+  await clock.advance(1);
+  assert.deepEqual([outcomes, controller.takeDeferred()], [["x Deferred"], undefined]);
+
+  delivery.full.clear();
+  const isDue = controller.takeDeferred();
+  for (const source of sources) controller.enqueue(source, true, isDue);
+  await clock.advance(1);
+  assert.deepEqual([submitted, controller.takeDeferred()], [["p free/y", "p full/x"], undefined]);
+});
+
+test("sources that keep failing never take the room of the rest", async (t) => {
+  const { clock, controller, nodePods, submitted, outcomes } = start(t, ON_NODE, named("text"));
+  nodePods.find = () => Promise.reject(new Error("down"));
+  for (let n = 0; n < 20; n++) {
+    controller.enqueue(
+      sourceOf("", { involvedObject: { kind: "Node", name: `n${n}`, uid: "u".repeat(1 << 20) } }),
+      false,
+    );
+    await clock.advance(1);
+  }
+  controller.enqueue(version("pod a/x"), false);
+  await clock.advance(1);
+  assert.ok(outcomes.includes("Deferred") && submitted.includes("text a/x"));
+});
