@@ -5,6 +5,7 @@ import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } 
 import path from "node:path";
 import { Api } from "./api.ts";
 import { controlPlaneBinaries } from "./binaries.ts";
+import { Etcd } from "./etcd.ts";
 import { eventually } from "./eventually.ts";
 import { freePort, output, scratchFolder, start, stop } from "./processes.ts";
 
@@ -23,6 +24,9 @@ export class ControlPlane {
   api!: Api;
   kubeconfig!: string;
   apiServer!: ChildProcess;
+  etcd!: Etcd;
+  /** The same as `etcd`, unless Events have their own. */
+  eventsEtcd!: Etcd;
   readonly #adminToken = randomUUID();
   readonly #children: ChildProcess[] = [];
   #apiServerFlags: string[] = [];
@@ -33,10 +37,20 @@ export class ControlPlane {
   }
 
   /** `flags` go to the API server. */
-  static async start(...flags: string[]): Promise<ControlPlane> {
+  static start(...flags: string[]): Promise<ControlPlane> {
+    return ControlPlane.#create(flags, false);
+  }
+
+  /** With Events in an etcd of their own, as large clusters have them. */
+  static startWithEventsEtcd(...flags: string[]): Promise<ControlPlane> {
+    // The API server shares one etcd lease among a minute's Events. After a wipe it would refuse them all that long.
+    return ControlPlane.#create(["--lease-reuse-duration-seconds=0", ...flags], true);
+  }
+
+  static async #create(flags: readonly string[], hasEventsEtcd: boolean): Promise<ControlPlane> {
     const plane = new ControlPlane(await controlPlaneBinaries(), await freePort());
     try {
-      await plane.#start(flags);
+      await plane.#start(flags, hasEventsEtcd);
     } catch (error) {
       await plane.stop();
       throw error;
@@ -123,28 +137,29 @@ export class ControlPlane {
     throw new Error(`kube-apiserver did not start.\n${log("etcd")}\n${log("kube-apiserver")}`);
   }
 
+  /** Goes back to `etcd.backUp()`, with the API server stopped meanwhile, as Kubernetes' documentation requires. */
+  async restoreEtcd(): Promise<void> {
+    await stop(this.apiServer);
+    await this.etcd.restore();
+    await this.startApiServer();
+  }
+
   async stop(): Promise<void> {
     await Promise.all(this.#children.map((child) => stop(child)));
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  async #start(flags: readonly string[]): Promise<void> {
-    const [client, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
-    this.#spawn("etcd", [
-      `--data-dir=${path.join(this.folder, "etcd")}`,
-      `--listen-client-urls=${client}`,
-      `--advertise-client-urls=${client}`,
-      `--listen-peer-urls=${peer}`,
-      `--initial-advertise-peer-urls=${peer}`,
-      `--initial-cluster=default=${peer}`,
-    ]);
+  async #start(flags: readonly string[], hasEventsEtcd: boolean): Promise<void> {
+    this.etcd = await this.#startEtcd("etcd");
+    this.eventsEtcd = hasEventsEtcd ? await this.#startEtcd("etcd-events") : this.etcd;
 
     const [signingKey, tokens] = [path.join(this.folder, "signing.key"), path.join(this.folder, "tokens.csv")];
     const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
     writeFileSync(signingKey, privateKey.export({ type: "pkcs1", format: "pem" }));
     writeFileSync(tokens, `${this.#adminToken},admin,admin,system:masters\n`);
     this.#apiServerFlags = [
-      `--etcd-servers=${client}`,
+      `--etcd-servers=${this.etcd.url}`,
+      ...(hasEventsEtcd ? [`--etcd-servers-overrides=/events#${this.eventsEtcd.url}`] : []),
       `--cert-dir=${this.folder}`,
       `--secure-port=${this.port}`,
       "--bind-address=127.0.0.1",
@@ -165,8 +180,12 @@ export class ControlPlane {
     this.kubeconfig = this.writeKubeconfig({ user: { token: this.#adminToken } });
   }
 
-  #spawn(program: string, args: readonly string[]): ChildProcess {
-    const log = openSync(path.join(this.folder, `${program}.log`), "a");
+  #startEtcd(name: string): Promise<Etcd> {
+    return Etcd.start(path.join(this.folder, name), (flags) => this.#spawn("etcd", flags, name));
+  }
+
+  #spawn(program: string, args: readonly string[], logName = program): ChildProcess {
+    const log = openSync(path.join(this.folder, `${logName}.log`), "a");
     const env = { ...process.env, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
     const child = start(path.join(this.binaries, program), args, { stdio: ["ignore", log, log], env });
     closeSync(log);
