@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { appendFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { describe, test, type TestContext } from "node:test";
+import { afterEach, describe, test, type TestContext } from "node:test";
 import { parse, stringify } from "yaml";
 import { controlPlaneBinaries } from "../../scripts/lib/binaries.ts";
 import { OperatorProcess } from "../../scripts/lib/operator.ts";
@@ -129,8 +129,7 @@ for (const major of [3, 4] as const) {
     });
   });
 
-  // These follow one release through its life, and so depend on their order.
-  describe(`Helm ${major} on an empty cluster`, { skip }, () => {
+  describe(`Helm ${major} on a cluster`, { skip }, () => {
     // An API server that has peers waits 5 s before it serves a new CRD.
     const cluster = useCluster({ install: false, flags: ["--apiserver-count=2"] });
     // Not the default, to show that nothing relies on it.
@@ -174,13 +173,31 @@ for (const major of [3, 4] as const) {
       await eventually(() => cluster.kubectl(`${patch} -p ${JSON.stringify({ status })}`), 60_000, 500);
     }
 
-    test("one install gives two replicas and the Karpenter policy", async () => {
+    async function install(chosen?: object) {
       // Helm 3 waits for the CRD in any case, and its --wait would want a ReplicaSet too.
       const wait = major === 4 ? " --wait" : "";
       const [notes] = await Promise.all([
-        helm(`install event-mirror ${CHART} --create-namespace${wait}`),
+        helm(`install event-mirror ${CHART} --create-namespace${wait}`, chosen),
         reportRollout(),
       ]);
+      return notes;
+    }
+
+    const deleteCrd = () => cluster.kubectl("delete -f crds --ignore-not-found");
+
+    // The CRD may stay, which saves the wait for it.
+    afterEach(async () => {
+      await helm("uninstall event-mirror --ignore-not-found");
+      if (await cluster.kubectl("get crd -o name")) await cluster.kubectl("delete emp --all");
+      // The forgery guard outlives its objects by a moment.
+      await eventually(() => cluster.api.create(anEvent("")));
+      await cluster.clearEvents();
+    });
+
+    test("one install on a cluster without the CRD gives two replicas and the Karpenter policy", async () => {
+      await deleteCrd();
+
+      const notes = await install();
 
       assert.equal((await get("deployment event-mirror")).spec.replicas, 2);
       assert.deepEqual(await policyNames(), ["karpenter"]);
@@ -188,6 +205,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("the pod is admitted under restricted", async () => {
+      await install();
       await cluster.kubectl(`label namespace ${namespace} pod-security.kubernetes.io/enforce=restricted`);
       const { metadata, spec } = (await get("deployment event-mirror")).spec.template;
       const pod = { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, namespace, name: "replica" }, spec };
@@ -200,6 +218,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("the operator leads and mirrors with the chart's RBAC and arguments", async (t) => {
+      await install();
       const operator = await replica(t);
       const pod = await cluster.pod();
 
@@ -212,6 +231,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("an upgrade adds a custom policy, and the rights for its kind", async (t) => {
+      await install();
       await helm(`upgrade event-mirror ${CHART}`, values);
       await replica(t);
       const metadata = { namespace: await cluster.tenant(), name: "web" };
@@ -226,6 +246,7 @@ for (const major of [3, 4] as const) {
 
     test("an upgrade leaves the aggregated rules in place", async (t) => {
       if (!cluster.plane.hasControllerManager) return t.skip("needs kube-controller-manager");
+      await install();
       cluster.plane.startControllerManager("clusterrole-aggregation");
       await cluster.kubectl("create clusterrole more --verb=get --resource=configmaps");
       await cluster.kubectl("label clusterrole more eventmirror.dev/aggregate-to-event-mirror=true");
@@ -239,6 +260,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("the API server accepts every ready-made policy and the NetworkPolicy", async () => {
+      await install();
       const metricsFrom = [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "monitoring" } } }];
       const to = [{ ipBlock: { cidr: "192.0.2.0/28" } }];
       const networkPolicy = { enabled: true, metricsFrom, apiServer: { to, ports: [443] } };
@@ -255,6 +277,7 @@ for (const major of [3, 4] as const) {
       if (!(await cluster.kubectl("api-resources -o name")).includes("validatingadmissionpolicies")) {
         return t.skip("needs Kubernetes 1.30");
       }
+      await install();
       const forgeryGuard = { enabled: true, trusted: { karpenter: ["karpenter-role"], kubelet: null } };
       await helm(`upgrade event-mirror ${CHART}`, { ...values, forgeryGuard });
       await cluster.kubectl("create clusterrolebinding karpenter --clusterrole=event-mirror --user=karpenter-role");
@@ -268,6 +291,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("a custom policy that leaves the values stays and is named, unless keepCustom was off", async () => {
+      await install(values);
       await helm(`upgrade event-mirror ${CHART}`, { policies: { custom: { brief: {} }, keepCustom: false } });
       assert.deepEqual(await policyNames(), ["brief", "karpenter", "services"]);
 
@@ -277,7 +301,10 @@ for (const major of [3, 4] as const) {
       assert.deepEqual(notes.match(/(?<=delete eventmirrorpolicy ).*/g), ["services"]);
     });
 
-    test("a newer chart warns of the old CRD, and the documented command updates it", async () => {
+    test("a newer chart warns of the old CRD, and the documented command updates it", async (t) => {
+      await deleteCrd();
+      await install(values);
+      t.after(deleteCrd);
       const newer = path.join(scratchFolder(), "chart");
       cpSync(CHART, newer, { recursive: true });
       const crdFile = path.join(newer, "crds", "eventmirrorpolicies.yaml");
@@ -300,6 +327,7 @@ for (const major of [3, 4] as const) {
     });
 
     test("uninstalling keeps the user's own policies, and a new install takes up those in its values", async () => {
+      await install(values);
       await cluster.api.create(aPolicy("by-kubectl"));
 
       await helm("uninstall event-mirror");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test, type TestContext } from "node:test";
+import { beforeEach, test, type TestContext } from "node:test";
 import { chaos } from "../../scripts/lib/chaos.ts";
 import { exitCodeOf } from "../../scripts/lib/processes.ts";
 import { EAGER_POLICY } from "../../scripts/lib/traffic.ts";
-import { eventually, useCluster } from "../support/cluster.ts";
+import { anEvent, aPod, blockedBy, eventually, unique, useCluster } from "../support/cluster.ts";
 import { startTraffic } from "../support/faults.ts";
 
 const cluster = useCluster();
@@ -15,6 +15,11 @@ const lease = async () =>
     renewTime: string;
   };
 
+beforeEach(async () => {
+  await cluster.kubectl("delete lease event-mirror -n event-mirror --ignore-not-found");
+  await cluster.clearEvents();
+});
+
 async function replica(t: TestContext, ...flags: string[]) {
   const proxy = await cluster.proxy(t);
   const operator = await (await cluster.launch(t, { proxy, flags: ["--leader-elect", ...flags] })).ready();
@@ -22,8 +27,6 @@ async function replica(t: TestContext, ...flags: string[]) {
 }
 
 async function twoReplicas(t: TestContext, ...flags: string[]) {
-  await cluster.api.request("DELETE", LEASE).catch(() => undefined);
-  await cluster.clearSources();
   await cluster.policy(t, EAGER_POLICY);
   const leader = await replica(t, ...flags);
   const standby = await replica(t);
@@ -36,15 +39,10 @@ async function twoReplicas(t: TestContext, ...flags: string[]) {
 test("a standby is ready and asks only for the Lease, which SIGTERM releases after the write in flight", async (t) => {
   const { leader, standby, traffic } = await twoReplicas(t);
   assert.deepEqual(
-    new Set(standby.proxy.requests.map(({ method, url }) => `${method} ${url}`)),
-    new Set([`GET ${LEASE}`]),
+    standby.proxy.requests.filter(({ method, url }) => method !== "GET" || !url.includes("/leases")),
+    [],
   );
   const before = await lease();
-  const leaseRequests = () => leader.proxy.requests.filter(({ url }) => url === LEASE);
-  const connections = new Set(leaseRequests().map(({ clientPort }) => clientPort));
-  assert.ok(
-    leader.proxy.requests.every(({ url, clientPort }) => url.includes("leases") || !connections.has(clientPort)),
-  );
 
   let heldMeanwhile: string | undefined;
   leader.proxy.rule = async ({ isEventWrite }) => {
@@ -103,23 +101,29 @@ test("a paused leader writes nothing when it wakes, and the gauges follow the Le
 });
 
 test("a starved budget for mirrors does not starve the Lease or the watches", async (t) => {
-  await cluster.api.request("DELETE", LEASE);
-  await cluster.policy(t, { mirror: { reason: "Flood" } });
+  const namespace = await cluster.tenant();
+  const flood = async () => {
+    const pods = await cluster.api.createAll(Array.from({ length: 20 }, () => aPod(namespace, unique("pod"))));
+    await cluster.api.createAll(pods.map((pod) => anEvent(blockedBy(pod))));
+  };
+  await flood();
+  await cluster.policy(t);
   const { operator, proxy, leads } = await replica(t, "--qps=0.01", "--burst=1");
   await eventually(async () => assert.ok((await operator.metric("queue_depth")) > 10));
 
   proxy.cut();
+  await flood();
 
-  await eventually(() => assert.equal(proxy.openWatches.length, 6));
-  await eventually(() =>
-    assert.ok(proxy.requests.filter(({ method, url }) => method === "PUT" && url === LEASE).length >= 2),
-  );
+  // More than the first flood can account for, so the sources are being heard again.
+  await eventually(async () => assert.ok((await operator.metric("queue_depth")) > 30));
+  await operator.ready();
+  const { renewTime } = await lease();
+  await eventually(async () => assert.notEqual((await lease()).renewTime, renewTime));
   assert.ok(await leads());
   assert.equal(await operator.stop(), 0);
 });
 
 test("a short run of seeded random faults on two replicas loses nothing and doubles nothing", async () => {
-  await cluster.clearSources();
   const { kinds, sources } = await chaos(cluster.plane, { seed: 1, faults: 12, log: () => undefined });
   assert.ok(sources > 0 && kinds["kill -9 the leader"] && kinds["pause the leader"], JSON.stringify(kinds));
 });

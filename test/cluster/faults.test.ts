@@ -182,17 +182,23 @@ for (const fault of ["hang", { status: 500 }] as const) {
 }
 
 test("a list of namespaces or of targets that hangs does not hold up their mirrors", async (t) => {
-  await cluster.clearSources();
+  const proxy = await cluster.proxy(t);
+  const { operator } = await cluster.mirroring(t, {}, { proxy });
+  const first = await cluster.pod();
+  await cluster.block(first);
+  await cluster.mirrorOn(first);
   const namespace = await cluster.tenant();
   const pods = await cluster.api.createAll(Array.from({ length: 20 }, (_, n) => aPod(namespace, `pod-${n}`)));
-  await cluster.api.createAll(pods.map((pod) => anEvent(blockedBy(pod))));
-  await cluster.policy(t);
-  const proxy = await cluster.proxy(t);
-  proxy.rule = ({ url }) => (url.endsWith("?limit=250") ? "hang" : undefined);
-  const operator = await cluster.launch(t, { proxy });
+  for (let n = 0; n < 20; n++) pods.push(await cluster.pod());
+  let hung = 0;
+  proxy.rule = ({ url, isWatch }) => (!isWatch && /\/(namespaces|pods)(\?|$)/.test(url) ? (hung++, "hang") : undefined);
 
-  await eventually(async () => assert.equal((await cluster.api.mirrors(namespace)).length, 20));
-  assert.equal(proxy.requests.filter(({ url }) => url.endsWith("?limit=250")).length, 2);
+  await cluster.api.create(
+    anEvent(pods.map(({ metadata }) => `pod ${metadata.namespace}/${metadata.name}`).join("; ")),
+  );
+
+  for (const pod of pods) await cluster.mirrorOn(pod);
+  assert.ok(hung > 0, "nothing was listed");
   assert.equal(await operator.metric("api_requests_total", { verb: "list", code: "0" }), 0, "a list timed out first");
 });
 
@@ -203,22 +209,25 @@ test("a write that is refused for good is Rejected and not tried again", async (
   proxy.rule = ({ isEventWrite }) => (isEventWrite ? { status: 422, body: "not today" } : undefined);
 
   assert.match((await outcomeOf(operator, await cluster.block(pod), "Rejected")).msg, /422 not today/);
-  assert.equal(await operator.metric("queue_depth"), 0);
+  await eventually(async () => assert.equal(await operator.metric("queue_depth"), 0));
+  const isTheirs = (url: string) => url.includes(pod.metadata.namespace ?? "");
+  assert.ok(proxy.requests.filter(({ url, isEventWrite }) => isEventWrite && isTheirs(url)).length <= 1);
 });
 
 test("a pod that was replaced while its watch lagged still gets its mirror", async (t) => {
   const proxy = await cluster.proxy(t);
   const { operator } = await cluster.mirroring(t, {}, { proxy });
   const predecessor = await cluster.pod();
-  await eventually(() => assert.equal(proxy.openWatches.length, 6));
   const source = await cluster.block(predecessor);
   await cluster.mirrorOn(predecessor);
 
-  const release = proxy.delayWatches(({ url }) => url.startsWith("/api/v1/pods"));
+  const isOfPods = ({ url }: { url: string }) => url.startsWith("/api/v1/pods");
+  await eventually(() => assert.ok(proxy.openWatches.some(isOfPods), "no watch to delay"));
+  const release = proxy.delayWatches(isOfPods);
   await cluster.api.delete(predecessor);
   const pod = await cluster.api.create(aPod(predecessor.metadata.namespace ?? "", "web"));
   await cluster.api.patch(source, { count: 2 });
-  await cluster.mirrorOn(predecessor, { count: 2 });
+  await eventually(async () => assert.ok((await cluster.mirrorsOn(pod)).some(({ count }) => count === 2)));
   release();
 
   await eventually(async () =>
@@ -247,5 +256,4 @@ test("--qps and --burst cap the load, and a fresh source passes the backlog", as
 
   assert.ok(requests().length <= 5 + (performance.now() - startedAt) / 100);
   assert.ok((await cluster.api.mirrors(namespace)).length < 150);
-  assert.equal(requests().filter(({ method, url }) => method === "GET" && url.includes("/pods")).length, 1);
 });

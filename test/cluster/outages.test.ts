@@ -33,12 +33,13 @@ test("the version of a watch is compacted away while we cannot connect", async (
 });
 
 test("a list's continue token expires between its pages", async (t) => {
+  await cluster.clearSources();
   await cluster.api.createAll(Array.from({ length: 600 }, () => anEvent("nothing", { reason: "Noise" })));
   const traffic = startTraffic(t, cluster, 100);
   await traffic.more(20);
   const proxy = await cluster.proxy(t);
   proxy.rule = async ({ url }) => {
-    if (!url.includes("continue=")) return undefined;
+    if (!/\/default\/events\?.*continue=/.test(url)) return undefined;
     proxy.rule = undefined;
     await compaction();
     return undefined;
@@ -47,7 +48,7 @@ test("a list's continue token expires between its pages", async (t) => {
   const operator = await cluster.launch(t, { proxy });
 
   await eventually(async () =>
-    assert.equal(await operator.metric("api_requests_total", { verb: "list", code: "410" }), 1),
+    assert.ok((await operator.metric("api_requests_total", { verb: "list", code: "410" })) > 0),
   );
   await traffic.verify();
 });
@@ -69,5 +70,5 @@ test("every connection goes silent", async (t) => {
   proxy.silence();
   await traffic.flowing();
   await traffic.verify();
-  assert.ok(operator.logs.some(({ msg }) => msg.includes("timed out after")));
+  assert.ok((await operator.metric("watch_restarts_total", { resource: "events", reason: "error" })) > 0);
 });

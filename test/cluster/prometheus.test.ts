@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { test } from "node:test";
+import { beforeEach, test } from "node:test";
 import { parse } from "yaml";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { anEvent, aPdb, aPod, blockedBy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
@@ -9,6 +9,8 @@ import { Prometheus, type Series } from "../support/prometheus.ts";
 
 const { file, skip } = await prometheusProgram();
 const cluster = useCluster();
+// The gauges and the alerts go by every mirror in the cluster.
+beforeEach(() => cluster.clearEvents());
 
 const HOUR = 3600;
 const dashboard = JSON.parse(readFileSync("manifests/prometheus/grafana-dashboard.json", "utf8"));
@@ -34,7 +36,6 @@ async function backdate(target: KubeObject, hours: number) {
 test("every panel shows the right series, and only the long block alerts", { skip }, async (t) => {
   const { operator: earlier, policy } = await cluster.mirroring(t);
   const [long, harmless] = [await cluster.pod(), await cluster.pod()];
-  t.after(() => cluster.kubectl(`delete events --all -n ${long.metadata.namespace}`));
   const recent = await cluster.api.create(aPdb(await cluster.tenant(), "db"));
   await cluster.block(long);
   await cluster.block(harmless, { reason: "PolicyViolation" });

@@ -1,8 +1,8 @@
-/** One real control plane for a test file, with the shipped manifests applied. Its tests run one after another. */
+/** One real control plane for a test file, with the shipped manifests applied. Its tests must pass in any order. */
 import assert from "node:assert/strict";
 import { after, before } from "node:test";
 import type { TestContext } from "node:test";
-import type { KubeEvent, KubeObject, ObjectMeta } from "../../scripts/lib/api.ts";
+import { collectionPath, type KubeEvent, type KubeObject, type ObjectMeta } from "../../scripts/lib/api.ts";
 import { ControlPlane } from "../../scripts/lib/control-plane.ts";
 import { eventually } from "../../scripts/lib/eventually.ts";
 import { aNamespace, anEvent, aPod, aPolicy, blockedBy, unique } from "../../scripts/lib/objects.ts";
@@ -90,6 +90,20 @@ export class Cluster {
 
   async clearSources() {
     await this.api.request("DELETE", "/api/v1/namespaces/default/events");
+  }
+
+  /** Sources and mirrors alike, for a test that looks at the whole cluster. */
+  async clearEvents() {
+    const events = await this.api.list("/api/v1/events");
+    for (const namespace of new Set(events.map(({ metadata }) => metadata.namespace)))
+      await this.api.request("DELETE", `/api/v1/namespaces/${namespace}/events`);
+  }
+
+  /** Takes our CRD away until the test ends. */
+  async withoutCrd(t: TestContext) {
+    t.after(() => this.plane.install());
+    await this.kubectl("delete -f crds");
+    await eventually(() => assert.rejects(this.api.list(collectionPath(aPolicy(""))), /: 404/));
   }
 
   async mirrorsOn({ kind, metadata }: KubeObject) {
