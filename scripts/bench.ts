@@ -1,12 +1,21 @@
 /** `npm run bench` runs every scenario; `npm run bench -- rate delay` runs those. Leave the machine alone meanwhile. */
 import { cpus } from "node:os";
 import { Figures, ROUNDS } from "./bench/figures.ts";
+import {
+  hangingTenants,
+  largeAnnotations,
+  manyLabels,
+  slowPattern,
+  slowTenant,
+  wideSource,
+} from "./bench/isolation.ts";
 import { largeCluster } from "./bench/large.ts";
 import { flood, interruption, memory } from "./bench/load.ts";
 import { cli, parsers } from "./bench/offline.ts";
 import { recovery } from "./bench/recovery.ts";
 import { Rig } from "./bench/rig.ts";
 import { delay, growth, rate, requests } from "./bench/speed.ts";
+import { teams } from "./bench/teams.ts";
 import { kubernetesVersion } from "./lib/binaries.ts";
 import { runScript } from "./lib/processes.ts";
 
@@ -25,6 +34,13 @@ const SCENARIOS: Record<string, Scenario> = {
   growth: onCluster(growth),
   flood: onCluster(flood),
   interruption: onCluster(interruption),
+  slow: onCluster(slowTenant),
+  hang: onCluster(hangingTenants),
+  labels: onCluster(manyLabels),
+  annotations: onCluster(largeAnnotations),
+  pattern: onCluster(slowPattern),
+  wide: onCluster(wideSource),
+  teams: onCluster(teams),
   large: onCluster(largeCluster),
   recovery: onCluster(recovery),
   cli,
