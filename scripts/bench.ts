@@ -15,6 +15,7 @@ import { cli, parsers } from "./bench/offline.ts";
 import { recovery } from "./bench/recovery.ts";
 import { Rig } from "./bench/rig.ts";
 import { delay, growth, rate, requests } from "./bench/speed.ts";
+import { stock } from "./bench/stock.ts";
 import { teams } from "./bench/teams.ts";
 import { kubernetesVersion } from "./lib/binaries.ts";
 import { runScript } from "./lib/processes.ts";
@@ -29,6 +30,7 @@ function onCluster(scenario: (rig: Rig, figures: Figures) => Promise<void>): Sce
 const SCENARIOS: Record<string, Scenario> = {
   rate: onCluster(rate),
   delay: onCluster(delay),
+  stock: onCluster(stock),
   requests: onCluster(requests),
   memory: onCluster(memory),
   growth: onCluster(growth),
