@@ -1,10 +1,13 @@
 /**
  * 5,000 nodes become blocked over two minutes, and their twins repeat every two minutes after that. Each repeat is a
- * round. During those, which is the busier time, a new pod starts to block every second.
+ * round. During those, which is the busier time, a new pod starts to block every second. Throughout, other pods
+ * come and go in the same namespaces.
  */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeEvent, KubeObject } from "../lib/api.ts";
+import { namespacesOf } from "../lib/neighbours.ts";
 import { anEvent, blockedBy, onNode, onNodeClaim, secondsFromNow } from "../lib/objects.ts";
+import { PodChurn } from "./churn.ts";
 import { quantile, ROUNDS, type Figures } from "./figures.ts";
 import { peakMiB, type Rig } from "./rig.ts";
 
@@ -17,6 +20,7 @@ export async function largeCluster(rig: Rig, figures: Figures): Promise<void> {
   await rig.plane.kubectl(["apply", "-f", "manifests/policies/karpenter.yaml"]);
   const operator = await rig.operator();
   const arrivals = await rig.arrivals();
+  const churn = new PodChurn(rig.api, namespacesOf(pods));
   const twinsOf = new Map<KubeObject, KubeEvent[]>();
 
   /** Seconds until it has its mirror. */
@@ -37,12 +41,13 @@ export async function largeCluster(rig: Rig, figures: Figures): Promise<void> {
   const totals = (): Promise<[number, number]> =>
     Promise.all([operator.metric("api_requests_total"), operator.metric("process_cpu_seconds_total")]);
   for (let count = 2; count < 2 + ROUNDS; count++) {
-    const [startedAt, before] = [performance.now(), await totals()];
+    const [startedAt, changesBefore, before] = [performance.now(), churn.changes, await totals()];
     const [delays] = await Promise.all([
       spread(latecomers.splice(0, REPEAT_SECONDS), beginToBlock),
       spread(pods, (pod) => repeat(pod, count)),
     ]);
     const [seconds, after] = [(performance.now() - startedAt) / 1000, await totals()];
+    figures.add("Changes to other pods a second", (churn.changes - changesBefore) / seconds);
     await sleep(1000);
 
     const upToDate = (await rig.api.mirrors()).filter((mirror) => mirror.count === count);
@@ -52,6 +57,7 @@ export async function largeCluster(rig: Rig, figures: Figures): Promise<void> {
     figures.add("Thousandths of a core", (1000 * (after[1] - before[1])) / seconds);
     figures.add("Peak MiB so far", await peakMiB(operator.child.pid));
   }
+  await churn.stop();
   arrivals.stop();
   await operator.stop();
 }
