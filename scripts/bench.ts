@@ -13,6 +13,7 @@ import { largeCluster } from "./bench/large.ts";
 import { flood, interruption, memory } from "./bench/load.ts";
 import { cli, parsers } from "./bench/offline.ts";
 import { recovery } from "./bench/recovery.ts";
+import { restore } from "./bench/restore.ts";
 import { Rig } from "./bench/rig.ts";
 import { delay, growth, rate, requests } from "./bench/speed.ts";
 import { stock } from "./bench/stock.ts";
@@ -45,6 +46,7 @@ const SCENARIOS: Record<string, Scenario> = {
   teams: onCluster(teams),
   large: onCluster(largeCluster),
   recovery: onCluster(recovery),
+  restore,
   cli,
   parsers,
 };
