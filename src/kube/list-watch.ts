@@ -28,7 +28,7 @@ export interface ListWatch {
   watch(version: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>>;
 }
 
-const PAGE_SIZE = 500;
+export const PAGE_SIZE = 500;
 /** A tenant decides how large its objects are, so a count does not bound a page. */
 const PAGE_BYTES = 6 * 1024 * 1024;
 /**

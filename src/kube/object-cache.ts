@@ -1,13 +1,13 @@
 /**
- * What delivery knows of namespaces, targets and owners. Namespaces have an informer. Other objects are read when they
- * are asked for, and a metadata watch on each target kind keeps those current: that is why a repeating source costs one
- * request and still notices a recreated pod. While a watch is down, objects are read afresh.
+ * What delivery knows of namespaces, targets and owners. Namespaces have an informer. Each target kind has a list and a
+ * watch of its metadata too, but into a bounded store: that is why a mirror costs one request, and a cluster of any size
+ * fits. What the store lacks is read when it is asked for, and so is everything while its watch is down.
  */
 import { NAMESPACE, type Resource } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type LiveObject } from "../api/live-object.ts";
 import { labelKeysOf, type Policy } from "../api/policy.ts";
 import type { Recorder } from "../api/recorder.ts";
-import { waitAtMost, type Clock } from "../runtime/clock.ts";
+import { sleep, waitAtMost, type Clock } from "../runtime/clock.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
 import type { Client } from "./client.ts";
 import { Informer } from "./informer.ts";
@@ -23,11 +23,17 @@ export interface ObjectCacheParts {
   recorder: Recorder;
 }
 
+interface KindWatch extends Runnable {
+  reflector: Reflector;
+  /** Resolves when the latest list has ended, well or badly. */
+  listed: Promise<void>;
+}
+
 const SYNC_PATIENCE_MS = 2000;
 
 export class ObjectCache implements Runnable {
   readonly #parts: ObjectCacheParts;
-  readonly #watches = new RunnableSet<Reflector>();
+  readonly #watches = new RunnableSet<KindWatch>();
   /** One at most. It is replaced when the policies come to read other labels. */
   readonly #namespaces = new RunnableSet<Informer<LiveObject>>();
   readonly #staleHandlers: (() => void)[] = [];
@@ -44,7 +50,7 @@ export class ObjectCache implements Runnable {
   follow(policies: readonly Policy[]): void {
     this.#parts.reader.keepLabels(labelKeysOf(policies, "selector"));
     const resources = policies.flatMap(({ kinds }) => kinds.flatMap(({ resource }) => resource ?? []));
-    this.#watches.keep(new Map(resources.map((resource) => [keyOf(resource), (): Reflector => this.#watch(resource)])));
+    this.#watches.keep(new Map(resources.map((resource) => [keyOf(resource), (): KindWatch => this.#watch(resource)])));
 
     const keys = labelKeysOf(policies, "namespaceSelector");
     const informer = (): Informer<LiveObject> =>
@@ -62,8 +68,10 @@ export class ObjectCache implements Runnable {
 
   /** Waits only briefly, since without the watches we are slower and no less right. */
   waitForSync(): Promise<void> {
-    const reflectors = [...this.#watches.values(), ...this.#namespaces.values().map(({ reflector }) => reflector)];
-    const attempts = Promise.all(reflectors.map(({ firstAttempt }) => firstAttempt));
+    const attempts = Promise.all([
+      ...this.#namespaces.values().map(({ reflector }) => reflector.firstAttempt),
+      ...this.#watches.values().map((watch) => watch.reflector.firstAttempt.then(() => watch.listed)),
+    ]);
     return waitAtMost(this.#parts.clock, SYNC_PATIENCE_MS, attempts);
   }
 
@@ -76,26 +84,33 @@ export class ObjectCache implements Runnable {
   get(key: ObjectKey, { since, waiting }: ReadOptions): Promise<LiveObject | undefined> {
     const namespace = key.resource === NAMESPACE ? this.namespaces?.get(key.name) : undefined;
     if (namespace) return Promise.resolve(namespace);
-    const watchedSince = this.#watches.get(keyOf(key.resource))?.currentSince ?? Infinity;
+    const watchedSince = this.#watches.get(keyOf(key.resource))?.reflector.currentSince ?? Infinity;
     return this.#parts.reader.get(key, { since: Math.min(since, watchedSince), waiting });
   }
 
-  /** It lists nothing: a new `currentSince` is enough to have every object read again. */
-  #watch(resource: Resource): Reflector {
+  /** The list runs beside the watch. What was stored before is older than the new `currentSince`, and so is not used. */
+  #watch(resource: Resource): KindWatch {
+    const { reader, client, clock } = this.#parts;
     const options = this.#optionsFor(resource);
     const reportStale = (): void => {
       for (const handler of this.#staleHandlers) handler();
     };
-    return new Reflector(options, {
+    const reflector = new Reflector(options, {
       relist: async (signal, lastVersion): Promise<string> => {
         const version = await options.listWatch.currentVersion(signal);
         if (lastVersion !== undefined) reportStale();
+        // In a moment, once `currentSince` has been set. If it fails, objects are read one by one.
+        watch.listed = sleep(clock, 0)
+          .then(() => reader.fill(client, resource, signal))
+          .catch(() => undefined);
         return version;
       },
       onEvent: (object, deleted): void => {
-        if (this.#parts.reader.update(resource, metadataOf(object), deleted)) reportStale();
+        if (reader.update(resource, metadataOf(object), deleted)) reportStale();
       },
     });
+    const watch = { reflector, listed: Promise.resolve(), run: reflector.run.bind(reflector) };
+    return watch;
   }
 
   /** Optional, since to grant only `get` on a kind is a fair choice. It costs a read for each repeat. */

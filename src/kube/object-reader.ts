@@ -1,14 +1,11 @@
-/**
- * Reads the metadata of targets and owners, through a cache that is bounded by bytes. It holds only what was asked for
- * and its neighbours in a list, never every pod of the cluster.
- */
+/** The metadata of targets and owners, in a store that is bounded by bytes. What it lacks is read from the API server. */
 import { LRUCache } from "lru-cache";
 import { SECRET, type Resource } from "../api/kinds.ts";
 import { metadataOf, sizeOf, toLiveObject, type LiveObject, type Metadata } from "../api/live-object.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Sender } from "./client.ts";
 import { ApiError, ifNoSuchObject } from "./errors.ts";
-import { pages } from "./list-watch.ts";
+import { PAGE_SIZE, pages, type Collection } from "./list-watch.ts";
 
 export interface ObjectKey {
   resource: Resource;
@@ -32,17 +29,12 @@ interface Entry {
   served?: { uid: string; atMs: number };
 }
 
-/** A list in flight, and the names that have changed since it began: for those, it may be out of date. */
-interface Listing {
-  done: Promise<void>;
-  changed: Set<string>;
-}
-
 const CACHE_BYTES = 12 * 1024 * 1024;
 /** From this many names, one list is cheaper than a read of each, as long as it is not far longer than they are many. */
 const LIST_FROM = 3;
 const LISTED_PER_NAME = 20;
-const PAGE_SIZE = 250;
+/** About as many as the store can hold. */
+const MAX_LISTED = 20_000;
 const LIST_PATIENCE_MS = 2000;
 
 export class ObjectReader {
@@ -54,7 +46,7 @@ export class ObjectReader {
       100 + key.length + (object && !(object instanceof Promise) ? sizeOf(object) : 0),
   });
   /** The rest are by kind and namespace. */
-  readonly #listings = new Map<string, Listing>();
+  readonly #listings = new Map<string, Promise<void>>();
   readonly #listedInVain = new LRUCache<string, true>({ max: 4096, ttl: 3000 });
   /** So that a missing RBAC rule costs a request every few seconds, not one for each Event. */
   readonly #denials = new LRUCache<string, ApiError>({ max: 4096, ttl: 5000 });
@@ -80,12 +72,18 @@ export class ObjectReader {
 
     let entry = this.#cached(scope + name, since);
     const listing = entry ? undefined : (this.#listings.get(scope) ?? this.#startList(key, { since, waiting }));
-    if (listing) await listing.done;
+    if (listing) await listing;
     entry ??= this.#cached(scope + name, since) ?? this.#startGet(key);
 
     const object = await entry.object;
-    entry.served = { uid: object?.uid ?? "", atMs: Date.now() };
+    // The watch may have put another entry in its place.
+    (this.#entries.peek(scope + name) ?? entry).served = { uid: object?.uid ?? "", atMs: Date.now() };
     return object;
+  }
+
+  /** Fills the store with a kind, as far as it has room. `lister` keeps this off the rate limit of the reads. */
+  fill(lister: Sender, resource: Resource, signal: AbortSignal): Promise<void> {
+    return this.#list(lister, { resource, signal }, MAX_LISTED);
   }
 
   /**
@@ -93,15 +91,11 @@ export class ObjectReader {
    * answered for its name with something else.
    */
   update(resource: Resource, metadata: Metadata, deleted: boolean): boolean {
-    const scope = scopeOf(resource, metadata.namespace ?? "");
-    this.#listings.get(scope)?.changed.add(metadata.name);
-    const entry = this.#entries.peek(scope + metadata.name);
-    if (!entry) return false;
-
+    const key = scopeOf(resource, metadata.namespace ?? "") + metadata.name;
+    const { served } = this.#entries.peek(key) ?? {};
     const object = deleted ? undefined : toLiveObject(resource.kind, metadata, this.#labelKeys);
-    const { served } = entry;
     const wasLate = object !== undefined && served !== undefined && served.uid !== object.uid;
-    this.#entries.set(scope + metadata.name, Object.assign(entry, { object, served: wasLate ? undefined : served }));
+    this.#entries.set(key, { object, readAt: this.#clock.now(), served: wasLate ? undefined : served });
     return wasLate && object.createdMs <= served.atMs;
   }
 
@@ -121,8 +115,7 @@ export class ObjectReader {
         const request = { verb: "get", resource, namespace, name, metadataOnly: true } as const;
         const found = await this.#client.send(request).catch(ifNoSuchObject);
         const object = found === undefined ? found : toLiveObject(resource.kind, metadataOf(found), this.#labelKeys);
-        if (isLatest() && entry.object instanceof Promise)
-          this.#entries.set(scope + name, Object.assign(entry, { object }));
+        if (isLatest()) this.#entries.set(scope + name, Object.assign(entry, { object }));
         return object;
       } catch (error) {
         if (error instanceof ApiError && error.isRbac) this.#denials.set(scope, error);
@@ -136,43 +129,53 @@ export class ObjectReader {
     return entry;
   }
 
-  #startList(key: ObjectKey, { since, waiting }: ReadOptions): Listing | undefined {
+  #startList(key: ObjectKey, { since, waiting }: ReadOptions): Promise<void> | undefined {
     const scope = scopeOf(key.resource, key.namespace);
     if (!waiting || this.#listedInVain.has(scope)) return undefined;
     const wanted = new Set([key.name]);
     for (const name of waiting()) if (!this.#cached(scope + name, since)) wanted.add(name);
     if (wanted.size < LIST_FROM) return undefined;
 
-    const changed = new Set<string>();
-    const done = this.#list(key, wanted, changed)
+    const collection = {
+      resource: key.resource,
+      namespace: key.namespace,
+      signal: AbortSignal.timeout(LIST_PATIENCE_MS),
+    };
+    const listing = this.#list(this.#client, collection, wanted.size * LISTED_PER_NAME, wanted)
       // What it did not find is read alone, and that read reports the cause.
       .catch(() => undefined)
       .then(() => {
         if (wanted.size > 0) this.#listedInVain.set(scope, true);
         this.#listings.delete(scope);
       });
-    this.#listings.set(scope, { done, changed });
-    return { done, changed };
+    this.#listings.set(scope, listing);
+    return listing;
   }
 
-  /** Takes the names that it settles out of `wanted`. */
-  async #list({ resource, namespace }: ObjectKey, wanted: Set<string>, changed: Set<string>): Promise<void> {
-    const [scope, readAt] = [scopeOf(resource, namespace), this.#clock.now()];
-    const settle = (name: string, object?: LiveObject): void => {
-      wanted.delete(name);
-      const known = this.#entries.peek(scope + name);
-      if (changed.has(name) || (known && known.readAt > readAt)) return;
-      this.#entries.set(scope + name, { object, readAt, served: known?.served });
+  /** Reads about `allowance` objects at most. It takes the names that it settles out of `wanted`, and stops with the last. */
+  async #list(
+    client: Sender,
+    collection: Collection & { resource: Resource },
+    allowance: number,
+    wanted?: Set<string>,
+  ): Promise<void> {
+    const { resource } = collection;
+    const readAt = this.#clock.now();
+    const settle = (namespace: string | undefined, name: string, object?: LiveObject): void => {
+      wanted?.delete(name);
+      const key = scopeOf(resource, namespace ?? "") + name;
+      const known = this.#entries.peek(key);
+      // A watch or a read may have brought something newer meanwhile.
+      if (!known || known.readAt <= readAt) this.#entries.set(key, { object, readAt, served: known?.served });
     };
 
-    let allowance = wanted.size * LISTED_PER_NAME;
-    const collection = { resource, namespace, metadataOnly: true, signal: AbortSignal.timeout(LIST_PATIENCE_MS) };
-    for await (const { items, isLast } of pages(this.#client, collection, Math.min(allowance, PAGE_SIZE))) {
+    const pageSize = Math.min(allowance, PAGE_SIZE);
+    for await (const { items, isLast } of pages(client, { ...collection, metadataOnly: true }, pageSize)) {
       for (const metadata of items.map(metadataOf)) {
-        settle(metadata.name, toLiveObject(resource.kind, metadata, this.#labelKeys));
+        settle(metadata.namespace, metadata.name, toLiveObject(resource.kind, metadata, this.#labelKeys));
       }
-      if (isLast) for (const name of wanted) settle(name);
-      if (wanted.size === 0 || (allowance -= items.length) <= 0) return;
+      if (isLast) for (const name of wanted ?? []) settle(collection.namespace, name);
+      if (wanted?.size === 0 || (allowance -= items.length) <= 0) return;
     }
   }
 }
