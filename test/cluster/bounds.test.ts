@@ -41,23 +41,25 @@ async function podsIn(namespace: string, count: number, nodeOf?: (at: number) =>
   );
 }
 
-test("a backlog of nodes whose pods would fill the queue many times is told in full, in one pass", async (t) => {
-  const namespace = await cluster.tenant();
-  await podsIn(namespace, 400, (at) => `node-${at % 100}`);
+test("a backlog of nodes whose pods would fill the queue twice is told in full, in one pass", async (t) => {
+  const namespaces = await Promise.all(Array.from({ length: 20 }, () => cluster.tenant()));
+  for (const [n, namespace] of namespaces.entries()) await podsIn(namespace, 40, (at) => `node-${(n * 40 + at) % 400}`);
   await cluster.api.createAll(
-    Array.from({ length: 100 }, (_, at) => anEvent("going", { involvedObject: onNode(`node-${at}`) })),
+    Array.from({ length: 400 }, (_, at) => anEvent("going", { involvedObject: onNode(`node-${at}`) })),
   );
   await cluster.policy(t, { source: { reasons: ["DisruptionBlocked"] }, find: { podsOnNode: {} } });
 
   const { outcomes } = await smallOperator(t, await cluster.proxy(t));
 
-  await eventually(async () => assert.equal((await cluster.api.mirrors(namespace)).length, 400), 60_000);
+  for (const namespace of namespaces) {
+    await eventually(async () => assert.equal((await cluster.api.mirrors(namespace)).length, 40), 60_000);
+  }
   assert.deepEqual([outcomes("Deferred"), outcomes("Unchanged")], [[], []]);
 });
 
-test("a failing tenant who fills the queue is deferred, holds up nobody, and loses nothing", async (t) => {
+test("a failing tenant who reaches its bound is deferred, holds up nobody, and loses nothing", async (t) => {
   const [failing, healthy] = [await cluster.tenant(), await cluster.tenant()];
-  const pods = [...(await podsIn(failing, 60)), ...(await podsIn(healthy, 60))];
+  const pods = [...(await podsIn(failing, 250)), ...(await podsIn(healthy, 60))];
   await cluster.api.createAll(pods.map((pod) => anEvent(blockedBy(pod))));
   await cluster.policy(t);
   const proxy = await cluster.proxy(t);
@@ -68,7 +70,7 @@ test("a failing tenant who fills the queue is deferred, holds up nobody, and los
   await eventually(async () => assert.equal((await cluster.api.mirrors(healthy)).length, 60), 60_000);
   assert.deepEqual(new Set(outcomes("Deferred").map(({ target }) => target?.namespace)), new Set([failing]));
   proxy.rule = undefined;
-  await eventually(async () => assert.equal((await cluster.api.mirrors(failing)).length, 60), 60_000);
+  await eventually(async () => assert.equal((await cluster.api.mirrors(failing)).length, 250), 60_000);
 });
 
 test("an outage that outlasts the limit for being stuck never fails /healthz", async (t) => {
