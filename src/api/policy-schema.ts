@@ -1,13 +1,17 @@
 /** The EventMirrorPolicy API. `crds/` is generated from this file, and its descriptions are `kubectl explain`. */
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { DURATION } from "./duration.ts";
 import { LIMITS } from "./limits.ts";
 import { DNS_LABEL } from "./names.ts";
-import { matching, stringMap, text, withRules } from "./schema-rules.ts";
+import { matching, stringMap, text, withRules, type Rule } from "./schema-rules.ts";
 import { selectorSchema } from "./selector.ts";
 
 export const PRESETS = ["karpenter", "cluster-autoscaler", "kubectl-drain", "generic"] as const;
 export type PresetName = (typeof PRESETS)[number];
+
+/** Why someone wants a node gone. A holder takes the first in which it holds. */
+export const DUE_STATES = ["Draining", "Drifted", "Cordoned", "Expiring"] as const;
 
 export const PLACEHOLDER = /[{][{] *(message|reason|target[.]kind|target[.]namespace|target[.]name) *[}][}]/g;
 
@@ -19,6 +23,7 @@ const isKind = matching(
 const UNREADABLE_KIND = /^(secrets?|events?|ev)([.]v[0-9]+((alpha|beta)[0-9]+)?)?([.]events[.]k8s[.]io)?$/;
 
 const kind = withRules(text(317), isKind);
+const positiveDuration = withRules(text(32), isDuration, matching(/[1-9]/, "must be longer than zero"));
 const eventType = z.enum(["Normal", "Warning"]);
 
 const source = z.strictObject({
@@ -43,9 +48,7 @@ const source = z.strictObject({
     .default([])
     .describe("Senders to admit, by source.component or reportingComponent. When empty, any."),
   types: z.array(eventType).max(2).default([]).describe("Types to admit. When empty, any."),
-  maxAge: withRules(text(32), isDuration, matching(/[1-9]/, "must be longer than zero"))
-    .default("1h")
-    .describe("An Event last seen longer ago than this is not mirrored."),
+  maxAge: positiveDuration.default("1h").describe("An Event last seen longer ago than this is not mirrored."),
 });
 
 const pattern = z.strictObject({
@@ -98,9 +101,12 @@ const target = z.strictObject({
   namespaceSelector: selectorSchema.default({}).describe("Only targets whose namespace has these labels."),
   selector: selectorSchema.default({}).describe("Only targets that have these labels."),
   owner: z
-    .enum(["None", "Top"])
+    .enum(["None", "Top", "Only"])
     .default("None")
-    .describe("Top also mirrors onto the target's highest controlling owner, such as a pod's Deployment."),
+    .describe(
+      "Top also tells the target's highest controlling owner, such as a pod's Deployment. " +
+        "Only tells that owner alone, where there is one.",
+    ),
 });
 
 const mirror = z.strictObject({
@@ -123,12 +129,56 @@ const mirror = z.strictObject({
     .describe("A mirror may be written 5 times at once, then once in this interval. The last state always lands."),
 });
 
+const holds = z.strictObject({
+  states: z
+    .array(z.enum(DUE_STATES))
+    .min(1)
+    .max(DUE_STATES.length)
+    .default([...DUE_STATES])
+    .describe("The states of a node in which its holders are told."),
+  nodeSelector: selectorSchema.default({}).describe("Only nodes that have these labels."),
+  after: withRules(text(32), isDuration)
+    .default("5m")
+    .describe("A holder is told once it has held a node this long, or its deadline is this near."),
+  expiringWithin: withRules(text(32), isDuration)
+    .default("24h")
+    .describe("A node is Expiring once its NodeClaim's expireAfter is less than this away."),
+  remindEvery: positiveDuration
+    .default("30m")
+    .describe("How often a standing hold's Event is written again. Keep it below the Events' lifetime, by default 1h."),
+});
+
+/** The API server has filled in the defaults by the time that a rule runs, so a rule can only compare with them. */
+function unchangedWithHolds(field: "source" | "find", defaults: object, optional: readonly string[]): Rule<Reading> {
+  const equal = Object.entries(defaults).map(([key, value]) => `self.${field}.${key} == ${JSON.stringify(value)}`);
+  const absent = optional.map((key) => `!has(self.${field}.${key})`);
+  return {
+    cel: `!has(self.holds) || (${[...equal, ...absent].join(" && ")})`.replace(
+      /(self[.\w]+) == \[\]/g,
+      "size($1) == 0",
+    ),
+    holds: (spec) => spec.holds === undefined || isDeepStrictEqual(spec[field], defaults),
+    message: `a policy with holds reads nodes and no Events, so leave ${field} out`,
+  };
+}
+
+interface Reading {
+  source: object;
+  find: object;
+  holds?: object;
+}
+
 export const specSchema = withRules(
   z.strictObject({
     suspend: z.boolean().default(false).describe("Stop mirroring. Mirrors already written stay until they expire."),
     dryRun: z.boolean().default(false).describe("Decide, log and count, but write no mirror."),
     source: source.prefault({}).describe("Which Events to read. Every field must match, on any item of its list."),
     find: find.prefault({}).describe("How to find the objects that an Event concerns: the union of these."),
+    holds: holds
+      .optional()
+      .describe(
+        "When given, tell the pods and PodDisruptionBudgets that keep a node from leaving, and read no Events.",
+      ),
     target: target.prefault({}).describe("Which of the objects found get a mirror."),
     mirror: mirror.prefault({}).describe("What the mirror says, and how often it is written."),
   }),
@@ -136,6 +186,13 @@ export const specSchema = withRules(
     cel: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0",
     holds: (spec) => spec.find.podsOnNode === undefined || spec.source.reasons.length > 0,
     message: "find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods",
+  },
+  unchangedWithHolds("source", source.parse({}), []),
+  unchangedWithHolds("find", find.parse({}), ["podsOnNode"]),
+  {
+    cel: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))",
+    holds: (spec) => spec.holds === undefined || (spec.mirror.reason ?? spec.mirror.type) === undefined,
+    message: "a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out",
   },
 ).describe("From these sources, find objects, keep these targets, and write this mirror. Every field is optional.");
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 
 /** One check in two languages, so that the API server and the operator refuse the same values in the same words. */
-interface Rule<T> {
+export interface Rule<T> {
   cel: string;
   holds: (value: T) => boolean;
   message: string;

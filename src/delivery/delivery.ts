@@ -128,7 +128,7 @@ export class Delivery implements Runnable {
   async #resolve({ notice, receivedAt }: Pending): Promise<Resolved | undefined> {
     const { objects, discovery, clock, policies, recorder } = this.#parts;
     if (!policies.active.has(notice.policy)) {
-      if (!notice.toOwner) recorder.outcome(notice, SUPERSEDED);
+      recorder.outcome(notice, SUPERSEDED);
       return undefined;
     }
 

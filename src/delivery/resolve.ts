@@ -17,16 +17,19 @@ export interface Lookup extends Readers {
   waiting: (resource: Resource, namespace: string) => Iterable<string>;
 }
 
-/** The notice, and one more for its target's owner if the policy asks for that. They are delivered independently. */
+/** The notices that `target.owner` makes of one. They are delivered independently. */
 export function withOwner(notice: Notice): Notice[] {
-  return notice.policy.spec.target.owner === "Top" ? [notice, { ...notice, toOwner: true }] : [notice];
+  const forOwner = { ...notice, toOwner: true };
+  return { None: [notice], Top: [notice, forOwner], Only: [forOwner] }[notice.policy.spec.target.owner];
 }
 
 export async function resolve(notice: Notice, lookup: Lookup): Promise<(Resolved | Skip)[]> {
   const resolved = await resolveTarget(notice, lookup);
   if (!notice.toOwner) return [resolved];
-  // The notice for the target itself reports why it does not hear.
-  return resolved.action === "skip" ? [] : resolveOwner(resolved, lookup);
+  const { owner, skips } = resolved.action === "skip" ? { skips: [] } : await resolveOwner(resolved, lookup);
+  // With `Top`, the target has a notice of its own. With `Only`, this one goes to it where there is no owner to tell.
+  if (!owner && notice.policy.spec.target.owner === "Only") return [...skips, resolved];
+  return owner ? [...skips, owner] : skips;
 }
 
 async function resolveTarget(notice: Notice, { objects, since, waiting }: Lookup): Promise<Resolved | Skip> {
@@ -51,27 +54,24 @@ async function resolveTarget(notice: Notice, { objects, since, waiting }: Lookup
   return refused ? skip(notice, refused, target) : { ...notice, live };
 }
 
-async function resolveOwner(child: Resolved, readers: Readers): Promise<(Resolved | Skip)[]> {
+async function resolveOwner(child: Resolved, readers: Readers): Promise<{ owner?: Resolved | Skip; skips: Skip[] }> {
   const { subject, target } = child;
-  const { top, missing } = await ancestryOf(child.live, target.namespace, readers);
-  const results: (Resolved | Skip)[] = [];
-  if (missing) {
-    const owner = {
-      apiVersion: missing.apiVersion,
-      kind: missing.kind,
-      namespace: target.namespace,
-      name: missing.name,
-    };
-    results.push(skip(child, { outcome: "OwnerNotFound", why: "the owner reference points at nothing" }, owner));
-  }
-  if (!top) return results;
-  if (subject?.kind === top.target.kind && subject.name === top.target.name && subject.namespace === target.namespace) {
-    return results;
+  const { namespace } = target;
+  const { top, missing } = await ancestryOf(child.live, namespace, readers);
+  const gone = missing && { apiVersion: missing.apiVersion, kind: missing.kind, namespace, name: missing.name };
+  const skips = gone
+    ? [skip(child, { outcome: "OwnerNotFound", why: "the owner reference points at nothing" }, gone)]
+    : [];
+  if (
+    !top ||
+    (subject?.kind === top.target.kind && subject.name === top.target.name && subject.namespace === namespace)
+  ) {
+    return { skips };
   }
 
   const wording = wordingForOwner(child.wording, target);
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const notice: Resolved = { ...child, ...top, wording, seen, toOwner: false, isOwner: true, expectedUid: undefined };
   const refused = targetRefusal(notice, top.live);
-  return [...results, refused ? skip(notice, refused, top.target) : notice];
+  return { owner: refused ? skip(notice, refused, top.target) : notice, skips };
 }

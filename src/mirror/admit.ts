@@ -7,6 +7,7 @@ export function excludedBy(source: Source, { spec, sourceKinds }: Policy): strin
   const { namespaces, reasons, components, types } = spec.source;
   // Mirroring a mirror would feed the watch for ever.
   if (source.ours) return "source";
+  if (spec.holds) return "holds";
   if (!namespaces.includes(source.namespace)) return "source.namespaces";
   if (!allows(reasons, source.reason)) return "source.reasons";
   if (!allows(components, source.component) && !allows(components, source.reportingComponent)) {

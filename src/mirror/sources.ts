@@ -30,7 +30,7 @@ export interface SourceHandlers {
  */
 export function sourceCollections(policies: readonly Policy[]): Collection[] {
   const wantsPods = new Map<string, boolean>();
-  for (const { spec, sourceKinds } of policies) {
+  for (const { spec, sourceKinds } of policies.filter((policy) => !policy.spec.holds)) {
     const pods = sourceKinds.some((kind) => isAbout(POD, kind));
     for (const namespace of spec.source.namespaces) wantsPods.set(namespace, pods || Boolean(wantsPods.get(namespace)));
   }

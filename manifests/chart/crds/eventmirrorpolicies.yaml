@@ -197,6 +197,103 @@ spec:
                             type: string
                             maxLength: 1024
                           maxProperties: 64
+                holds:
+                  description: When given, tell the pods and PodDisruptionBudgets that keep a node from leaving, and read no Events.
+                  type: object
+                  properties:
+                    states:
+                      default:
+                        - Draining
+                        - Drifted
+                        - Cordoned
+                        - Expiring
+                      description: The states of a node in which its holders are told.
+                      minItems: 1
+                      maxItems: 4
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Draining
+                          - Drifted
+                          - Cordoned
+                          - Expiring
+                    nodeSelector:
+                      default: {}
+                      description: Only nodes that have these labels.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must all be present, with these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            maxLength: 63
+                          maxProperties: 64
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                maxLength: 317
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/])?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                    message: must be a label key
+                                description: The label to test.
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                maxLength: 12
+                                description: The test.
+                              values:
+                                description: The values for In and NotIn.
+                                maxItems: 256
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  maxLength: 63
+                            required:
+                              - key
+                              - operator
+                            x-kubernetes-validations:
+                              - rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                    after:
+                      default: 5m
+                      description: A holder is told once it has held a node this long, or its deadline is this near.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                          message: must be a duration such as 90s, 15m or 1h30m
+                    expiringWithin:
+                      default: 24h
+                      description: A node is Expiring once its NodeClaim's expireAfter is less than this away.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                          message: must be a duration such as 90s, 15m or 1h30m
+                    remindEvery:
+                      default: 30m
+                      description: How often a standing hold's Event is written again. Keep it below the Events' lifetime, by default 1h.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                          message: must be a duration such as 90s, 15m or 1h30m
+                        - rule: self.matches(r'[1-9]')
+                          message: must be longer than zero
                 target:
                   description: Which of the objects found get a mirror.
                   default: {}
@@ -320,11 +417,13 @@ spec:
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                     owner:
                       default: None
-                      description: Top also mirrors onto the target's highest controlling owner, such as a pod's Deployment.
+                      description: Top also tells the target's highest controlling owner, such as a pod's Deployment. Only tells that owner
+                        alone, where there is one.
                       type: string
                       enum:
                         - None
                         - Top
+                        - Only
                 mirror:
                   description: What the mirror says, and how often it is written.
                   default: {}
@@ -365,6 +464,16 @@ spec:
               x-kubernetes-validations:
                 - rule: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0"
                   message: find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods
+                - rule: '!has(self.holds) || (self.source.namespaces == ["default","kube-system"] && size(self.source.kinds) == 0 &&
+                    size(self.source.reasons) == 0 && size(self.source.components) == 0 && size(self.source.types) == 0
+                    && self.source.maxAge == "1h")'
+                  message: a policy with holds reads nodes and no Events, so leave source out
+                - rule: '!has(self.holds) || (self.find.related == true && self.find.presets ==
+                    ["karpenter","cluster-autoscaler","kubectl-drain","generic"] && size(self.find.patterns) == 0 &&
+                    !has(self.find.podsOnNode))'
+                  message: a policy with holds reads nodes and no Events, so leave find out
+                - rule: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))"
+                  message: a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out
               description: From these sources, find objects, keep these targets, and write this mirror. Every field is optional.
               default: {}
             status:

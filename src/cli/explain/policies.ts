@@ -45,8 +45,9 @@ export function activePolicies(
       if (!compiled.ok) notes.push(invalid(name, compiled.problems));
       else if (spec.suspend)
         notes.push(`Policy ${name} is suspended, and mirrors nothing until spec.suspend is false.`);
+      else if (spec.holds) notes.push(`Policy ${name} reads nodes, and no Events. See event-mirror holds.`);
       else if (spec.dryRun) notes.push(`Policy ${name} writes nothing until spec.dryRun is false.`);
-      return compiled.ok && !spec.suspend ? [compiled.value] : [];
+      return compiled.ok && !spec.suspend && !spec.holds ? [compiled.value] : [];
     });
 }
 

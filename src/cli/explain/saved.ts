@@ -35,7 +35,7 @@ export async function explainSaved(
     progress(() => `Deciding: ${number(at + 1)} of ${number(sources.length)} Events`);
   }
 
-  const owners = policies.some(({ spec }) => spec.target.owner === "Top") ? ", and their owners are not shown" : "";
+  const owners = policies.some(({ spec }) => spec.target.owner !== "None") ? ", and their owners are not shown" : "";
   findings.notes.push(
     `Targets were not looked up: they may be gone, opted out or not selected${owners}. source.maxAge was ignored.`,
   );
