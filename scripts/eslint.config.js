@@ -11,8 +11,9 @@ const LAYERS = {
   policy: ["api", "runtime", "kube", "message"],
   delivery: ["api", "runtime", "kube", "message", "policy"],
   mirror: ["api", "runtime", "kube", "message", "policy", "delivery"],
+  hold: ["api", "runtime", "kube", "message", "policy", "delivery"],
   telemetry: ["api"],
-  cli: ["api", "runtime", "kube", "message", "policy", "delivery", "mirror", "telemetry"],
+  cli: ["api", "runtime", "kube", "message", "policy", "delivery", "mirror", "hold", "telemetry"],
 };
 
 const layering = Object.entries(LAYERS).map(([layer, allowed]) => {

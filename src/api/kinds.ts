@@ -28,6 +28,7 @@ export const PDB = builtIn("policy/v1", "PodDisruptionBudget", "poddisruptionbud
 export const EVENT = builtIn("v1", "Event", "events", "ev");
 export const SECRET = builtIn("v1", "Secret", "secrets");
 export const NAMESPACE = clusterScoped(builtIn("v1", "Namespace", "namespaces", "ns"));
+export const NODE = clusterScoped(builtIn("v1", "Node", "nodes", "no"));
 
 /** Kinds that every supported cluster serves, so they need no discovery and are known without a cluster. */
 export const BUILT_IN: readonly Resource[] = [
@@ -35,7 +36,7 @@ export const BUILT_IN: readonly Resource[] = [
   PDB,
   SECRET,
   NAMESPACE,
-  clusterScoped(builtIn("v1", "Node", "nodes", "no")),
+  NODE,
   clusterScoped(builtIn("v1", "PersistentVolume", "persistentvolumes", "pv")),
   builtIn("v1", "ConfigMap", "configmaps", "cm"),
   builtIn("v1", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc"),
@@ -54,6 +55,7 @@ export const BUILT_IN: readonly Resource[] = [
 ];
 
 export const CLAIM_API_VERSION = "karpenter.sh/v1";
+export const NODE_CLAIM = clusterScoped(builtIn(CLAIM_API_VERSION, "NodeClaim", "nodeclaims"));
 /** What Karpenter keeps beside each Node: a NodeClaim, and before v0.32 a Machine. */
 export const CLAIM_KINDS = ["NodeClaim", "Machine"];
 

@@ -8,5 +8,8 @@ export const LIMITS = {
   patternInstructions: 4096,
   /** For all of a policy's patterns on one text. */
   patternMs: 500,
+  /** What the operator keeps of a pod's labels, and the largest selector of a budget that it reads, for holds. */
+  labelBytes: 4096,
+  selectorBytes: 16 * 1024,
   fileBytes: 256 * 1024 * 1024,
 } as const;

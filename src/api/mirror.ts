@@ -17,6 +17,13 @@ export interface Mirror extends Pick<Wording, "component" | "type" | "reason"> {
   state: MirrorState;
 }
 
+/** Events with these reasons are stored as mirrors are, but they are our own words and mirror nothing. */
+export const HOLD_REASONS = ["HoldingNode", "HoldEnded"] as const;
+
+export function isHoldEvent({ component, reason }: Mirror): boolean {
+  return component === PROGRAM && HOLD_REASONS.some((ours) => ours === reason);
+}
+
 export function toEvent(mirror: Mirror, resourceVersion?: string): object {
   const { name, policy, target, state } = mirror;
   return {

@@ -26,7 +26,8 @@ export interface Wording {
 export interface Notice extends Origin {
   action: "deliver";
   target: Target;
-  resource: Resource;
+  /** How to read the target, unless it is `live`. */
+  resource?: Resource;
   wording: Wording;
   /** Has only a kind when the subject is not this tenant's to know. Without one, the message has no bracket. */
   subject?: ObjectRef;
@@ -35,6 +36,8 @@ export interface Notice extends Origin {
   expectedUid?: string;
   /** The target, if the controller has it already. Then it is not read, and need not exist any more. */
   live?: LiveObject;
+  /** `live` may be old, so the target's opt-out is read again if the target can be. */
+  recheck?: boolean;
   /** It is for the target's top owner, whom delivery finds. */
   toOwner?: boolean;
   /** The target is an owner, and hears because an object of its own was selected. */

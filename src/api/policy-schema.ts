@@ -12,6 +12,7 @@ export type PresetName = (typeof PRESETS)[number];
 
 /** Why someone wants a node gone. A holder takes the first in which it holds. */
 export const DUE_STATES = ["Draining", "Drifted", "Cordoned", "Expiring"] as const;
+export const DEFAULT_EXPIRING_WITHIN = "24h";
 
 export const PLACEHOLDER = /[{][{] *(message|reason|target[.]kind|target[.]namespace|target[.]name) *[}][}]/g;
 
@@ -141,7 +142,7 @@ const holds = z.strictObject({
     .default("5m")
     .describe("A holder is told once it has held a node this long, or its deadline is this near."),
   expiringWithin: withRules(text(32), isDuration)
-    .default("24h")
+    .default(DEFAULT_EXPIRING_WITHIN)
     .describe("A node is Expiring once its NodeClaim's expireAfter is less than this away."),
   remindEvery: positiveDuration
     .default("30m")

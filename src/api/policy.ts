@@ -36,6 +36,14 @@ export interface Policy {
   patterns: readonly Pattern[];
   /** Whether `mirror.message` uses `{{message}}`. */
   showsMessage: boolean;
+  holds?: Pick<HoldsSpec, "states" | "nodeSelector"> & Record<"afterMs" | "expiringWithinMs" | "remindEveryMs", number>;
+}
+
+type HoldsSpec = NonNullable<PolicySpec["holds"]>;
+export type HoldPolicy = Policy & Required<Pick<Policy, "holds">>;
+
+export function hasHolds(policy: Policy): policy is HoldPolicy {
+  return policy.holds !== undefined;
 }
 
 /** The labels that these policies' selectors read, which are all that we keep of any object's. */

@@ -22,3 +22,14 @@ export interface Recorder {
   watchEnded(resource: string, reason: WatchEnd): void;
   log(level: "debug" | "info" | "warn", fields: object, message: string): void;
 }
+
+/** What the hold controller knows at the moment of a scrape. */
+export interface HoldGauges {
+  due: { labels: { policy: string; state: string }; nodes: number }[];
+  held: {
+    labels: { policy: string; namespace: string; state: string };
+    nodes: number;
+    sinceMs?: number;
+    deadlineMs?: number;
+  }[];
+}

@@ -132,6 +132,6 @@ export function formatTime(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, -5)}Z`;
 }
 
-function wholeSeconds(ms: number): number {
+export function wholeSeconds(ms: number): number {
   return Math.floor(ms / 1000) * 1000;
 }

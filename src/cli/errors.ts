@@ -1,4 +1,4 @@
-export const EXIT = { done: 0, failed: 1, usage: 2 } as const;
+export const EXIT = { done: 0, failed: 1, usage: 2, held: 3 } as const;
 
 /** The command line or an input file is wrong. The message says what to change. */
 export class UsageError extends Error {

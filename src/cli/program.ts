@@ -1,10 +1,11 @@
 /** The command line. A command's code is loaded only when it runs, which keeps `--help` quick. */
 import path from "node:path";
-import { Command, CommanderError, Option } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { PROGRAM } from "../api/names.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import type { ExplainFlags } from "./explain.ts";
+import type { HoldsFlags } from "./holds.ts";
 import type { ReportFlags } from "./report.ts";
 import { parseNamespace, runOptions, type RunFlags } from "./run/flags.ts";
 
@@ -20,13 +21,46 @@ export async function main(argv: readonly string[]): Promise<number> {
     .addHelpText(
       "after",
       examples(
+        ["See who keeps your nodes from leaving, before installing anything", "$0 holds -A"],
         ["See what would be mirrored in your cluster, before installing anything", "$0 explain"],
-        ["See who has been blocking nodes the longest", "$0 report -A"],
       ),
     )
     .exitOverride();
   const command = (usage: string, description: string, options: Option[]): Command =>
     options.reduce((it, option) => it.addOption(option), program.command(usage).description(description));
+
+  command("holds", "show who keeps a node from leaving, why, and what to do; writes nothing", [
+    new Option(
+      "-n, --namespace <name>",
+      "the namespace (default: the context's; with -f, --by node or --all-nodes, all)",
+    ).argParser(parseNamespace),
+    new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold").conflicts("namespace"),
+    new Option("--by <what>", "node lists the due nodes, held or not")
+      .choices(["namespace", "node"])
+      .default("namespace"),
+    new Option("--all-nodes", "also judge the nodes that nobody wants gone yet, as before an upgrade"),
+    new Option("-f, --filename <file>", "a saved cluster, in place of a live one; - for standard input").argParser(
+      append,
+    ),
+    new Option("--at <time>", "judge as of this time, such as when the file was saved").argParser(parseInstant),
+    new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
+      (keys: string, earlier: string[] = []) => [...earlier, ...keys.split(",")],
+    ),
+    new Option("--exit-code", "exit with 3 if anything holds"),
+    outputOption("wide", "yaml"),
+    ...clusterOptions(),
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        ["Who holds my nodes?", "$0 holds -A"],
+        ["Would an upgrade get stuck?", "$0 holds --all-nodes --exit-code"],
+        ["A saved cluster", "kubectl get nodes,nodeclaims,pods,pdb -A -o json | $0 holds -f -"],
+      ),
+    )
+    .action(async (flags: HoldsFlags) => {
+      exitCode = await (await import("./holds.ts")).holds(flags);
+    });
 
   command("explain", "show what would be mirrored where, and why not; writes nothing", [
     new Option("-f, --filename <file>", "saved Events, in place of a cluster; - for standard input").argParser(append),
@@ -111,8 +145,14 @@ function clusterOptions(): Option[] {
   ];
 }
 
-function outputOption(): Option {
-  return new Option("-o, --output <format>", "how to print").choices(["table", "json"]).default("table");
+function outputOption(...more: string[]): Option {
+  return new Option("-o, --output <format>", "how to print").choices(["table", "json", ...more]).default("table");
+}
+
+function parseInstant(text: string): number {
+  const ms = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:\d\d)$/i.test(text) ? Date.parse(text) : NaN;
+  if (Number.isNaN(ms)) throw new InvalidArgumentError("Give a time with its zone, such as 2026-03-01T12:00:00Z.");
+  return ms;
 }
 
 function append(value: string, earlier: string[] = []): string[] {

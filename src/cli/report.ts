@@ -1,4 +1,4 @@
-import type { Mirror } from "../api/mirror.ts";
+import { isHoldEvent, type Mirror } from "../api/mirror.ts";
 import { formatTime } from "../api/source.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";
@@ -26,7 +26,7 @@ export function report(flags: ReportFlags): Promise<number> {
     const mirrors: Mirror[] = [];
     await withProgress(async (progress) => {
       for await (const { mirror } of listMirrors(client, namespace)) {
-        mirrors.push(mirror);
+        if (!isHoldEvent(mirror)) mirrors.push(mirror);
         progress(() => `Reading mirrors: ${number(mirrors.length)}`);
       }
     });

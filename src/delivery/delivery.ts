@@ -14,7 +14,7 @@ import type { Request } from "../runtime/work-queue.ts";
 import { mirrorName } from "./event-name.ts";
 import { isIntact, isSame, merge, stateOf } from "./merge.ts";
 import type { Readers } from "./owners.ts";
-import { PendingNotices, type Pending } from "./pending.ts";
+import { PendingNotices, requestFor, type Pending } from "./pending.ts";
 import { resolve, type Resolved } from "./resolve.ts";
 import { blockedOutcome, shouldRetry } from "./retry.ts";
 import type { EventWriter } from "./writer.ts";
@@ -73,6 +73,14 @@ export class Delivery implements Runnable {
     const request = this.#pending.add(notice, receivedAt);
     if (request) this.loop.queue.add(request, backlog);
     return request !== undefined;
+  }
+
+  /** Takes back a notice that is no longer true, unless its write has begun. */
+  withdraw(notice: Notice): void {
+    const request = requestFor(notice);
+    for (const pending of this.#pending.get(request)) {
+      if (pending.notice.live?.uid === notice.live?.uid) this.#pending.remove(request, pending);
+    }
   }
 
   hasRoomFor(namespace: string): boolean {

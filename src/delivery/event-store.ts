@@ -25,6 +25,9 @@ const MAX_BYTES = 40 * 1024 * 1024;
  */
 export class EventStore {
   readonly #tenants = new Map<string, Tenant>();
+  /** It has held a whole list. */
+  hasSynced = false;
+  readonly #handlers: ((event: Mirror) => void)[] = [];
   readonly #maxBytes: number;
   #bytes = 0;
 
@@ -34,6 +37,19 @@ export class EventStore {
 
   get(namespace: string, name: string): StoredEvent | undefined {
     return this.#tenants.get(namespace)?.events.get(name);
+  }
+
+  /** `handler` hears of each Event that is set or deleted. */
+  onChange(handler: (event: Mirror) => void): void {
+    this.#handlers.push(handler);
+  }
+
+  namespaces(): Iterable<string> {
+    return this.#tenants.keys();
+  }
+
+  *in(namespace: string): Iterable<Mirror> {
+    for (const { mirror } of this.#tenants.get(namespace)?.events.values() ?? []) yield mirror;
   }
 
   *values(): Iterable<StoredEvent> {
@@ -46,7 +62,7 @@ export class EventStore {
     const tenant = this.#tenants.get(target.namespace) ?? { bytes: 0, events: new Map<string, StoredEvent>() };
     this.#tenants.set(target.namespace, tenant);
     tenant.events.set(name, event);
-    this.#account(tenant, sizeOf(event));
+    this.#account(tenant, event, 1);
 
     while (this.#bytes > this.#maxBytes) {
       const [namespace, { events }] = [...this.#tenants].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a));
@@ -60,13 +76,15 @@ export class EventStore {
     const event = tenant?.events.get(name);
     if (!tenant || !event) return;
     tenant.events.delete(name);
-    this.#account(tenant, -sizeOf(event));
+    this.#account(tenant, event, -1);
     if (tenant.events.size === 0) this.#tenants.delete(namespace);
   }
 
-  #account(tenant: Tenant, bytes: number): void {
+  #account(tenant: Tenant, event: StoredEvent, sign: 1 | -1): void {
+    const bytes = sign * sizeOf(event);
     tenant.bytes += bytes;
     this.#bytes += bytes;
+    for (const handler of this.#handlers) handler(event.mirror);
   }
 }
 

@@ -31,7 +31,11 @@ export function sinceCreation({ count, firstMs, lastMs }: Seen, createdMs: numbe
 export function merge(stored: MirrorState | undefined, next: MirrorState, targetCreatedMs: number): MirrorState {
   const { subject, message } = stored && !outranks(next, stored) ? stored : next;
   const { count, firstMs, lastMs } = sinceCreation(mergeSeen(stored ?? next, next), targetCreatedMs);
-  return { count: Math.max(count, lastMs - firstMs > NOTICEABLE_SPAN_MS ? 2 : 1), firstMs, lastMs, subject, message };
+  return { count: countFor(count, firstMs, lastMs), firstMs, lastMs, subject, message };
+}
+
+export function countFor(count: number, firstMs: number, lastMs: number): number {
+  return Math.max(count, lastMs - firstMs > NOTICEABLE_SPAN_MS ? 2 : 1);
 }
 
 export function isSame(a: MirrorState, b: MirrorState): boolean {

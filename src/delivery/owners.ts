@@ -53,18 +53,27 @@ export async function ancestryOf(start: LiveObject, namespace: string, readers: 
   return { top };
 }
 
+/** The object as it is now, or as it was if it is gone. */
+export async function rechecked(target: Target, was: LiveObject, readers: Readers): Promise<LiveObject> {
+  const resource = await readers.discovery.resolve(target.apiVersion, target.kind);
+  if (!resource?.namespaced || !isObjectName(target.name)) return was;
+  const live = await readOwner({ ...target, uid: was.uid }, resource, target.namespace, readers, 0);
+  return live && (live.staticUid ?? live.uid) === (was.staticUid ?? was.uid) ? live : was;
+}
+
 /** An owner that we may not read is the last that we can see, and its reference has all that a mirror needs. */
 async function readOwner(
   { name, uid }: OwnerRef,
   resource: Resource,
   namespace: string,
   { objects, clock }: Readers,
+  reuseMs = REUSE_MS,
 ): Promise<LiveObject | undefined> {
   const unseen: LiveObject = { uid, createdMs: 0, labels: {}, optedOut: false };
   if (resource === SECRET) return unseen;
   const now = clock.now();
   try {
-    const remembered = await objects.get({ resource, namespace, name }, { since: now - REUSE_MS });
+    const remembered = await objects.get({ resource, namespace, name }, { since: now - reuseMs });
     return remembered?.uid === uid ? remembered : await objects.get({ resource, namespace, name }, { since: now });
   } catch (error) {
     if (hasCode(error, 403)) return unseen;

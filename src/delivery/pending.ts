@@ -41,9 +41,7 @@ export class PendingNotices {
 
   /** Returns the notice's key, one for each Event to be, or nothing if its tenant has no room. */
   add(notice: Notice, receivedAt: number): Request | undefined {
-    const { target, wording, toOwner } = notice;
-    const flow = target.namespace;
-    const key = [flow, target.apiVersion, target.kind, target.name, toOwner, wording.identity].join("\n");
+    const { key, flow } = requestFor(notice);
     const id = idOf(notice);
     const tenant = this.#tenants.get(flow) ?? { size: 0, keys: new Map<string, Map<string, Pending>>() };
     const notices = tenant.keys.get(key) ?? new Map<string, Pending>();
@@ -85,9 +83,14 @@ export class PendingNotices {
     if (!namespace) yield* this.#tenants.keys();
     for (const notices of this.#tenants.get(namespace)?.keys.values() ?? []) {
       const [first] = notices.values();
-      if (first?.notice.resource.plural === resource.plural && !first.notice.live) yield first.notice.target.name;
+      if (first?.notice.resource?.plural === resource.plural && !first.notice.live) yield first.notice.target.name;
     }
   }
+}
+
+export function requestFor({ target, wording, toOwner }: Notice): Request {
+  const { namespace, apiVersion, kind, name } = target;
+  return { key: [namespace, apiVersion, kind, name, toOwner, wording.identity].join("\n"), flow: namespace };
 }
 
 function idOf({ policy, source, subject, expectedUid, live, replaces }: Notice): string {

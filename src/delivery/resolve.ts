@@ -3,7 +3,7 @@ import { NAMESPACE, type Resource } from "../api/kinds.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { skip, type Notice, type Skip } from "../api/notice.ts";
 import { sinceCreation } from "./merge.ts";
-import { ancestryOf, type Readers } from "./owners.ts";
+import { ancestryOf, rechecked, type Readers } from "./owners.ts";
 import { namespaceRefusal, targetRefusal } from "./select.ts";
 import { wordingForOwner } from "./wording.ts";
 
@@ -32,7 +32,8 @@ export async function resolve(notice: Notice, lookup: Lookup): Promise<(Resolved
   return owner ? [...skips, owner] : skips;
 }
 
-async function resolveTarget(notice: Notice, { objects, since, waiting }: Lookup): Promise<Resolved | Skip> {
+async function resolveTarget(notice: Notice, lookup: Lookup): Promise<Resolved | Skip> {
+  const { objects, since, waiting } = lookup;
   const { policy, resource, target } = notice;
   const read = (kind: Resource, namespace: string, name: string): Promise<LiveObject | undefined> =>
     objects.get({ resource: kind, namespace, name }, { since, waiting: () => waiting(kind, namespace) });
@@ -48,7 +49,8 @@ async function resolveTarget(notice: Notice, { objects, since, waiting }: Lookup
   const unwanted = namespaceRefusal(policy, namespace);
   if (unwanted) return skip(notice, unwanted, target);
 
-  const live = notice.live ?? (await read(resource, target.namespace, target.name));
+  const known = notice.live && notice.recheck ? await rechecked(target, notice.live, lookup) : notice.live;
+  const live = known ?? (resource && (await read(resource, target.namespace, target.name)));
   if (!live?.uid) return skip(notice, { outcome: "TargetNotFound", why: "there is no such object" }, target);
   const refused = targetRefusal(notice, live);
   return refused ? skip(notice, refused, target) : { ...notice, live };

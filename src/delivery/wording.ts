@@ -1,7 +1,8 @@
 /** The stored form of a notice's words. docs/mirror.md fixes it. */
 import type { Target, Wording } from "../api/notice.ts";
+import { PLACEHOLDER } from "../api/policy-schema.ts";
 import type { ObjectRef } from "../api/source.ts";
-import { cutToBytes } from "../message/text.ts";
+import { cutToBytes, printable } from "../message/text.ts";
 
 export type Heading = Pick<Wording, "component" | "type" | "reason">;
 
@@ -28,6 +29,18 @@ export function worded(
     text: cutToBytes(text, TEXT_BYTES),
     identity: [component, type, reason, cutToBytes(comparable, TEXT_BYTES)].join("\n"),
   };
+}
+
+/** A policy's `mirror.message`, filled in. In one pass, so that braces in the message stay text. */
+export function expand(template: string, target: Target, reason: string, message: string): string {
+  const values: Record<string, string> = {
+    message,
+    reason,
+    "target.kind": target.kind,
+    "target.namespace": target.namespace,
+    "target.name": target.name,
+  };
+  return printable(template.replace(PLACEHOLDER, (_, name: string) => values[name] ?? ""));
 }
 
 /** An owner may have many pods, so its mirror begins with the one that it is about. */

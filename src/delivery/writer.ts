@@ -77,6 +77,7 @@ export class EventWriter {
     for (const { mirror, knownAt } of this.store.values()) {
       if (knownAt < startedAt) this.store.delete(mirror.target.namespace, mirror.name);
     }
+    this.store.hasSynced = true;
   }
 
   /** An update creates an Event that has expired, so that too is one request. */

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { BUILT_IN, findSpelled, groupOf, type Resource } from "../api/kinds.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
 import type { Sender } from "./client.ts";
+import type { Endpoint } from "./request.ts";
 
 const ACCEPT = ["v2", "v2beta1"]
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
@@ -85,6 +86,11 @@ export class Discovery {
   /** The built-in kinds never change, so until others have been needed there is nothing to doubt. */
   invalidate(): void {
     this.isStale = this.resources !== BUILT_IN;
+  }
+
+  /** The server has answered that it does not serve this. */
+  noteUnserved({ apiVersion, plural }: Endpoint): void {
+    if (this.resources.some((it) => it.apiVersion === apiVersion && it.plural === plural)) this.invalidate();
   }
 
   /** Waits for a refresh that begins after this call, unless we looked for the same kinds a moment ago. */

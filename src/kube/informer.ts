@@ -1,16 +1,16 @@
 import { Reflector, type ReflectorOptions } from "./reflector.ts";
 
 export interface InformerOptions<T> extends ReflectorOptions {
-  /** Cuts an object down to what is kept of it. */
-  transform: (object: unknown) => T;
+  /** Cuts an object down to what is kept of it, or to nothing if it is of no interest. */
+  transform: (object: unknown) => T | undefined;
   /** Called once the store holds the change. A list calls it for every key, old and new. */
-  onChange?: (key: string) => void;
+  onChange?: (key: string, before: T | undefined, after: T | undefined) => void;
 }
 
 /** Every object of a collection, kept current by a reflector. Keys are `namespace/name`, or the name alone. */
 export class Informer<T> {
   readonly reflector: Reflector;
-  store = new Map<string, T>();
+  readonly store = new Map<string, T>();
   /** The store has held a whole list. It may be out of date unless the reflector is healthy too. */
   hasSynced = false;
   readonly #options: InformerOptions<T>;
@@ -20,10 +20,7 @@ export class Informer<T> {
     this.reflector = new Reflector(options, {
       relist: (signal): Promise<string> => this.list(signal),
       onEvent: (object, deleted): void => {
-        const key = keyOf(object);
-        if (deleted) this.store.delete(key);
-        else this.store.set(key, options.transform(object));
-        options.onChange?.(key);
+        this.#put(keyOf(object), deleted ? undefined : options.transform(object));
       },
     });
   }
@@ -32,21 +29,35 @@ export class Informer<T> {
     return this.reflector.run(signal);
   }
 
-  /** Replaces the store, and returns the list's version. A command that needs no watch calls this in place of `run`. */
+  /**
+   * Replaces what the store holds, in place so that memory does not double, and returns the list's version. A command
+   * that needs no watch calls this in place of `run`.
+   */
   async list(signal?: AbortSignal): Promise<string> {
-    const { listWatch, transform, onChange } = this.#options;
-    const listed = new Map<string, T>();
+    const { listWatch, transform, recorder } = this.#options;
+    const gone = new Set(this.store.keys());
     let version = "";
     for await (const { items, resourceVersion } of listWatch.list(signal)) {
-      for (const item of items) listed.set(keyOf(item), transform(item));
+      for (const item of items) {
+        gone.delete(keyOf(item));
+        try {
+          this.#put(keyOf(item), transform(item));
+        } catch (error) {
+          recorder.error(this.reflector.name, error);
+        }
+      }
       version = resourceVersion;
     }
-
-    const keys = new Set([...this.store.keys(), ...listed.keys()]);
-    this.store = listed;
+    for (const key of gone) this.#put(key, undefined);
     this.hasSynced = true;
-    for (const key of keys) onChange?.(key);
     return version;
+  }
+
+  #put(key: string, after: T | undefined): void {
+    const before = this.store.get(key);
+    if (after === undefined) this.store.delete(key);
+    else this.store.set(key, after);
+    this.#options.onChange?.(key, before, after);
   }
 }
 

@@ -49,7 +49,9 @@ export class ObjectCache implements Runnable {
   /** One watch for each target kind, however many policies share it. */
   follow(policies: readonly Policy[]): void {
     this.#parts.reader.keepLabels(labelKeysOf(policies, "selector"));
-    const resources = policies.flatMap(({ kinds }) => kinds.flatMap(({ resource }) => resource ?? []));
+    const resources = policies.flatMap(({ kinds, holds }) =>
+      holds ? [] : kinds.flatMap(({ resource }) => resource ?? []),
+    );
     this.#watches.keep(new Map(resources.map((resource) => [keyOf(resource), (): KindWatch => this.#watch(resource)])));
 
     const keys = labelKeysOf(policies, "namespaceSelector");

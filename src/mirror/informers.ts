@@ -93,6 +93,7 @@ export class SourceInformers implements Runnable {
     this.#resyncDueAt = clock.now() + resyncIntervalMs;
     const listed = writer.refresh(client, signal).catch((error: unknown) => {
       if (!signal.aborted) recorder.error("list of mirrors", error);
+      if (!writer.store.hasSynced) this.#resyncDueAt = clock.now() + STALE_GAP_MS;
     });
     this.#mirrorsListed = waitAtMost(clock, MIRRORS_PATIENCE_MS, listed);
     controller.deferred.clear();

@@ -49,6 +49,12 @@ export function compilePolicy(
       finders: JSON.stringify([related, presets, spec.find.patterns, kinds]),
       patterns,
       readGeneric: genericReader(kinds),
+      holds: spec.holds && {
+        ...spec.holds,
+        afterMs: durationMs(spec.holds.after),
+        expiringWithinMs: durationMs(spec.holds.expiringWithin),
+        remindEveryMs: Math.max(durationMs(spec.holds.remindEvery), 1000),
+      },
       maxAgeMs: durationMs(spec.source.maxAge),
       minIntervalMs: durationMs(spec.mirror.minInterval),
       showsMessage: [...spec.mirror.message.matchAll(PLACEHOLDER)].some(([, field]) => field === "message"),

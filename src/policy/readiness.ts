@@ -1,6 +1,17 @@
 /** What a policy's Ready condition should say. */
 import type { Readiness } from "../api/conditions.ts";
-import { CLAIM_KINDS, EVENT, findSpelled, isClaim, NAMESPACE, POD, type Resource } from "../api/kinds.ts";
+import {
+  CLAIM_KINDS,
+  EVENT,
+  findSpelled,
+  isClaim,
+  NAMESPACE,
+  NODE,
+  NODE_CLAIM,
+  PDB,
+  POD,
+  type Resource,
+} from "../api/kinds.ts";
 import { GROUP } from "../api/names.ts";
 import { describeProblem, type Policy, type Problem } from "../api/policy.ts";
 import type { Discovery } from "../kube/discovery.ts";
@@ -38,6 +49,12 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
     return { reason: unknown.length > 0 ? "UnknownKind" : "Forbidden", message: joined([...unknown, ...missing]) };
   }
 
+  if (policy.holds) {
+    const nodes = `nodes that are ${policy.holds.states.join(", ")}`;
+    return policy.spec.dryRun
+      ? { reason: "DryRun", message: `Logging who holds ${nodes}, and writing nothing.` }
+      : { reason: "Active", message: `Telling who holds ${nodes}.` };
+  }
   const where = policy.spec.source.namespaces.join(", ");
   // No error, since one policy may serve clusters with and without Karpenter.
   const unserved = policy.spec.source.kinds.filter((_, at) => !policy.sourceKinds[at]?.kind);
@@ -67,12 +84,17 @@ export function unknownKinds(
 
 function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource[]): Need[] {
   const helpful: Verb[] = ["list", "watch"];
-  const needs: Need[] = spec.source.namespaces.map((namespace) => ({
-    field: "spec.source.namespaces",
-    resource: EVENT,
-    verbs: ["list", "watch"],
-    namespace,
-  }));
+  const verbs: Verb[] = ["list", "watch"];
+  const needs: Need[] = spec.holds
+    ? [NODE, NODE_CLAIM, POD, PDB].map((resource) => ({ field: "spec.holds", resource, verbs }))
+    : spec.source.namespaces.map((namespace) => ({
+        field: "spec.source.namespaces",
+        resource: EVENT,
+        verbs,
+        namespace,
+      }));
+  // Who was told is known from our own Events.
+  if (spec.holds) needs.push({ field: "spec.holds", resource: EVENT, verbs: ["list"] });
   for (const { resource } of kinds) {
     if (resource) needs.push({ field: "spec.target.kinds", resource, verbs: ["get"], helpful });
   }

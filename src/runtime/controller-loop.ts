@@ -73,11 +73,14 @@ export class ControllerLoop {
   async run(signal: AbortSignal): Promise<void> {
     const { clock, rateLimiter } = this.#options;
     signal.addEventListener("abort", this.queue.changed.broadcast);
-    for (let yieldedAt = clock.now(); !signal.aborted;) {
+    const isStopped = (): boolean => signal.aborted;
+    for (let yieldedAt = clock.now(); !isStopped();) {
       const waitMs = rateLimiter?.waitMs() ?? 0;
-      const request = waitMs > 0 ? undefined : this.#next();
+      // Only once: others spend the same limiter, and it may never be free.
+      if (waitMs > 0) await sleep(clock, waitMs, signal);
+      const request = isStopped() ? undefined : this.#next();
       if (!request) {
-        await (waitMs > 0 ? sleep(clock, waitMs, signal) : this.queue.changed.wait());
+        if (!isStopped()) await this.queue.changed.wait();
         continue;
       }
       void this.#process(request, signal);

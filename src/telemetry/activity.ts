@@ -1,5 +1,5 @@
 /** Who has mirrors, and since when. It is derived from the mirrors alone, so any replica arrives at the same figures. */
-import type { Mirror } from "../api/mirror.ts";
+import { isHoldEvent, type Mirror } from "../api/mirror.ts";
 
 export interface Activity {
   labels: { namespace: string; kind: string; reason: string };
@@ -17,7 +17,7 @@ const WORD = /^[\w.-]{1,128}$/;
 export function activityOf(mirrors: Iterable<Mirror>, nowMs: number): Activity[] {
   const namespaces = new Map<string, Map<string, Mirror[]>>();
   for (const mirror of mirrors) {
-    if (nowMs - mirror.state.lastMs > ACTIVE_MS) continue;
+    if (isHoldEvent(mirror) || nowMs - mirror.state.lastMs > ACTIVE_MS) continue;
     const { namespace, kind } = mirror.target;
     const groups = namespaces.get(namespace) ?? new Map<string, Mirror[]>();
     const key = [kind, mirror.reason].map((value) => (WORD.test(value) ? value : "Other")).join(" ");

@@ -1,6 +1,7 @@
 /** Every metric, in one place. docs/operating.md says what to do about each. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../api/outcomes.ts";
+import type { HoldGauges } from "../api/recorder.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import type { Activity } from "./activity.ts";
 
@@ -11,10 +12,14 @@ export interface Snapshot {
   /** Every policy that exists. One that has not been judged yet has no reason. */
   policies: { name: string; reason?: string; ready: boolean }[];
   activity: Activity[];
+  holds: HoldGauges;
 }
+
+const HOLD_LABELS = ["policy", "namespace", "state"] as const;
 
 export class Metrics {
   readonly #registry = new Registry();
+  readonly #gauges: Gauge[] = [];
   readonly #outcomes = this.#counter("outcomes_total", "How sources ended, for each target.", "policy", "outcome");
   /** Counted apart, as there is one for each source, policy and target, and prom-client hashes the labels each time. */
   readonly #outcomeCounts = new Map<string, Map<Outcome, number>>();
@@ -50,13 +55,13 @@ export class Metrics {
     "kind",
     "reason",
   );
+  readonly #due = this.#gauge("due_nodes", "Nodes that someone wants gone.", "policy", "state");
+  readonly #held = this.#gauge("held_nodes", "Due nodes that a namespace holds.", ...HOLD_LABELS);
+  readonly #heldSince = this.#gauge("hold_since_timestamp_seconds", "When its oldest hold began.", ...HOLD_LABELS);
+  readonly #deadline = this.#gauge("hold_deadline_timestamp_seconds", "Its earliest forced deletion.", ...HOLD_LABELS);
+  readonly #build = this.#gauge("build_info", "Always 1.", "version", "node_version");
   readonly #memory = this.#gauge("process_resident_memory_bytes", "Resident memory.");
   readonly #cpu = this.#counter("process_cpu_seconds_total", "CPU time, user and system.");
-
-  constructor() {
-    const build = this.#gauge("build_info", "Always 1.", "version", "node_version");
-    build.set({ version: PROGRAM_VERSION, node_version: process.versions.node }, 1);
-  }
 
   get contentType(): string {
     return this.#registry.contentType;
@@ -70,17 +75,8 @@ export class Metrics {
 
   /** Gauges are made anew for each scrape, so no series outlives what it describes. A standby has no snapshot. */
   render(snapshot: Snapshot | undefined): Promise<string> {
-    for (const metric of [
-      this.#queue,
-      this.#watches,
-      this.#policies,
-      this.#targets,
-      this.#since,
-      this.#cpu,
-      this.#outcomes,
-    ]) {
-      metric.reset();
-    }
+    for (const metric of [...this.#gauges, this.#cpu, this.#outcomes]) metric.reset();
+    this.#build.set({ version: PROGRAM_VERSION, node_version: process.versions.node }, 1);
     const { user, system } = process.cpuUsage();
     this.#cpu.inc((user + system) / 1e6);
     this.#memory.set(process.memoryUsage.rss());
@@ -102,6 +98,12 @@ export class Metrics {
       this.#targets.set(labels, targets);
       this.#since.set(labels, sinceMs / 1000);
     }
+    for (const { labels, nodes } of snapshot?.holds.due ?? []) this.#due.set(labels, nodes);
+    for (const { labels, nodes, sinceMs, deadlineMs } of snapshot?.holds.held ?? []) {
+      this.#held.set(labels, nodes);
+      if (sinceMs !== undefined) this.#heldSince.set(labels, Math.floor(sinceMs / 1000));
+      if (deadlineMs !== undefined) this.#deadline.set(labels, Math.floor(deadlineMs / 1000));
+    }
     return this.#registry.metrics();
   }
 
@@ -110,6 +112,8 @@ export class Metrics {
   }
 
   #gauge<L extends string>(name: string, help: string, ...labelNames: L[]): Gauge<L> {
-    return new Gauge({ name: `event_mirror_${name}`, help, labelNames, registers: [this.#registry] });
+    const gauge = new Gauge({ name: `event_mirror_${name}`, help, labelNames, registers: [this.#registry] });
+    this.#gauges.push(gauge);
+    return gauge;
   }
 }

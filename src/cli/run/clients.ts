@@ -32,7 +32,7 @@ export class Clients {
       telemetry.response(request, code, elapsedMs);
       // Whoever sent it, a refusal shows that what we know of our rights or of the cluster's kinds may be out of date.
       if (error instanceof ApiError && error.isRbac) this.permissions.noteDenial(request);
-      if (error instanceof ApiError && error.isUnserved) this.discovery.invalidate();
+      if (error instanceof ApiError && error.isUnserved) this.discovery.noteUnserved(request.resource);
     };
     const limiterFor = ({ qps, burst }: Rate): RateLimiter => new RateLimiter(systemClock, rate.qps && qps, burst);
     const clientWith = (rateLimiter: RateLimiter): Client =>

@@ -123,12 +123,12 @@ export class Manager implements Runnable {
   /** A standby that could take over is ready, or no rollout could finish. */
   readonly #readyz = (): Reply => {
     if (!this.#operator) return probeReply(this.#reachesLease ? [] : ["the Lease cannot be read"]);
-    const down = this.#operator.watches().filter(({ healthy }) => !healthy);
+    const down = this.#operator.watches().filter(({ healthy, forHolds }) => !healthy && !forHolds);
     return probeReply(down.map(({ reflector }) => `the ${reflector.name} is down`));
   };
 }
 
-function snapshotOf({ loops, watches, policies, activity }: Operator): Snapshot {
+function snapshotOf({ loops, watches, policies, activity, holds }: Operator): Snapshot {
   const depth = (state: "ready" | "processing" | "delayed"): number =>
     loops.reduce((sum, { queue }) => sum + queue.depth[state], 0);
   return {
@@ -140,5 +140,6 @@ function snapshotOf({ loops, watches, policies, activity }: Operator): Snapshot 
     })),
     policies: policies(),
     activity: activity(),
+    holds: holds(),
   };
 }

@@ -1,7 +1,8 @@
 /**
  * The wiring of one term as the leader. Everything flows one way:
  *
- *     SourceInformers -> MirrorController -> Delivery -> EventWriter
+ *     SourceInformers  -> MirrorController -+-> Delivery -> EventWriter
+ *     ClusterInformers -> HoldController   -+
  *
  * Nothing outlives the term. When the Lease is lost, the clients stop and all that waits is dropped: the next leader
  * lists the sources, and merging makes it harmless to do again what was done.
@@ -9,6 +10,8 @@
 import type { Recorder } from "../../api/recorder.ts";
 import { Delivery } from "../../delivery/delivery.ts";
 import { EventWriter } from "../../delivery/writer.ts";
+import { HoldController } from "../../hold/controller.ts";
+import { ClusterInformers } from "../../hold/informers.ts";
 import { ObjectCache } from "../../kube/object-cache.ts";
 import { ObjectReader } from "../../kube/object-reader.ts";
 import type { Reflector } from "../../kube/reflector.ts";
@@ -32,8 +35,9 @@ export interface OperatorOptions {
 
 /** Beside `run`, what the probes and the metrics look at. */
 export interface Operator extends Runnable {
-  /** Those that mirroring cannot do without. */
-  watches: () => { reflector: Reflector; healthy: boolean }[];
+  /** Those that a policy cannot do without. Mirroring goes on without those for holds, so we stay ready. */
+  watches: () => { reflector: Reflector; healthy: boolean; forHolds?: boolean }[];
+  holds: () => Snapshot["holds"];
   loops: ControllerLoop[];
   policies: () => Snapshot["policies"];
   activity: () => Snapshot["activity"];
@@ -51,18 +55,29 @@ export function newOperator(clients: Clients, recorder: Recorder, options: Opera
   const nodePods = new NodePods(mirrors, discovery, clock);
   const controller = new MirrorController({ ...common, policies, objects, nodePods, delivery });
   const sources = new SourceInformers({ ...common, client: watches, controller, objects, writer });
+  const holds = new HoldController({
+    ...{ ...common, objects, delivery, events: writer.store },
+    newInformers: (handlers): ClusterInformers => new ClusterInformers({ ...common, client: watches }, handlers),
+  });
   policies.onActiveChange((active) => {
     objects.follow(active);
     sources.follow(active);
+    holds.follow(active);
   });
 
   return {
-    run: (signal) => runAll(signal, policies.informer, objects, sources, status, controller, delivery),
+    run: (signal) => runAll(signal, policies.informer, objects, sources, status, controller, holds, delivery),
     watches: () => [
       { reflector: policies.informer.reflector, healthy: policies.informer.reflector.healthy },
       ...sources.values(),
+      ...(holds.cluster?.reflectors ?? []).map((reflector) => ({
+        reflector,
+        healthy: reflector.healthy,
+        forHolds: true,
+      })),
     ],
     loops: [controller.loop, delivery.loop],
+    holds: () => holds.gauges(),
     policies: () => status.summary(),
     activity: () =>
       activityOf(

@@ -1,0 +1,213 @@
+/**
+ * The controller for holds. Its keys are namespaces, since a holder, its pods and their owners all share one.
+ * Reconciling compares who holds with the Events that are stored, and hands the difference to delivery.
+ */
+import { groupBy } from "../api/collections.ts";
+import { isHoldEvent } from "../api/mirror.ts";
+import { hasHolds, type HoldPolicy, type Policy } from "../api/policy.ts";
+import type { HoldGauges, Recorder } from "../api/recorder.ts";
+import { selects } from "../api/selector.ts";
+import type { Delivery } from "../delivery/delivery.ts";
+import type { EventStore } from "../delivery/event-store.ts";
+import { ancestryOf, type Owner, type Readers } from "../delivery/owners.ts";
+import { sleep } from "../runtime/clock.ts";
+import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
+import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
+import { audienceOf } from "./audience.ts";
+import { BudgetIndex } from "./budget-index.ts";
+import { decide } from "./decide.ts";
+import { duesOf, earliest, earliestOf, type Due } from "./due.ts";
+import { toldIn } from "./events.ts";
+import type { ClusterHandlers, ClusterView } from "./informers.ts";
+import { Outbox } from "./outbox.ts";
+import { blocksOn, type Block } from "./rules.ts";
+import { nodeCount } from "./sentence.ts";
+
+export interface HoldControllerParts<Cluster> extends Readers {
+  newInformers: (handlers: ClusterHandlers) => Cluster;
+  events: Pick<EventStore, "hasSynced" | "in" | "namespaces" | "onChange">;
+  delivery: Pick<Delivery, "submit" | "withdraw">;
+  recorder: Recorder;
+  nowMs?: () => number;
+}
+
+/** What is kept of a namespace for as long as it has holds or notices. */
+interface Tenant {
+  outbox: Outbox;
+  /** The top owner above each pod's own controller, by that controller's uid. */
+  owners: Map<string, Owner | undefined>;
+  gauges: HoldGauges["held"];
+}
+
+const NOT_CURRENT_MS = 1000;
+const OWNER_RETRY_MS = 10_000;
+
+export class HoldController<Cluster extends ClusterView & Runnable> implements Runnable {
+  readonly loop: ControllerLoop;
+  readonly #parts: HoldControllerParts<Cluster>;
+  /** A node's key only passes the change on to the namespaces of its pods, and comes back when it starts to expire. */
+  readonly #nodeLoop: ControllerLoop;
+  readonly #informers = new RunnableSet<Cluster>();
+  readonly #tenants = new Map<string, Tenant>();
+  readonly #nowMs: () => number;
+  #policies: readonly HoldPolicy[] = [];
+
+  constructor(parts: HoldControllerParts<Cluster>) {
+    const { clock, events } = (this.#parts = parts);
+    this.#nowMs = parts.nowMs ?? Date.now;
+    const options = { clock, workers: 4, workersPerFlow: 1 };
+    this.loop = new ControllerLoop({ ...options, reconcile: ({ key }): Promise<Result> => this.#reconcile(key) });
+    this.#nodeLoop = new ControllerLoop({
+      ...options,
+      reconcile: ({ key }): Promise<Result> => Promise.resolve(this.#reconcileNode(key)),
+    });
+    events.onChange((event) => {
+      if (this.cluster && isHoldEvent(event)) this.#enqueue(event.target.namespace);
+    });
+  }
+
+  /** Present while a policy has `holds`. */
+  get cluster(): Cluster | undefined {
+    return this.#informers.values()[0];
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runAll(signal, this.#informers, this.#nodeLoop, this.loop);
+  }
+
+  follow(active: readonly Policy[]): void {
+    const policies = active.filter(hasHolds);
+    if (policies.length === this.#policies.length && policies.every((it, at) => it === this.#policies[at])) return;
+    this.#policies = policies;
+
+    const handlers: ClusterHandlers = {
+      onNode: (key) => {
+        this.#nodeLoop.queue.add({ key, flow: "" });
+      },
+      onBudget: ({ namespace }) => {
+        this.#enqueue(namespace);
+      },
+      onPod: ({ namespace, nodeName }) => {
+        if (this.#policies.some((policy) => this.#duesOf(nodeName, policy).length > 0)) this.#enqueue(namespace);
+      },
+    };
+    this.#informers.keep(new Map(policies.length > 0 ? [["", (): Cluster => this.#parts.newInformers(handlers)]] : []));
+    for (const node of this.cluster?.nodes.keys() ?? []) handlers.onNode(node);
+    for (const namespace of [...this.#tenants.keys(), ...this.#parts.events.namespaces()]) this.#enqueue(namespace);
+  }
+
+  gauges(): HoldGauges {
+    const nodes = [...(this.cluster?.nodes.keys() ?? [])];
+    const due = this.#policies.flatMap((policy) => {
+      const byState = groupBy(
+        nodes.flatMap((node) => this.#duesOf(node, policy)),
+        ({ state }) => state,
+      );
+      return Array.from(byState, ([state, dues]) => ({ labels: { policy: policy.name, state }, nodes: dues.length }));
+    });
+    return { due, held: [...this.#tenants.values()].flatMap(({ gauges }) => gauges) };
+  }
+
+  #enqueue(namespace: string): void {
+    this.loop.queue.add({ key: namespace, flow: namespace });
+  }
+
+  #duesOf(name: string, { holds }: HoldPolicy): Due[] {
+    const node = this.cluster?.nodes.get(name);
+    if (!node || !selects(holds.nodeSelector, node.labels)) return [];
+    const dues = duesOf(node, this.cluster?.claimOf(name), this.#nowMs(), holds.expiringWithinMs);
+    return dues.filter(({ state }) => holds.states.some((wanted) => wanted === state));
+  }
+
+  #reconcileNode(name: string): Result {
+    for (const { namespace } of this.cluster?.podsOn(name) ?? []) this.#enqueue(namespace);
+    const { expiresMs = -Infinity } = this.cluster?.claimOf(name) ?? {};
+    const waits = this.#policies.map(({ holds }) => expiresMs - holds.expiringWithinMs - this.#nowMs() + 1);
+    return { requeueAfterMs: earliest(...waits.filter((ms) => ms > 0)) };
+  }
+
+  async #reconcile(namespace: string): Promise<Result> {
+    const { delivery, events, clock } = this.#parts;
+    const tenant: Tenant = this.#tenants.get(namespace) ?? {
+      outbox: new Outbox(delivery, clock),
+      owners: new Map(),
+      gauges: [],
+    };
+    if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
+
+    const startedAt = clock.now();
+    const blocks = this.#blocksIn(namespace);
+    tenant.gauges = [...blocks].flatMap(([policy, ofPolicy]) => gaugesOf(policy, namespace, ofPolicy));
+    this.#tenants.set(namespace, tenant);
+    if (this.cluster && !events.hasSynced) return { requeueAfterMs: NOT_CURRENT_MS };
+    const rulesMs = clock.now() - startedAt;
+
+    const foundAll = await this.#findOwners(tenant, namespace, blocks);
+    if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
+
+    const [nowMs, told] = [this.#nowMs(), toldIn(events.in(namespace))];
+    const plans = Array.from(blocks, ([policy, ofPolicy]) => {
+      const audience = audienceOf(
+        ofPolicy,
+        policy,
+        ({ controller }) => controller && tenant.owners.get(controller.uid),
+      );
+      return decide(policy, { audience, told, nowMs, knowsOwners: foundAll && policy.spec.target.owner !== "None" });
+    });
+    const outboxMs = tenant.outbox.sync(new Map(plans.flatMap(({ notices }) => [...notices])));
+    if (tenant.gauges.length === 0 && outboxMs === undefined) this.#tenants.delete(namespace);
+
+    // A very large namespace that never rests gets a small share of the event loop.
+    if (rulesMs > 5) await sleep(clock, Math.min(4 * rulesMs, 500));
+    const annotationEndsMs = earliestOf([...blocks.values()].flat(), ({ holder }) =>
+      holder.kind === "Pod" ? holder.protectedUntilMs : undefined,
+    );
+    const wakeAtMs = earliest(annotationEndsMs, ...plans.map((plan) => plan.wakeAtMs));
+    return {
+      requeueAfterMs: earliest(wakeAtMs && wakeAtMs - this.#nowMs(), outboxMs, foundAll ? undefined : OWNER_RETRY_MS),
+    };
+  }
+
+  #blocksIn(namespace: string): Map<HoldPolicy, Block[]> {
+    const budgets = new BudgetIndex([...(this.cluster?.budgetsIn(namespace) ?? [])]);
+    const byNode = [...groupBy(this.cluster?.podsIn(namespace) ?? [], ({ nodeName }) => nodeName)];
+    return new Map(
+      this.#policies.map((policy) => [
+        policy,
+        byNode.flatMap(([node, pods]) => blocksOn(this.#duesOf(node, policy), pods, budgets, this.#nowMs())),
+      ]),
+    );
+  }
+
+  /** An owner is sought once for as long as its pods hold. Returns false if some could not be read. */
+  async #findOwners(tenant: Tenant, namespace: string, blocks: ReadonlyMap<HoldPolicy, Block[]>): Promise<boolean> {
+    const concerned = [...blocks].flatMap(([policy, ofPolicy]) =>
+      policy.spec.target.owner === "None" ? [] : ofPolicy,
+    );
+    const known = tenant.owners;
+    tenant.owners = new Map();
+    let foundAll = true;
+    for (const [uid, [{ pod }]] of groupBy(concerned, ({ pod }) => pod.controller?.uid)) {
+      try {
+        if (uid)
+          tenant.owners.set(uid, known.has(uid) ? known.get(uid) : (await ancestryOf(pod, namespace, this.#parts)).top);
+      } catch (error) {
+        this.#parts.recorder.error("owner", error, namespace);
+        foundAll = false;
+      }
+    }
+    return foundAll;
+  }
+}
+
+function gaugesOf(policy: Policy, namespace: string, blocks: readonly Block[]): HoldGauges["held"] {
+  return Array.from(
+    groupBy(blocks, ({ due }) => due.state),
+    ([state, inState]) => ({
+      labels: { policy: policy.name, namespace, state },
+      nodes: nodeCount(inState),
+      sinceMs: earliestOf(inState, ({ sinceMs }) => sinceMs),
+      deadlineMs: earliestOf(inState, ({ deadlineMs }) => deadlineMs),
+    }),
+  );
+}

@@ -1,0 +1,171 @@
+/** The four informers that holds need, and their indexes. They run only while a policy has `holds`. */
+import { isDeepStrictEqual } from "node:util";
+import { LRUCache } from "lru-cache";
+import { NODE, NODE_CLAIM, PDB, POD } from "../api/kinds.ts";
+import { LIMITS } from "../api/limits.ts";
+import type { Recorder } from "../api/recorder.ts";
+import type { Labels } from "../api/selector.ts";
+import type { Client } from "../kube/client.ts";
+import { Informer } from "../kube/informer.ts";
+import { listWatch, type Collection, type ListWatch } from "../kube/list-watch.ts";
+import type { Reflector } from "../kube/reflector.ts";
+import { whenServed } from "../kube/when-served.ts";
+import type { Clock } from "../runtime/clock.ts";
+import { runAll, type Runnable } from "../runtime/runnable.ts";
+import { toBudget, toClaim, toNode, toPod, type Budget, type Claim, type Node, type Pod } from "./objects.ts";
+
+/** The pods that could hold a node. */
+export const BOUND_PODS: Collection = {
+  resource: POD,
+  query: { fieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed" },
+};
+
+/** Each is called only when something changes that the rules read. */
+export interface ClusterHandlers {
+  onNode: (name: string) => void;
+  onPod: (pod: Pod) => void;
+  onBudget: (budget: Budget) => void;
+}
+
+/** What the controller reads. */
+export interface ClusterView {
+  /** Every informer has synced and its watch is up, so what is missing here is missing in the cluster. */
+  readonly isCurrent: boolean;
+  readonly nodes: ReadonlyMap<string, Node>;
+  claimOf(node: string): Claim | undefined;
+  podsOn(node: string): Iterable<Pod>;
+  podsIn(namespace: string): Iterable<Pod>;
+  budgetsIn(namespace: string): Iterable<Budget>;
+}
+
+export class ClusterInformers implements ClusterView, Runnable {
+  readonly reflectors: Reflector[] = [];
+  readonly nodes: ReadonlyMap<string, Node>;
+  readonly #claims = new Index<Claim>((claim) => claim.nodeName ?? "");
+  readonly #podsByNode = new Index<Pod>((pod) => pod.nodeName);
+  readonly #podsByNamespace = new Index<Pod>((pod) => pod.namespace);
+  readonly #budgets = new Index<Budget>((budget) => budget.namespace);
+  /** A workload's pods have the same labels and the same owner, and need one copy. */
+  readonly #shared = new LRUCache<string, object>({
+    maxSize: 2 << 20,
+    sizeCalculation: (_, key): number => key.length,
+  });
+
+  constructor(
+    parts: { client: Client; clock: Clock; recorder: Recorder },
+    { onNode, onPod, onBudget }: ClusterHandlers,
+  ) {
+    const { client, clock, recorder } = parts;
+    const informer = <T>(
+      from: ListWatch,
+      transform: (object: unknown) => T | undefined,
+      indexes: Index<T>[],
+      report: (it: T) => void,
+    ): Informer<T> => {
+      const made = new Informer<T>({
+        ...{ listWatch: from, clock, recorder, transform },
+        onChange: (_, before, after): void => {
+          for (const index of indexes) index.replace(before, after);
+          if (!isDeepStrictEqual(before, after)) for (const it of [before, after]) if (it) report(it);
+        },
+      });
+      this.reflectors.push(made.reflector);
+      return made;
+    };
+
+    this.nodes = informer(listWatch(client, { resource: NODE }), this.#toNode, [], ({ name }) => {
+      onNode(name);
+    }).store;
+    const claims = whenServed(listWatch(client, { resource: NODE_CLAIM }), clock);
+    informer(claims, toClaim, [this.#claims], ({ nodeName }) => {
+      if (nodeName) onNode(nodeName);
+    });
+    informer(listWatch(client, BOUND_PODS), this.#toPod, [this.#podsByNode, this.#podsByNamespace], onPod);
+    informer(listWatch(client, { resource: PDB }), this.#toBudget, [this.#budgets], onBudget);
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runAll(signal, ...this.reflectors);
+  }
+
+  get isCurrent(): boolean {
+    return this.reflectors.every(({ currentSince }) => currentSince < Infinity);
+  }
+
+  claimOf(node: string): Claim | undefined {
+    const [claim] = this.#claims.get(node);
+    return claim;
+  }
+
+  podsOn(node: string): Iterable<Pod> {
+    return this.#podsByNode.get(node);
+  }
+
+  podsIn(namespace: string): Iterable<Pod> {
+    return this.#podsByNamespace.get(namespace);
+  }
+
+  budgetsIn(namespace: string): Iterable<Budget> {
+    return this.#budgets.get(namespace);
+  }
+
+  /** A cordon with no taint counts from when we first saw it. */
+  readonly #toNode = (object: unknown): Node => {
+    const node = toNode(object);
+    if (node.cordon) node.cordon.sinceMs ??= this.nodes.get(node.name)?.cordon?.sinceMs ?? Date.now();
+    return node;
+  };
+
+  readonly #toPod = (object: unknown): Pod | undefined => {
+    const pod = toPod(object);
+    if (!pod) return undefined;
+    const labels = bounded(pod.labels);
+    if (labels !== pod.labels) pod.hasMoreLabels = true;
+    return Object.assign(pod, {
+      labels: this.#share(labels),
+      controller: pod.controller && this.#share(pod.controller),
+    });
+  };
+
+  readonly #toBudget = (object: unknown): Budget | undefined => {
+    const budget = toBudget(object);
+    if (!budget || JSON.stringify(budget.selector).length > LIMITS.selectorBytes) return undefined;
+    return Object.assign(budget, { labels: bounded(budget.labels) });
+  };
+
+  #share<T extends object>(value: T): T {
+    const key = JSON.stringify(value);
+    if (!this.#shared.has(key)) this.#shared.set(key, value);
+    return this.#shared.get(key) as T;
+  }
+}
+
+/** Any label may come to matter to a budget, but a tenant must not decide how much we keep. The shortest stay. */
+function bounded(labels: Labels): Labels {
+  const sizeOf = ([key, value]: [string, string]): number => key.length + value.length + 16;
+  const entries = Object.entries(labels);
+  if (entries.reduce((size, entry) => size + sizeOf(entry), 0) <= LIMITS.labelBytes) return labels;
+  let room: number = LIMITS.labelBytes;
+  return Object.fromEntries(
+    entries.sort((a, b) => sizeOf(a) - sizeOf(b)).filter((entry) => (room -= sizeOf(entry)) >= 0),
+  );
+}
+
+class Index<T> {
+  readonly #keyOf: (item: T) => string;
+  readonly #items = new Map<string, Set<T>>();
+
+  constructor(keyOf: (item: T) => string) {
+    this.#keyOf = keyOf;
+  }
+
+  get(key: string): Iterable<T> {
+    return this.#items.get(key) ?? [];
+  }
+
+  replace(before: T | undefined, after: T | undefined): void {
+    const items = before && this.#items.get(this.#keyOf(before));
+    if (before && items?.delete(before) && items.size === 0) this.#items.delete(this.#keyOf(before));
+    if (after) this.#items.set(this.#keyOf(after), (this.#items.get(this.#keyOf(after)) ?? new Set<T>()).add(after));
+  }
+}

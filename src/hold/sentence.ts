@@ -1,0 +1,151 @@
+/** What a holder, or its owner, is told. It holds no running age, so it changes only when the facts do. */
+import type { NonEmpty } from "../api/collections.ts";
+import { DUE_STATES } from "../api/policy-schema.ts";
+import { formatTime } from "../api/source.ts";
+import { earliestOf, type State } from "./due.ts";
+import { DO_NOT_DISRUPT, type Budget } from "./objects.ts";
+import { CAUSES, type Block } from "./rules.ts";
+
+export type Blocks = Readonly<NonEmpty<Block>>;
+
+const STATES: readonly State[] = [...DUE_STATES, "NotDue"];
+/** With any other controller, `maxUnavailable` and percentages break a budget. */
+const SCALABLE = ["ReplicaSet", "StatefulSet", "ReplicationController"];
+const NAMED_BUDGETS = 3;
+
+/** The one to speak of: that with the earliest deadline, or else the first by state and cause, or else the oldest. */
+export function mostUrgent(blocks: Blocks): Block {
+  const rank = ({ deadlineMs = Infinity, due, cause, sinceMs = Infinity, holder, pod }: Block): (number | string)[] => [
+    deadlineMs,
+    STATES.indexOf(due.state),
+    CAUSES.indexOf(cause),
+    sinceMs,
+    holder.name,
+    pod.name,
+  ];
+  return least(blocks, rank);
+}
+
+/** `ownerKind` is given when the reader is an owner of these pods, and not their holder. */
+export function holdingSentence(blocks: Blocks, ownerKind?: string): string {
+  const lead = mostUrgent(blocks);
+  const { due, cause, holder, pod } = lead;
+  const alike = blocks.filter(
+    (it) => it.due.state === due.state && it.cause === cause && (cause === "DoNotDisrupt" || it.holder === holder),
+  ) as NonEmpty<Block>;
+  const isPlural = cause === "DoNotDisrupt" && alike.length > 1;
+
+  const who = !ownerKind
+    ? `This ${nounFor(holder.kind)}`
+    : cause !== "DoNotDisrupt"
+      ? `The PodDisruptionBudget ${holder.name}, which covers this ${ownerKind},`
+      : `${isPlural ? `${alike.length} pods` : `Pod ${pod.name}`} of this ${ownerKind}`;
+  const how =
+    cause === "DoNotDisrupt" ? `, by ${isPlural ? "their" : "its"} ${DO_NOT_DISRUPT} annotation` : `: ${whyOf(lead)}`;
+  const sentences = [`${who} ${doing(alike, isPlural)}${how}.`, deadlineOf(lead, isPlural), cureOf(alike)];
+
+  const [all, told] = [nodeCount(blocks), nodeCount(alike)];
+  if (all > told) sentences.push(`In all, this ${nounFor(ownerKind ?? holder.kind)} holds ${all} nodes.`);
+  else if (ownerKind && alike.length < blocks.length) sentences.push("It has other holds there too.");
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** A policy that watches only some nodes or states knows nothing of the others. */
+export function endedSentence(kind: string, onlyForPolicy?: string): string {
+  return `This ${nounFor(kind)} no longer holds any node${onlyForPolicy ? ` that the policy ${onlyForPolicy} watches` : ""}.`;
+}
+
+/** Why a budget refuses, as a clause. */
+export function whyOf({ cause, holder, pod, overlapping }: Block): string {
+  if (holder.kind === "Pod") return `it has the ${DO_NOT_DISRUPT} annotation`;
+  const { desired, expected, healthy, allowed } = holder;
+  if (cause === "BudgetsOverlap") {
+    const others = overlapping.filter((other) => other !== holder).map(({ name }) => name);
+    const more = others.length > NAMED_BUDGETS ? ` and ${others.length - NAMED_BUDGETS} more` : "";
+    const names = `${others.length > 1 ? "budgets" : "budget"} ${others.slice(0, NAMED_BUDGETS).join(", ")}${more}`;
+    return `it shares pod ${pod.name} with the ${names}, and a pod with more than one budget can never be evicted`;
+  }
+  if (cause === "BudgetBroken")
+    return "it cannot count its pods, which have no controller with a scale, so none can be evicted";
+  if (cause === "BudgetNeverAllows") {
+    return `it needs ${desired} of its ${expected} ${expected === 1 ? "pod" : "pods"}, so none can ever be evicted`;
+  }
+  const unready = expected - healthy;
+  if (allowed > 0 || unready <= 0)
+    return "Kubernetes has not brought its status up to date, and refuses evictions until it has";
+  return `${unready} of its ${expected} pods ${unready === 1 ? "is" : "are"} not ready, which uses up what it allows`;
+}
+
+/** What to do about blocks that share a cause. */
+export function cureOf(blocks: Blocks): string {
+  const { cause, holder, deadlineMs } = mostUrgent(blocks);
+  if (holder.kind === "Pod") {
+    const lastMs = blocks.reduce((last, { pod }) => Math.max(last, pod.protectedUntilMs ?? 0), 0);
+    const runsOut =
+      lastMs < Infinity && deadlineMs === undefined ? ` The annotation runs out at ${formatTime(lastMs)}.` : "";
+    return `Let ${blocks.length > 1 ? "them" : "it"} finish${deadlineMs === undefined ? "" : " before then"}, or remove the annotation.${runsOut}`;
+  }
+  if (cause === "BudgetsOverlap") return "Change a selector so that each pod has one budget, or delete a budget.";
+  if (cause === "BudgetBroken") return "Give the budget a whole number in minAvailable, and no maxUnavailable.";
+  if (cause === "BudgetNeverAllows")
+    return allowOne(
+      holder,
+      blocks.every(({ pod }) => SCALABLE.includes(pod.controller?.kind ?? "")),
+    );
+  if (holder.allowed > 0 || holder.expected <= holder.healthy)
+    return "If this lasts, tell the cluster's administrators.";
+  return holder.expected - holder.healthy === 1 ? "Repair that pod." : "Repair those pods.";
+}
+
+function allowOne({ minAvailable, desired, expected }: Budget, isScalable: boolean): string {
+  if (minAvailable === undefined) return "Set maxUnavailable: 1.";
+  if (typeof minAvailable === "string") return "Set maxUnavailable: 1 in place of minAvailable.";
+  if (!isScalable) return `Lower minAvailable to ${expected - 1}.`;
+  const missing = desired - expected + 1;
+  return `Add ${missing === 1 ? "a replica" : `${missing} replicas`}, or set maxUnavailable: 1 in place of minAvailable.`;
+}
+
+function doing(blocks: Blocks, isPlural: boolean): string {
+  const count = nodeCount(blocks);
+  const { node, state } = least(blocks, ({ sinceMs = Infinity, due }) => [sinceMs, due.node]).due;
+  const nodes = count === 1 ? `node ${node}` : `${count} nodes (${node} the longest)`;
+  const s = isPlural ? "" : "s";
+  switch (state) {
+    case "Draining":
+      return `keep${s} ${nodes} from draining`;
+    case "Drifted":
+      return `keep${s} ${nodes} from being replaced`;
+    // A cordon may be no drain at all.
+    case "Cordoned":
+      return `hold${s} ${nodes}, which ${count === 1 ? "is" : "are"} cordoned`;
+    case "Expiring": {
+      const at = formatTime(earliestOf(blocks, ({ due }) => due.drain?.startMs) ?? 0);
+      return `will keep ${nodes} from being replaced when ${count === 1 ? "it expires at" : "they expire, from"} ${at}`;
+    }
+    case "NotDue":
+      return `would keep ${nodes} from being replaced`;
+  }
+}
+
+function deadlineOf({ deadlineMs, holder, pod }: Block, isPlural: boolean): string {
+  if (deadlineMs === undefined) return "";
+  const at = formatTime(deadlineMs);
+  if (holder.kind === "Pod") return `${isPlural ? "The first" : "It"} will be deleted at ${at}.`;
+  return `Pod ${pod.name} will be deleted at ${at} all the same.`;
+}
+
+function nounFor(kind: string): string {
+  return { Pod: "pod", PodDisruptionBudget: "budget" }[kind] ?? kind;
+}
+
+export function nodeCount(blocks: readonly Block[]): number {
+  return new Set(blocks.map(({ due }) => due.node)).size;
+}
+
+function least(blocks: Blocks, rank: (block: Block) => (number | string)[]): Block {
+  return blocks.reduce((best, block) => {
+    const [a, b] = [rank(block), rank(best)];
+    const at = a.findIndex((value, index) => value !== b[index]);
+    return (a[at] ?? 0) < (b[at] ?? 0) ? block : best;
+  });
+}
