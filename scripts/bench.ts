@@ -9,6 +9,7 @@ import {
   slowTenant,
   wideSource,
 } from "./bench/isolation.ts";
+import { holds } from "./bench/holds.ts";
 import { largeCluster } from "./bench/large.ts";
 import { flood, interruption, memory } from "./bench/load.ts";
 import { cli, parsers } from "./bench/offline.ts";
@@ -47,6 +48,7 @@ const SCENARIOS: Record<string, Scenario> = {
   large: onCluster(largeCluster),
   recovery: onCluster(recovery),
   restore,
+  holds,
   cli,
   parsers,
 };

@@ -14,10 +14,11 @@ await runScript(async () => {
 
   const plane = await ControlPlane.start("--event-ttl=24h");
   await plane.install();
-  const { kinds, sources } = await chaos(plane, { seed, faults, log: console.log });
+  const { kinds, sources, holds } = await chaos(plane, { seed, faults, log: console.log });
   console.table(kinds);
   console.log(
     `Seed ${seed}, ${faults} faults: each of ${sources} sources has exactly one mirror, with the right count.`,
   );
+  console.log(`Each of ${holds} holds was told, and none was ended twice or early.`);
   return 0;
 });

@@ -1,9 +1,10 @@
-/** Two tenants hold a node each, and hear nothing until one policy is applied. `--keep` leaves the cluster up. */
+/** Two tenants hold one node, and Karpenter names one of them. `--keep` leaves the cluster up. */
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { ControlPlane } from "./lib/control-plane.ts";
 import { eventually } from "./lib/eventually.ts";
-import { aNamespace, anEvent, aPdb, aPod, blockedBy, onNode, onNodeClaim } from "./lib/objects.ts";
+import { aDriftedClaim, aNode, budgetStatus, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "./lib/nodes.ts";
+import { aCustomKind, aNamespace, anEvent, aPod, blockedBy, onNode, onNodeClaim } from "./lib/objects.ts";
 import { MAIN, OperatorProcess } from "./lib/operator.ts";
 import { output, runScript, untilInterrupted } from "./lib/processes.ts";
 
@@ -27,39 +28,65 @@ await runScript(async () => {
   console.log(`$ kubectl apply -k manifests\n${(await plane.install()).trimEnd()}`);
   const operator = await new OperatorProcess(await plane.operatorKubeconfig(), ["--leader-elect"]).ready();
 
-  say("A Spark driver and a PDB hold one node each. Karpenter says so in `default`, on the Node and on its NodeClaim.");
-  await plane.api.createAll([aNamespace("spark"), aNamespace("shop")]);
-  const blockers = await plane.api.createAll([
-    aPod("spark", "nightly-driver", { node: "node-1", annotations: { "karpenter.sh/do-not-disrupt": "true" } }),
-    aPdb("shop", "checkout"),
-  ]);
-  for (const [at, blocker] of blockers.entries()) {
-    const event = anEvent(blockedBy(blocker), { involvedObject: onNode(`node-${at + 1}`) });
-    const metadata = { ...event.metadata, name: `${event.metadata.name}-twin` };
-    await plane.api.createAll([event, { ...event, metadata, involvedObject: onNodeClaim(`general-${at + 1}`) }]);
-  }
-  await kubectl("get events -n default --field-selector reason=DisruptionBlocked");
-
+  const holds = async (): Promise<void> => {
+    const table = await output(process.execPath, [MAIN, "holds", "-A", "--kubeconfig", plane.kubeconfig]);
+    console.log(`$ event-mirror holds -A\n${table.trimEnd()}`);
+  };
   const whatTenantsSee = async (): Promise<void> => {
     await kubectl("describe pod nightly-driver -n spark", "Events:");
     await kubectl("describe pdb checkout -n shop", "Events:");
   };
+  const heard = (reason: string): Promise<void> =>
+    eventually(async () => {
+      const events = (await holdEvents(api)).filter((event) => event.reason === reason);
+      if (events.length < 2 || (await api.mirrors("spark")).length < 2)
+        throw new Error(`No ${reason} came: ${JSON.stringify(operator.logs)}`);
+    });
+
+  say("node-1 has an old image. A Spark driver and a PDB keep it. This script plays Karpenter and the kubelet.");
+  const { api } = plane;
+  const [node, secondsAgo] = ["node-1", 40 * 60];
+  await api.createAll([
+    aNamespace("spark"),
+    aNamespace("shop"),
+    aNode(node),
+    aCustomKind("karpenter.sh/v1", "NodeClaim", "Cluster"),
+  ]);
+  await eventually(() => api.create(aDriftedClaim(node, secondsAgo)));
+  const driver = await runPod(api, aPod("spark", "nightly-driver", { node, ...DO_NOT_DISRUPT }), secondsAgo);
+  await runPod(api, aPod("shop", "checkout-0", { node, labels: { app: "checkout" } }), secondsAgo);
+  const budget = await judgedBudget(api, "shop", "checkout", { pods: 2, secondsAgo });
+
+  say("Karpenter names only the first blocker that it meets, in `default`, on the Node and on its NodeClaim.");
+  await api.createAll(
+    [onNode(node), onNodeClaim(node)].map((involvedObject) => anEvent(blockedBy(driver), { involvedObject })),
+  );
+  await kubectl("get events -n default --field-selector reason=DisruptionBlocked");
+
   say("Before: neither tenant sees anything.");
   await whatTenantsSee();
 
-  say("The platform team applies one policy.");
-  await kubectl("apply -f manifests/policies/karpenter.yaml");
-  await eventually(async () => {
-    if ((await plane.api.mirrors()).length < blockers.length)
-      throw new Error(`No mirror came: ${JSON.stringify(operator.logs)}`);
-  });
+  say("The platform team applies two policies.");
+  await kubectl("apply -f manifests/policies/karpenter.yaml -f manifests/policies/node-holds.yaml");
+  await heard("HoldingNode");
 
-  say("After: each tenant sees its own, once, and nothing of the other's.");
+  say("After: both are told, and neither learns of the other.");
   await whatTenantsSee();
 
-  say("The platform team sees who is blocking, and for how long.");
-  const report = await output(process.execPath, [MAIN, "report", "-A", "--kubeconfig", plane.kubeconfig]);
-  console.log(`$ event-mirror report -A\n${report.trimEnd()}`);
+  say("The platform team sees who holds the node. This needs nothing installed.");
+  await holds();
+
+  say("Each tenant does as it was told, and hears that it is over.");
+  await kubectl("annotate pod nightly-driver -n spark karpenter.sh/do-not-disrupt-");
+  await kubectl('patch pdb checkout -n shop -p {"spec":{"maxUnavailable":1}}');
+  await api.patch(
+    budget,
+    { status: { ...budgetStatus({ pods: 2, desired: 1 }).status, observedGeneration: 2 } },
+    "status",
+  );
+  await heard("HoldEnded");
+  await whatTenantsSee();
+  await holds();
 
   if (keep) {
     say("The cluster and the operator stay up until Ctrl-C. In another terminal:");

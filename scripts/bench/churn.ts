@@ -54,7 +54,7 @@ const CONTAINERS = ["app", "proxy"];
 const imageOf = (container: string): string => `example.invalid/shop/${container}:1.42.0`;
 
 /** A Deployment's pod with a sidecar. */
-function aReplica(namespace: string, node: string): KubeObject {
+export function aReplica(namespace: string, node: string): KubeObject {
   const replicaSet = "checkout-7d9c6b5f48";
   const pod = aPod(namespace, unique(replicaSet), {
     labels: {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import type { ControlPlane } from "./control-plane.ts";
 import { eventually } from "./eventually.ts";
+import { EAGER_HOLDS, HoldTraffic } from "./hold-traffic.ts";
 import { aPolicy } from "./objects.ts";
 import { OperatorProcess } from "./operator.ts";
 import { stop } from "./processes.ts";
@@ -72,11 +73,11 @@ const FAULTS: Record<string, (stage: Stage) => Promise<void> | void> = {
   },
 };
 
-/** Throws unless every source ends with exactly one mirror that has its count. */
+/** Throws unless every source ends with exactly one mirror that has its count, and every hold was told and ended once. */
 export async function chaos(
   plane: ControlPlane,
   { seed, faults, log }: ChaosOptions,
-): Promise<{ kinds: Record<string, number>; sources: number }> {
+): Promise<{ kinds: Record<string, number>; sources: number; holds: number }> {
   // Deck after shuffled deck, so that even a short run has nearly every kind.
   const names = Object.keys(FAULTS);
   const decks = fc.sample(fc.shuffledSubarray(names, { minLength: names.length }), {
@@ -86,12 +87,14 @@ export async function chaos(
   const strengths = fc.sample(fc.noBias(fc.nat(100)), { seed, numRuns: faults });
 
   const policy = await plane.api.create(aPolicy("chaos", EAGER_POLICY));
+  const holdsPolicy = await plane.api.create(aPolicy("chaos-holds", EAGER_HOLDS));
   const proxy = await FaultProxy.start(plane);
   const kubeconfig = await plane.operatorKubeconfig(proxy.port);
   // With no resync, which would mend a loss before the check could see it.
   const launch = (): OperatorProcess => new OperatorProcess(kubeconfig, ["--leader-elect", "--resync-interval=24h"]);
   const replicas = new Set([launch(), launch()]);
   const traffic = new Traffic(plane.api, 150);
+  const holds = new HoldTraffic(plane.api);
 
   const leader = (): Promise<OperatorProcess> =>
     eventually(
@@ -119,14 +122,16 @@ export async function chaos(
       kinds[name] = (kinds[name] ?? 0) + 1;
       await traffic.more(2);
     }
+    await holds.verify(180_000);
     await traffic.verify(180_000);
     for (const { child, stderr } of replicas)
       if (child.exitCode !== null) throw new Error(`A replica crashed: ${stderr}`);
-    return { kinds, sources: traffic.size };
+    return { kinds, sources: traffic.size, holds: holds.size };
   } finally {
-    await traffic.stop();
+    await Promise.allSettled([traffic.stop(), holds.stop()]);
     for (const replica of replicas) await replica.stop("SIGKILL");
     proxy.close();
     await plane.api.delete(policy);
+    await plane.api.delete(holdsPolicy);
   }
 }

@@ -1,0 +1,448 @@
+/** A hold's life. There is no kubelet or disruption controller here, so the tests write what those would. */
+import assert from "node:assert/strict";
+import { test, type TestContext } from "node:test";
+import type { KubeObject } from "../../scripts/lib/api.ts";
+import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
+import {
+  aDriftedClaim,
+  aNode,
+  budgetStatus,
+  cordoned,
+  DO_NOT_DISRUPT,
+  holdEvents,
+  judgedBudget,
+  runPod,
+} from "../../scripts/lib/nodes.ts";
+import type { OperatorProcess } from "../../scripts/lib/operator.ts";
+import { aPdb, aPod, aPolicy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
+import { defineKind, ownedBy } from "../support/kinds.ts";
+import { cli } from "../unit/cli/support.ts";
+
+const cluster = useCluster();
+const IGNORE = { metadata: { annotations: { "eventmirror.dev/ignore": "true" } } };
+const ENDED = "Normal HoldEnded x1 This budget no longer holds any node.";
+
+/** A budget that keeps a pod on a cordoned node, in a namespace of its own. */
+async function blocked(secondsAgo = 0) {
+  const namespace = await cluster.tenant();
+  const node = await cluster.api.create(aNode(unique("node"), cordoned(secondsAgo)));
+  const pod = await runPod(
+    cluster.api,
+    aPod(namespace, "web-0", { node: node.metadata.name, labels: { app: "web" } }),
+    secondsAgo,
+  );
+  return { namespace, node, pod, budget: await judgedBudget(cluster.api, namespace, "web", { secondsAgo }) };
+}
+
+async function eventsOn({ kind, metadata }: KubeObject, reason: string) {
+  const events = await holdEvents(cluster.api, metadata.namespace);
+  return events.filter(
+    (it) => it.reason === reason && it.involvedObject.kind === kind && it.involvedObject.name === metadata.name,
+  );
+}
+
+function told(target: KubeObject, text = /./) {
+  return eventually(async () => {
+    const [event, ...others] = await eventsOn(target, "HoldingNode");
+    assert.match(event?.message ?? "", text);
+    assert.ok(event && others.length === 0);
+    return event;
+  }, 60_000);
+}
+
+const endsOn = async (target: KubeObject) =>
+  (await eventsOn(target, "HoldEnded")).map((it) => `${String(it.type)} HoldEnded x${it.count} ${it.message}`);
+const ended = (target: KubeObject, line = ENDED) =>
+  eventually(async () => assert.deepEqual(await endsOn(target), [line]), 60_000);
+const holdsOf = (operator: OperatorProcess, namespace: string, nodes: number) =>
+  eventually(async () => assert.equal(await operator.metric("held_nodes", { namespace }), nodes), 60_000);
+
+/** Resolves when the operator has dealt with a hold that began after everything so far. */
+async function caughtUp() {
+  await told((await blocked(3600)).budget);
+}
+
+async function withClaims(t: TestContext) {
+  const crd = await defineKind(cluster, "karpenter.sh/v1", "NodeClaim", "Cluster");
+  const remove = () => cluster.kubectl(`delete crd ${crd.metadata.name} --ignore-not-found`);
+  t.after(remove);
+  return remove;
+}
+
+test("a holder is silent before after, is told in place, and hears of the end once", async (t) => {
+  const { operator, policy } = await cluster.mirroring(t, { holds: { after: "1h" } });
+  const { namespace, node, budget } = await blocked(60);
+  await holdsOf(operator, namespace, 1);
+  await caughtUp();
+  assert.deepEqual(await holdEvents(cluster.api, namespace), []);
+
+  await cluster.api.patch(policy, { spec: { holds: { after: "30s" } } });
+  const first = await told(budget);
+  assert.deepEqual(
+    [first.type, first.message, first.source, first.related, first.involvedObject.uid],
+    [
+      "Warning",
+      `This budget holds node ${node.metadata.name}, which is cordoned: it needs 1 of its 1 pod, so none can ever be evicted. Set maxUnavailable: 1.`,
+      { component: "event-mirror" },
+      undefined,
+      budget.metadata.uid,
+    ],
+  );
+  assert.equal(
+    await operator.metric("hold_since_timestamp_seconds", { namespace, state: "Cordoned" }),
+    Date.parse(String(first.firstTimestamp)) / 1000,
+  );
+  assert.match(await cluster.kubectl(`describe pdb web -n ${namespace}`), /HoldingNode/);
+  assert.equal(await operator.metric("active_targets"), 0);
+  assert.match(
+    (await cli(["report", "-n", namespace, "--kubeconfig", cluster.plane.kubeconfig])).stdout,
+    /^No mirrors/,
+  );
+
+  // A new state starts a new clock, and is no all-clear.
+  await cluster.api.patch(node, {
+    spec: {
+      taints: [
+        { key: "ToBeDeletedByClusterAutoscaler", value: String(Math.floor(Date.now() / 1000)), effect: "NoSchedule" },
+      ],
+    },
+  });
+  assert.equal((await told(budget, /from draining/)).metadata.uid, first.metadata.uid);
+  assert.deepEqual(await endsOn(budget), []);
+
+  await cluster.api.patch(budget, budgetStatus({ pods: 2, desired: 1 }), "status");
+  await ended(budget);
+  await caughtUp();
+  await ended(budget);
+  assert.ok(!(await operator.metrics()).includes(namespace));
+});
+
+test("a hold is told when after has passed with nothing else happening, and is reminded", async (t) => {
+  await cluster.mirroring(t, { holds: { after: "3s", remindEvery: "2s" } });
+  const { budget } = await blocked();
+  const first = await told(budget);
+  assert.ok(Date.parse(first.lastTimestamp ?? "") - Date.parse(String(first.firstTimestamp)) >= 3000);
+  await eventually(async () => {
+    const { count = 0, message, firstTimestamp, lastTimestamp = "" } = await told(budget);
+    assert.ok(count >= 3 && lastTimestamp > (first.lastTimestamp ?? ""));
+    assert.deepEqual([message, firstTimestamp], [first.message, first.firstTimestamp]);
+  });
+});
+
+test("a restart rewrites nothing, and tells an end that came meanwhile once", async (t) => {
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS);
+  const [standing, ending] = [await blocked(), await blocked()];
+  const [before] = [await told(standing.budget), await told(ending.budget)];
+  await operator.stop("SIGKILL");
+  await cluster.api.delete(ending.budget);
+
+  for (let restart = 0; restart < 2; restart++) {
+    const restarted = await cluster.launch(t);
+    await ended(ending.budget);
+    await caughtUp();
+    await restarted.stop("SIGKILL");
+  }
+  await ended(ending.budget);
+  assert.deepEqual(await told(standing.budget), before);
+});
+
+test("a failover tells the end once, and a second hold is told and ended anew", async (t) => {
+  const flags = ["--leader-elect"];
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS, { flags });
+  const standby = await (await cluster.launch(t, { flags })).ready();
+  const { namespace, node, budget } = await blocked();
+  await told(budget);
+  await Promise.all([operator.stop(), cluster.kubectl(`uncordon ${node.metadata.name}`)]);
+  await ended(budget);
+
+  await cluster.api.patch(node, { spec: { unschedulable: true, taints: null } });
+  await holdsOf(standby, namespace, 1);
+  await eventually(async () =>
+    assert.ok(
+      ((await told(budget)).lastTimestamp ?? "") > ((await eventsOn(budget, "HoldEnded"))[0]?.lastTimestamp ?? ""),
+    ),
+  );
+  await cluster.api.delete(node);
+  await ended(budget, ENDED.replace("x1", "x2"));
+});
+
+test("no hold ends while a watch is down or has not synced", async (t) => {
+  const proxy = await cluster.proxy(t);
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS, { proxy });
+  const [standing, ending] = [await blocked(), await blocked()];
+  for (const { budget } of [standing, ending]) await told(budget);
+
+  const podRequests = () => proxy.requests.filter(({ url }) => url.startsWith("/api/v1/pods?")).length;
+  const threeMoreFailures = async () => {
+    const before = podRequests();
+    await eventually(() => assert.ok(podRequests() >= before + 3));
+    assert.deepEqual([await endsOn(standing.budget), await endsOn(ending.budget)], [[], []]);
+  };
+  proxy.rule = ({ url }) => (url.startsWith("/api/v1/pods?") ? { status: 503 } : undefined);
+  proxy.cut();
+  await eventually(async () => assert.equal(await operator.metric("watch_up", { resource: "pods" }), 0));
+  await cluster.api.delete(ending.budget);
+  await threeMoreFailures();
+  await operator.stop("SIGKILL");
+  await cluster.launch(t, { proxy });
+  await threeMoreFailures();
+
+  proxy.rule = undefined;
+  await ended(ending.budget);
+  assert.deepEqual(await endsOn(standing.budget), []);
+});
+
+test("an opt-out, a dry run and a suspension silence the Events, and the first two leave the gauges", async (t) => {
+  const { operator, policy } = await cluster.mirroring(t, EAGER_HOLDS);
+  const [shy, shyTenant, suspended] = [await blocked(), await blocked(), await blocked()];
+  for (const { budget } of [shy, shyTenant, suspended]) await told(budget);
+  await cluster.api.patch(shy.budget, IGNORE);
+  await cluster.kubectl(`annotate namespace ${shyTenant.namespace} eventmirror.dev/ignore=true`);
+  await caughtUp();
+  for (const { namespace } of [shy, shyTenant]) await holdsOf(operator, namespace, 1);
+
+  await cluster.api.delete(shy.budget);
+  await cluster.api.delete(shyTenant.node);
+  await caughtUp();
+  await cluster.readiness(await cluster.api.patch(policy, { spec: { dryRun: true } }), "DryRun");
+  const unseen = await blocked();
+  await holdsOf(operator, unseen.namespace, 1);
+  await eventually(() =>
+    assert.ok(operator.logs.some((it) => it.outcome === "DryRun" && it.target?.namespace === unseen.namespace)),
+  );
+  await cluster.readiness(await cluster.api.patch(policy, { spec: { dryRun: false, suspend: true } }), "Suspended");
+  await holdsOf(operator, suspended.namespace, 0);
+
+  for (const { budget } of [shy, shyTenant, suspended]) assert.deepEqual(await endsOn(budget), []);
+  assert.deepEqual(await holdEvents(cluster.api, unseen.namespace), []);
+});
+
+test("a healthy rolling drain writes nothing", async (t) => {
+  const { operator } = await cluster.mirroring(t, { holds: {} });
+  // The node has been cordoned for long, and each eviction uses the budget up for a moment.
+  const { namespace, budget } = await blocked(60);
+  for (let step = 0; step < 3; step++) {
+    await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, healthy: 2 }), "status");
+    await holdsOf(operator, namespace, 1);
+    await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2 }), "status");
+    await holdsOf(operator, namespace, 0);
+  }
+  await caughtUp();
+  assert.deepEqual(await holdEvents(cluster.api, namespace), []);
+});
+
+test("NodeClaims may come and go, a deleted pod hears of its end, and a duration runs out by itself", async (t) => {
+  const { operator, policy } = await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } });
+  await cluster.readiness(policy, "Active");
+  await caughtUp();
+  const removeClaims = await withClaims(t);
+  const [namespace, node] = [await cluster.tenant(), unique("node")];
+  await cluster.api.createAll([aNode(node), aDriftedClaim(node), { ...aDriftedClaim("launching"), status: {} }]);
+  const run = (name: string, value = "true") =>
+    runPod(cluster.api, aPod(namespace, name, { node, annotations: { "karpenter.sh/do-not-disrupt": value } }));
+  const [deleted, staying] = [await run("deleted"), await run("staying"), await run("typo", "1d")];
+  await cluster.api.create({ ...aPdb(namespace, "no-status"), spec: { minAvailable: 9, selector: {} } });
+  await told(
+    deleted,
+    new RegExp(
+      `^This pod keeps node ${node} from being replaced, by its karpenter.sh/do-not-disrupt annotation. Let it finish, or remove the annotation.$`,
+    ),
+  );
+  assert.equal(await operator.metric("due_nodes", { state: "Drifted" }), 1);
+
+  const brief = await run("brief", "8s");
+  await told(brief, /The annotation runs out at 20/);
+  await cluster.api.delete(deleted);
+  const end = "Normal HoldEnded x1 This pod no longer holds any node.";
+  for (const pod of [deleted, brief]) await ended(pod, end);
+  await told(staying);
+  await removeClaims();
+  await ended(staying, end);
+  assert.deepEqual(
+    new Set((await holdEvents(cluster.api, namespace)).map((it) => it.involvedObject.name)),
+    new Set(["deleted", "staying", "brief"]),
+  );
+});
+
+test("a node that starts to expire is a forecast, told at once when its deadline is near", async (t) => {
+  await withClaims(t);
+  const { operator } = await cluster.mirroring(t, {
+    holds: { after: "2h", expiringWithin: "1h" },
+    mirror: { message: "{{message}} See go/{{target.name}}" },
+  });
+  const [namespace, node] = [await cluster.tenant(), unique("node")];
+  const pod = await runPod(cluster.api, aPod(namespace, "job", { node, ...DO_NOT_DISRUPT }));
+  const spec = { expireAfter: "1h4s", terminationGracePeriod: "10m" };
+  const [, claim] = await cluster.api.createAll([
+    aNode(node),
+    { ...aDriftedClaim(node), spec, status: { nodeName: node } },
+  ]);
+
+  const deadline = Date.parse(claim?.metadata.creationTimestamp ?? "") / 1000 + 3604 + 600 - 30;
+  const { type } = await told(
+    pod,
+    new RegExp(
+      `will keep .* It will be deleted at ${new Date(deadline * 1000).toISOString().slice(0, 19)}Z.* See go/job$`,
+    ),
+  );
+  assert.deepEqual(
+    [type, await operator.metric("hold_deadline_timestamp_seconds", { namespace })],
+    ["Normal", deadline],
+  );
+});
+
+test("with owner: Only, 200 pods on 37 nodes are one Event, and a budget hears only for pods with no owner", async (t) => {
+  await withClaims(t);
+  const namespace = await cluster.tenant();
+  const [prefix, apiVersion] = [unique("node"), `${unique("spark")}.example.com/v1`];
+  await defineKind(cluster, apiVersion, "SparkApplication");
+  const job = await cluster.api.create({
+    apiVersion,
+    kind: "SparkApplication",
+    metadata: { namespace, name: "nightly" },
+  });
+  const nodes = Array.from({ length: 37 }, (_, at) => `${prefix}-${at}`);
+  await cluster.api.createAll(nodes.flatMap((node) => [aNode(node), aDriftedClaim(node)]));
+  const driver = await cluster.api.create(
+    aPod(namespace, "driver", { node: nodes[0], ...DO_NOT_DISRUPT, ...ownedBy(job) }),
+  );
+  await cluster.api.createAll(
+    Array.from({ length: 199 }, (_, at) =>
+      aPod(namespace, `exec-${at}`, { node: nodes[at % 37], ...DO_NOT_DISRUPT, ...ownedBy(driver) }),
+    ),
+  );
+  await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Only" } });
+
+  await told(
+    job,
+    /^200 pods of this SparkApplication keep 37 nodes \(node-\S+ the longest\) from being replaced, by their .* Let them finish, or remove the annotation.$/,
+  );
+  await caughtUp();
+  assert.equal((await holdEvents(cluster.api, namespace)).length, 1);
+  await cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/pods?gracePeriodSeconds=0`);
+  await ended(job, "Normal HoldEnded x1 This SparkApplication no longer holds any node.");
+});
+
+test("with owner: Top, the owner of a budget's pods hears too, until it opts out", async (t) => {
+  const { namespace, pod, budget } = await blocked();
+  const owner = await cluster.api.create(aPod(namespace, "boss"));
+  await cluster.api.patch(pod, { metadata: ownedBy(owner) });
+  await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } });
+  await told(budget);
+  const before = await told(owner, /^The PodDisruptionBudget web, which covers this Pod, holds node/);
+
+  await cluster.api.patch(owner, IGNORE);
+  await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, healthy: 2 }), "status");
+  await told(budget, /1 of its 3 pods is not ready, which uses up what it allows. Repair that pod.$/);
+  await caughtUp();
+  assert.deepEqual(await told(owner), before);
+});
+
+test("owner: Only sends a mirror to the owner alone, and to a pod that has none", async (t) => {
+  await cluster.mirroring(t, { target: { owner: "Only" } });
+  const owner = await cluster.pod();
+  const [owned, orphan] = [
+    await cluster.api.create(aPod(owner.metadata.namespace ?? "", "owned", ownedBy(owner))),
+    await cluster.pod(),
+  ];
+  for (const pod of [owned, orphan]) await cluster.block(pod);
+  for (const target of [owner, orphan]) await cluster.mirrorOn(target);
+  assert.deepEqual(await cluster.mirrorsOn(owned), []);
+});
+
+test("a missing right is Forbidden with the rule, mirroring goes on, and holds begin with the right", async (t) => {
+  const role = await cluster.api.request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles/event-mirror");
+  const rules = role.rules as { resources: string[] }[];
+  t.after(() => cluster.api.patch(role, { rules }));
+  const without = rules.map((rule) => ({
+    ...rule,
+    resources: rule.resources.map((it) => (it === "nodes" ? "none" : it)),
+  }));
+  await cluster.api.patch(role, { rules: without });
+  const { operator } = await cluster.mirroring(t);
+  const policy = await cluster.policy(t, EAGER_HOLDS);
+  assert.match(
+    (await cluster.readiness(policy, "Forbidden")).message,
+    /^spec.holds needs the RBAC rule \{apiGroups: \[""\], resources: \["nodes"\], verbs: \["list", "watch"\]\}/,
+  );
+
+  const { pod, budget } = await blocked();
+  await cluster.block(pod, { lastTimestamp: secondsFromNow(0) });
+  await cluster.mirrorOn(pod);
+  assert.equal(await operator.probe("readyz"), 200);
+  await cluster.api.patch(role, { rules });
+  await told(budget);
+  await cluster.readiness(policy, "Active");
+});
+
+test("without a holds policy, no node is read", async (t) => {
+  const proxy = await cluster.proxy(t);
+  await cluster.mirroring(t, {}, { proxy });
+  const { pod } = await blocked();
+  await cluster.block(pod);
+  await cluster.mirrorOn(pod);
+  assert.deepEqual(
+    proxy.requests.filter(({ url }) => /\/node(claim)?s/.test(url)),
+    [],
+  );
+});
+
+test("the CRD refuses a policy with holds that also reads Events, or sets the reason or the type", async () => {
+  for (const [rest, message] of [
+    [{ source: { reasons: ["X"] } }, /leave source out/],
+    [{ find: { presets: [] } }, /leave find out/],
+    [{ mirror: { type: "Warning" } }, /leave mirror.reason and mirror.type out/],
+    [{ holds: { states: [] } }, /at least 1/],
+    [{ holds: { remindEvery: "0s" } }, /longer than zero/],
+  ] as const) {
+    const policy = JSON.stringify(aPolicy("wrong", { holds: {}, ...rest }));
+    await assert.rejects(cluster.kubectl("apply -f -", policy), message);
+    assert.equal((await cli("validate -", policy)).code, 2);
+  }
+});
+
+test("holds needs only the right to list, and shows a tenant who may not read Nodes what they were told", async (t) => {
+  const { namespace, node, budget } = await blocked(600);
+  await cluster.kubectl(`label namespace ${namespace} example.com/team=payments`);
+  const asReaderOf = async (resources: string, binding: string) => {
+    const name = unique("reader");
+    await cluster.kubectl(`create serviceaccount ${name} -n ${namespace}`);
+    await cluster.kubectl(`create clusterrole ${name} --verb=list --resource=${resources}`);
+    await cluster.kubectl(
+      `create ${binding} ${name} -n ${namespace} --clusterrole=${name} --serviceaccount=${namespace}:${name}`,
+    );
+    return [
+      "--kubeconfig",
+      cluster.plane.writeKubeconfig({ user: { token: await cluster.plane.tokenFor(namespace, name) }, namespace }),
+    ];
+  };
+
+  const reader = await asReaderOf("nodes,pods,pdb,namespaces", "clusterrolebinding");
+  await eventually(async () => {
+    const { code, stdout, stderr } = await cli(["holds", "-A", "-L", "example.com/team", "--exit-code", ...reader]);
+    assert.match(
+      stdout,
+      new RegExp(`^NAMESPACE +TEAM +NODES[^]*\n${namespace} +payments +1 +10m\\w* +- +BudgetNeverAllows\n`),
+      stderr,
+    );
+    assert.equal(code, 3);
+  });
+  const own = JSON.parse((await cli(["holds", "-o", "json", ...reader])).stdout);
+  assert.deepEqual(
+    own.map((it: KubeObject) => [it.node, it.pods]),
+    [[node.metadata.name, ["web-0"]]],
+  );
+
+  await cluster.mirroring(t, EAGER_HOLDS);
+  const { message = "" } = await told(budget);
+  const tenant = await asReaderOf("events", "rolebinding");
+  await eventually(async () => {
+    const { stdout, stderr } = await cli(["holds", ...tenant]);
+    assert.ok(stdout.includes(message), stderr);
+    assert.match(stderr, /^note: You may not list Nodes/);
+  });
+  assert.match((await cli(["holds", "-A", ...tenant])).stderr, /^error: Cannot list nodes: 403/);
+  await cluster.api.delete(node);
+  await ended(budget);
+  assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ has been told/);
+});
