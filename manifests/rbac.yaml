@@ -23,7 +23,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create, update]
-  # The default targets and their namespaces. Only metadata is asked for.
+  # The default targets and their namespaces. Holds are worked out from the same pods and budgets.
   - apiGroups: [""]
     resources: [namespaces, pods]
     verbs: [get, list, watch]
@@ -41,6 +41,13 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [machines, nodeclaims]
     verbs: [get]
+  # Which nodes are due. Used only while a policy has `holds`.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

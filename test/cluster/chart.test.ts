@@ -230,6 +230,27 @@ for (const major of [3, 4] as const) {
       assert.equal(await operator.metric("api_requests_total", { code: "403" }), 0);
     });
 
+    test("the operator may list and watch what holds are worked out from, and change none of it", async () => {
+      await install();
+      const user = `system:serviceaccount:${namespace}:event-mirror`;
+      const may = async (verb: string, [group, resource]: string[]) => {
+        const spec = { user, resourceAttributes: { verb, group, resource } };
+        const review = { apiVersion: "authorization.k8s.io/v1", kind: "SubjectAccessReview", spec };
+        return JSON.parse(await cluster.kubectl("create -o json -f -", JSON.stringify(review))).status.allowed;
+      };
+
+      for (const kind of [
+        ["", "nodes"],
+        ["karpenter.sh", "nodeclaims"],
+        ["", "pods"],
+        ["policy", "poddisruptionbudgets"],
+      ]) {
+        for (const verb of ["list", "watch"])
+          await eventually(async () => assert.ok(await may(verb, kind), `${verb} ${kind[1]}`));
+        assert.equal(await may("patch", kind), false);
+      }
+    });
+
     test("an upgrade adds a custom policy, and the rights for its kind", async (t) => {
       await install();
       await helm(`upgrade event-mirror ${CHART}`, values);
