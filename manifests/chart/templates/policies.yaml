@@ -12,15 +12,18 @@
 {{- if hasKey $custom $name }}
 {{- fail (printf "%q is in both policies.readyMade and policies.custom. Take it out of one." $name) }}
 {{- end }}
+{{- $spec := (fromYaml $file).spec }}
+{{- include "event-mirror.refuseOlderCrd" (dict "root" $ "name" $name "spec" $spec) }}
 ---
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: {{ quote $name }}
   labels: {{- include "event-mirror.labels" $ | nindent 4 }}
-spec: {{- (fromYaml $file).spec | toYaml | nindent 2 }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- range $name, $spec := $custom }}
+{{- include "event-mirror.refuseOlderCrd" (dict "root" $ "name" $name "spec" $spec) }}
 ---
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
