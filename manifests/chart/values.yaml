@@ -61,6 +61,18 @@ prometheusRule:
 datadog:
   # Annotates the pods, so that the Datadog agent collects their metrics.
   enabled: false
+  # The two monitors on holds, as DatadogMonitors. They need the metrics, and the Datadog Operator.
+  monitors:
+    enabled: false
+    # Handles to tell, such as "@slack-platform".
+    notify: []
+
+# For the alerts and the monitors on holds, in whole minutes or hours.
+thresholds:
+  # A namespace has held a node for longer than this.
+  longHold: 4h
+  # A pod will be deleted by force within this.
+  deadlineNear: 1h
 
 networkPolicy:
   enabled: false

@@ -1,7 +1,8 @@
-# A patch for the Deployment, which makes the Datadog agent collect the metrics that the dashboards and monitor use.
+# A patch for the Deployment, which makes the Datadog agent collect the metrics that the dashboards and monitors use.
 #
 # - kube_namespace becomes the tenant's: ignore_tags drops the operator's own, and rename_labels gives ours its name.
 # - A Datadog query cannot subtract from the present, so time_elapsed has the agent turn the start time into an age.
+#   For a deadline, that is negative until it has passed.
 # - The agent stops at 2,000 series unless told otherwise, which a few hundred tenants would pass.
 apiVersion: apps/v1
 kind: Deployment
@@ -27,6 +28,10 @@ spec:
                     "active_targets",
                     {"active_since_timestamp_seconds": {"name": "active_seconds", "type": "time_elapsed"}},
                     "api_requests",
+                    "due_nodes",
+                    "held_nodes",
+                    {"hold_deadline_timestamp_seconds": {"name": "seconds_past_deadline", "type": "time_elapsed"}},
+                    {"hold_since_timestamp_seconds": {"name": "hold_seconds", "type": "time_elapsed"}},
                     "lag_seconds",
                     "leader",
                     "outcomes",

@@ -2,6 +2,63 @@
 # Time starts at 0, and series have one sample a minute.
 rule_files: [alerts.yaml]
 tests:
+  - name: a hold alerts once after 4 hours, through a failover, until it ends; a forecast or a shorter one never does
+    interval: 1m
+    input_series:
+      - series: event_mirror_hold_since_timestamp_seconds{pod="a", policy="node-holds", namespace="shop", state="Drifted"}
+        values: 0x269 stale
+      - series: event_mirror_hold_since_timestamp_seconds{pod="b", policy="node-holds", namespace="shop", state="Drifted"}
+        values: _x273 0x27 stale
+      - series: event_mirror_hold_since_timestamp_seconds{pod="a", policy="gpu", namespace="shop", state="Drifted"}
+        values: 60x269 stale
+      - series: event_mirror_hold_since_timestamp_seconds{pod="a", policy="node-holds", namespace="ml", state="Expiring"}
+        values: 0x320
+      - series: event_mirror_hold_since_timestamp_seconds{pod="a", policy="node-holds", namespace="just-in-time", state="Draining"}
+        values: 0x239 stale
+    alert_rule_test:
+      - { alertname: EventMirrorLongHold, eval_time: 4h2m }
+      - { alertname: EventMirrorLongHold, eval_time: 4h5m }
+      - alertname: EventMirrorLongHold
+        eval_time: 4h33m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, state: Drifted }
+            exp_annotations:
+              summary: A tenant has held a node for a long time.
+              description: >-
+                A pod or a PodDisruptionBudget in shop has held a Drifted node for 4h 33m 0s.
+                To see which: kubectl event-mirror holds -n shop
+      - { alertname: EventMirrorLongHold, eval_time: 5h10m }
+
+  - name: a deadline alerts in its last hour, through a failover and the drain's start; a brief hold never does
+    interval: 1m
+    input_series:
+      - series: event_mirror_hold_deadline_timestamp_seconds{pod="a", policy="node-holds", namespace="ml", state="Expiring"}
+        values: 7200x79 stale
+      - series: event_mirror_hold_deadline_timestamp_seconds{pod="b", policy="node-holds", namespace="ml", state="Expiring"}
+        values: _x82 7200x7 stale
+      - series: event_mirror_hold_deadline_timestamp_seconds{pod="b", policy="node-holds", namespace="ml", state="Draining"}
+        values: _x90 7200x29 stale
+      - series: event_mirror_hold_deadline_timestamp_seconds{pod="b", policy="gpu", namespace="ml", state="Expiring"}
+        values: _x90 90000x40
+      - series: event_mirror_hold_deadline_timestamp_seconds{pod="a", policy="node-holds", namespace="rolling", state="Draining"}
+        values: _x10 1800x1 stale
+    alert_rule_test:
+      - { alertname: EventMirrorDeadlineNear, eval_time: 11m }
+      - { alertname: EventMirrorDeadlineNear, eval_time: 15m }
+      - { alertname: EventMirrorDeadlineNear, eval_time: 59m }
+      - alertname: EventMirrorDeadlineNear
+        eval_time: 66m
+        exp_alerts: &deadline
+          - exp_labels: { severity: warning, namespace: ml }
+            exp_annotations:
+              summary: A tenant's pod will soon be deleted by force.
+              description: >-
+                Karpenter deletes a pod in ml at 1970-01-01 02:00:00 +0000 UTC, if it is still on its node.
+                To see which: kubectl event-mirror holds -n ml
+      - { alertname: EventMirrorDeadlineNear, eval_time: 82m, exp_alerts: *deadline }
+      - { alertname: EventMirrorDeadlineNear, eval_time: 94m, exp_alerts: *deadline }
+      - { alertname: EventMirrorDeadlineNear, eval_time: 124m }
+
   - name: a block alerts after 4 hours, through a failover, until it ends; other reasons never do
     interval: 1m
     input_series:

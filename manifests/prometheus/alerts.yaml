@@ -2,6 +2,35 @@
 groups:
   - name: event-mirror
     rules:
+      # Only the leader reports holds, and last_over_time carries an alert across a failover. It also keeps a hold that
+      # has ended, so `for` is at least as long. The chart puts its thresholds in place of these two numbers.
+      - alert: EventMirrorLongHold
+        expr: |
+          time() - min by (namespace, state) (
+            last_over_time(event_mirror_hold_since_timestamp_seconds{state!="Expiring"}[5m])
+          ) > 14400
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A tenant has held a node for a long time.
+          description: >-
+            A pod or a PodDisruptionBudget in {{ $labels.namespace }} has held a {{ $labels.state }} node for
+            {{ $value | humanizeDuration }}. To see which: kubectl event-mirror holds -n {{ $labels.namespace }}
+
+      # Not by state, so that it goes on firing when an Expiring node starts to drain.
+      - alert: EventMirrorDeadlineNear
+        expr: |
+          min by (namespace) (last_over_time(event_mirror_hold_deadline_timestamp_seconds[3m])) < time() + 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A tenant's pod will soon be deleted by force.
+          description: >-
+            Karpenter deletes a pod in {{ $labels.namespace }} at {{ $value | humanizeTimestamp }}, if it is still on
+            its node. To see which: kubectl event-mirror holds -n {{ $labels.namespace }}
+
       # The gauge covers every mirror, so the reasons that hold a node are picked out.
       # Only the leader reports it, and last_over_time carries the alert across a failover.
       - alert: EventMirrorLongBlock

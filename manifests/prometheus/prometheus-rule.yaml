@@ -10,6 +10,26 @@ spec:
   groups:
     - name: event-mirror
       rules:
+        - alert: EventMirrorLongHold
+          expr: |
+            time() - min by (namespace, state) (
+              last_over_time(event_mirror_hold_since_timestamp_seconds{state!="Expiring"}[5m])
+            ) > 14400
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A tenant has held a node for a long time.
+            description: "A pod or a PodDisruptionBudget in {{ $labels.namespace }} has held a {{ $labels.state }} node for {{ $value | humanizeDuration }}. To see which: kubectl event-mirror holds -n {{ $labels.namespace }}"
+        - alert: EventMirrorDeadlineNear
+          expr: |
+            min by (namespace) (last_over_time(event_mirror_hold_deadline_timestamp_seconds[3m])) < time() + 3600
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A tenant's pod will soon be deleted by force.
+            description: "Karpenter deletes a pod in {{ $labels.namespace }} at {{ $value | humanizeTimestamp }}, if it is still on its node. To see which: kubectl event-mirror holds -n {{ $labels.namespace }}"
         - alert: EventMirrorLongBlock
           expr: |
             time() - min by (namespace, kind, reason) (last_over_time(event_mirror_active_since_timestamp_seconds{

@@ -111,9 +111,35 @@ for (const major of [3, 4] as const) {
       assert.equal((await templateOf({ image: { tag: "v2" } })).spec.containers[0].image, "event-mirror:v2");
     });
 
+    test("the alerts and the monitors on holds, with the thresholds that the values give", async () => {
+      const render = async (thresholds: object | null) => {
+        const datadog = { monitors: { enabled: true, notify: ["@platform"] } };
+        const objects = await helm.render({ prometheusRule: { enabled: true }, datadog, thresholds });
+        const rules = JSON.stringify(ofKind(objects, "PrometheusRule").spec);
+        return { rules, monitors: objects.filter(({ kind }) => kind === "DatadogMonitor").map(({ spec }) => spec) };
+      };
+      const monitor = (file: string, critical?: string) => {
+        const { name, type, query, message, tags, options } = read(`manifests/datadog/${file}-monitor.json`)[0];
+        critical ??= String(options.thresholds.critical);
+        return {
+          ...{ name, type, tags, query: query.replace(/\S+$/, critical), message: `${message} @platform` },
+          options: { thresholds: { critical }, onMissingData: "resolve", requireFullWindow: false, includeTags: true },
+        };
+      };
+
+      const [usual, given] = [await render({}), await render({ longHold: "720h", deadlineNear: "90m" })];
+
+      assert.deepEqual(usual.monitors, [monitor("deadline-near"), monitor("long-hold")]);
+      assert.deepEqual(given.monitors, [monitor("deadline-near", "-5400"), monitor("long-hold", "2592000")]);
+      assert.equal(given.rules, usual.rules.replace("> 14400", "> 2592000").replace("+ 3600", "+ 5400"));
+      // As after `--reuse-values` from a chart that had no thresholds.
+      assert.deepEqual(await render(null), usual);
+    });
+
     test("nothing from wrong values, and says which is wrong", async () => {
       for (const [values, error] of [
         [{ replica: 1 }, /replica/],
+        [{ thresholds: { longHold: "1d" } }, /longHold/],
         [{ image: { digest: "latest" } }, /digest/],
         [{ image: { repository: "example.invalid/em:1" } }, /repository/],
         [{ extraTargets: [{ apiGroup: "", resources: ["secrets"] }] }, /extraTargets/],

@@ -3,7 +3,18 @@ import { readFileSync } from "node:fs";
 import { beforeEach, test } from "node:test";
 import { parse } from "yaml";
 import type { KubeObject } from "../../scripts/lib/api.ts";
-import { anEvent, aPdb, aPod, blockedBy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
+import {
+  aCustomKind,
+  aNodeClaim,
+  anEvent,
+  aPdb,
+  aPod,
+  blockedBy,
+  eventually,
+  secondsFromNow,
+  unique,
+  useCluster,
+} from "../support/cluster.ts";
 import { prometheusProgram } from "../support/programs.ts";
 import { Prometheus, type Series } from "../support/prometheus.ts";
 
@@ -13,6 +24,7 @@ const cluster = useCluster();
 beforeEach(() => cluster.clearEvents());
 
 const HOUR = 3600;
+const HOLD_PANELS = ["Nodes held", "Longest holds", "Nearest deadlines", "Nodes held over time", "Due nodes"];
 const dashboard = JSON.parse(readFileSync("manifests/prometheus/grafana-dashboard.json", "utf8"));
 const variable = (name: string) => dashboard.templating.list.find((item: { name: string }) => item.name === name);
 
@@ -26,6 +38,11 @@ function queriesOf(title: string, namespace: string = variable("namespace").allV
         .replaceAll("$blocking", variable("blocking").query)
         .replaceAll("$__rate_interval", "1m"),
     );
+}
+
+function namespacesOffered(prometheus: Prometheus) {
+  const [, series = "", label] = /^label_values\((.+), (\w+)\)$/.exec(variable("namespace").query) ?? [];
+  return prometheus.get(`label/${label}/values`, { "match[]": series });
 }
 
 /** A mirror is never older than its target, so a block that began hours ago is left as an earlier leader would. */
@@ -107,7 +124,7 @@ test("every panel shows the right series, and only the long block alerts", { ski
   };
   assert.deepEqual(
     dashboard.panels.flatMap(({ title, targets }: { title: string; targets?: object }) => (targets ? [title] : [])),
-    Object.keys(panels),
+    [...HOLD_PANELS, ...Object.keys(panels)],
   );
   for (const [title, check] of Object.entries(panels)) {
     for (const query of queriesOf(title)) {
@@ -122,9 +139,8 @@ test("every panel shows the right series, and only the long block alerts", { ski
     }
   }
 
-  const [, metric = "", label] = /^label_values\((\w+), (\w+)\)$/.exec(variable("namespace").query) ?? [];
   assert.deepEqual(
-    await prometheus.get(`label/${label}/values`, { "match[]": metric }),
+    await namespacesOffered(prometheus),
     [long, harmless, recent].map(({ metadata }) => metadata.namespace).sort(),
   );
   for (const query of ["Longest blocks", "Objects with a live mirror"].flatMap((title) =>
@@ -144,6 +160,49 @@ test("every panel shows the right series, and only the long block alerts", { ski
     const name = instance.raw_metric_prefix + (typeof entry === "string" ? entry : Object.keys(entry)[0]);
     assert.match(exposed, new RegExp(`^# TYPE ${name}(_total counter| gauge| histogram)$`, "m"));
   }
+});
+
+test("a long hold with a near deadline is on every panel for holds, and raises both alerts", { skip }, async (t) => {
+  const namespace = await cluster.tenant();
+  const annotations = { "karpenter.sh/do-not-disrupt": "true" };
+  const pod = await cluster.api.create(aPod(namespace, "train", { node: "held", annotations }));
+  await cluster.api.patch(pod, { status: { phase: "Running", startTime: secondsFromNow(-5 * HOUR) } }, "status");
+  const labels = { "karpenter.sh/nodepool": "default" };
+  await cluster.api.createAll([
+    aCustomKind("karpenter.sh/v1", "NodeClaim", "Cluster"),
+    ...["held", "ending"].map((name) => ({ apiVersion: "v1", kind: "Node", metadata: { name, labels } })),
+  ]);
+  const drifted = { type: "Drifted", status: "True", lastTransitionTime: secondsFromNow(-6 * HOUR) };
+  await eventually(() =>
+    cluster.api.create({ ...aNodeClaim("held"), status: { nodeName: "held", conditions: [drifted] } }),
+  );
+  await cluster.api.create(aPod(namespace, "report", { node: "ending", annotations }));
+  await cluster.api.create({
+    ...aNodeClaim("ending", "ending"),
+    spec: { expireAfter: "20m", terminationGracePeriod: "10m" },
+  });
+  const { operator, policy } = await cluster.mirroring(t, { holds: {} });
+
+  const prometheus = await Prometheus.start(t, file, [operator]);
+
+  await prometheus.alerts(
+    { alertname: "EventMirrorLongHold", namespace, state: "Drifted" },
+    { alertname: "EventMirrorDeadlineNear", namespace },
+  );
+  const shown = async (title: string, unit = 1) => {
+    const series = await prometheus.query(queriesOf(title).join());
+    return new Set(
+      series.flatMap(({ labels, value }) => (value ? { ...labels, value: Math.round(value / unit) } : [])),
+    );
+  };
+  const due = ["Drifted", "Expiring"].map((state) => ({ policy: policy.metadata.name, state, value: 1 }));
+  const held = new Set(due.map((series) => ({ ...series, namespace })));
+  assert.deepEqual(await shown("Due nodes"), new Set(due));
+  assert.deepEqual(await shown("Nodes held"), held);
+  assert.deepEqual(await shown("Nodes held over time"), held);
+  assert.deepEqual(await shown("Longest holds", HOUR), new Set([{ namespace, state: "Drifted", value: 5 }]));
+  assert.deepEqual(await shown("Nearest deadlines", HOUR / 2), new Set([{ namespace, state: "Expiring", value: 1 }]));
+  assert.ok((await namespacesOffered(prometheus)).includes(namespace));
 });
 
 test("a broken policy, a stalled watch and a lost leader each raise their own alert", { skip }, async (t) => {

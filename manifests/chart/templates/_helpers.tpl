@@ -17,3 +17,11 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* In seconds, as strings. The defaults are here too, since `--reuse-values` brings those of an older chart. */}}
+{{- define "event-mirror.thresholds" -}}
+{{- range $name, $default := dict "longHold" "4h" "deadlineNear" "1h" }}
+{{- $duration := get ($.Values.thresholds | default dict) $name | default $default }}
+{{ $name }}: {{ mul (regexFind "[0-9]+" $duration) (hasSuffix "h" $duration | ternary 3600 60) | quote }}
+{{- end }}
+{{- end }}

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
-import { output } from "../../../scripts/lib/processes.ts";
+import { output, scratchFolder } from "../../../scripts/lib/processes.ts";
 import { promtoolProgram } from "../../support/programs.ts";
 
 const { file, skip } = promtoolProgram();
@@ -9,6 +10,50 @@ const read = (name: string) => readFileSync(name, "utf8");
 
 test("the alerts pass their promtool tests", { skip }, async () => {
   assert.match(await output(file, ["test", "rules", "manifests/prometheus/alerts.test.yaml"]), /SUCCESS/);
+});
+
+test("Grafana's panels on holds count no node twice, with two policies and in a failover", { skip }, async () => {
+  const gauges = {
+    'held_nodes{pod="old", policy="all", namespace="shop", state="Drifted"}': 3,
+    'held_nodes{pod="new", policy="all", namespace="shop", state="Drifted"}': 3,
+    'held_nodes{pod="new", policy="gpu", namespace="shop", state="Drifted"}': 1,
+    'held_nodes{pod="new", policy="all", namespace="not-picked", state="Drifted"}': 9,
+    'due_nodes{pod="old", policy="all", state="Drifted"}': 12,
+    'due_nodes{pod="new", policy="all", state="Drifted"}': 12,
+    'hold_since_timestamp_seconds{policy="all", namespace="shop", state="Drifted"}': 10,
+    'hold_since_timestamp_seconds{policy="gpu", namespace="shop", state="Drifted"}': 20,
+    'hold_since_timestamp_seconds{policy="all", namespace="shop", state="Expiring"}': 0,
+    'hold_since_timestamp_seconds{policy="all", namespace="not-picked", state="Drifted"}': 0,
+    'hold_deadline_timestamp_seconds{policy="all", namespace="shop", state="Expiring"}': 660,
+    'hold_deadline_timestamp_seconds{policy="gpu", namespace="shop", state="Expiring"}': 900,
+    'hold_deadline_timestamp_seconds{policy="all", namespace="not-picked", state="Draining"}': 90,
+  };
+  const held = [
+    { labels: '{policy="all", namespace="shop", state="Drifted"}', value: 3 },
+    { labels: '{policy="gpu", namespace="shop", state="Drifted"}', value: 1 },
+  ];
+  const expected = {
+    "Nodes held": held,
+    "Nodes held over time": held,
+    "Due nodes": [{ labels: '{policy="all", state="Drifted"}', value: 12 }],
+    "Longest holds": [{ labels: '{namespace="shop", state="Drifted"}', value: 50 }],
+    "Nearest deadlines": [{ labels: '{namespace="shop", state="Expiring"}', value: 600 }],
+  };
+  const { panels } = JSON.parse(read("manifests/prometheus/grafana-dashboard.json"));
+  const queryOf = (title: string) => panels.find((panel: { title: string }) => panel.title === title).targets[0].expr;
+  const input_series = Object.entries(gauges).map(([name, value]) => ({
+    series: `event_mirror_${name}`,
+    values: `${value}x1`,
+  }));
+  const promql_expr_test = Object.entries(expected).map(([title, exp_samples]) => ({
+    expr: queryOf(title).replace("$namespace", "shop"),
+    eval_time: "1m",
+    exp_samples,
+  }));
+  const tests = path.join(scratchFolder(), "panels.yaml");
+  writeFileSync(tests, JSON.stringify({ tests: [{ interval: "1m", input_series, promql_expr_test }] }));
+
+  assert.match(await output(file, ["test", "rules", tests]), /SUCCESS/);
 });
 
 test("every alert has a promtool test and a line in the docs", () => {

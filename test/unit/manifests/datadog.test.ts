@@ -4,7 +4,13 @@ import { test } from "node:test";
 import { ObjectSerializer } from "@datadog/datadog-api-client/dist/packages/datadog-api-client-v1/models/ObjectSerializer.js";
 import { parse } from "yaml";
 
-const MODELS = { "tenant-dashboard": "Dashboard", "platform-dashboard": "Dashboard", "long-block-monitor": "Monitor" };
+const MODELS = {
+  "long-hold-monitor": "Monitor",
+  "deadline-near-monitor": "Monitor",
+  "tenant-dashboard": "Dashboard",
+  "platform-dashboard": "Dashboard",
+  "long-block-monitor": "Monitor",
+};
 const textOf = (name: string) => readFileSync(`manifests/datadog/${name}.json`, "utf8");
 
 /** The client forgives much, for the sake of newer servers: it sets aside what it does not know. We forgive nothing. */
@@ -72,8 +78,18 @@ test("every query of the tenant dashboard is held to the kube_namespace variable
   assert.deepEqual(new Set(queries.map((query) => query.includes("$kube_namespace"))), new Set([true]));
 });
 
-test("the monitor's query and options have one threshold", () => {
-  const { query, options } = JSON.parse(textOf("long-block-monitor"));
+test("a monitor's query and options have one threshold", () => {
+  for (const name of Object.keys(MODELS).filter((name) => name.endsWith("-monitor"))) {
+    const { query, options } = JSON.parse(textOf(name));
 
-  assert.ok(query.endsWith(` > ${options.thresholds.critical}`));
+    assert.ok(query.endsWith(` > ${options.thresholds.critical}`), name);
+  }
+});
+
+test("no query adds up nodes, since one node can count under several states, policies and namespaces", () => {
+  const queries = Object.keys(MODELS).flatMap((name) => valuesOf(textOf(name), "query"));
+  const ofNodes = queries.filter((query) => /\.(held|due)_nodes/.test(query));
+
+  assert.equal(ofNodes.length, 3);
+  for (const query of ofNodes) assert.match(query, /^max:.* by \{kube_cluster_name,.*state,policy\}$/);
 });
