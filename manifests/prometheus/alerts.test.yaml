@@ -75,10 +75,11 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, namespace: shop, kind: Pod, reason: DisruptionBlocked }
             exp_annotations:
-              summary: A tenant has kept a node from being replaced for over 4 hours.
+              summary: A block that was first reported over 4 hours ago has been reported again.
               description: >-
-                A Pod in shop has had DisruptionBlocked for 4h 33m 0s.
-                To see which: kubectl event-mirror report -n shop
+                A Pod in shop was first named in DisruptionBlocked 4h 33m 0s ago.
+                The block may have come and gone, on a node that nobody wants removed.
+                To see what holds a node now: kubectl event-mirror holds -n shop
       - { alertname: EventMirrorLongBlock, eval_time: 5h10m }
 
   - name: a failover is quiet; standbys alone alert, and so does no replica at all

@@ -39,8 +39,8 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: A tenant has kept a node from being replaced for over 4 hours.
-            description: "A {{ $labels.kind }} in {{ $labels.namespace }} has had {{ $labels.reason }} for {{ $value | humanizeDuration }}. To see which: kubectl event-mirror report -n {{ $labels.namespace }}"
+            summary: A block that was first reported over 4 hours ago has been reported again.
+            description: "A {{ $labels.kind }} in {{ $labels.namespace }} was first named in {{ $labels.reason }} {{ $value | humanizeDuration }} ago. The block may have come and gone, on a node that nobody wants removed. To see what holds a node now: kubectl event-mirror holds -n {{ $labels.namespace }}"
         - alert: EventMirrorNoLeader
           expr: absent(event_mirror_leader == 1)
           for: 5m

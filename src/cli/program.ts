@@ -97,17 +97,16 @@ export async function main(argv: readonly string[]): Promise<number> {
 
   command("report", "list the live mirrors: which object, why, first and last seen", [
     new Option("-n, --namespace <name>", "the namespace (default: the context's)").argParser(parseNamespace),
-    new Option("-A, --all-namespaces", "rank all namespaces by how long they have been blocking").conflicts(
-      "namespace",
-    ),
+    new Option("-A, --all-namespaces", "rank all namespaces by their oldest reported block").conflicts("namespace"),
     outputOption(),
     ...clusterOptions(),
   ])
     .addHelpText(
       "after",
       examples(
-        ["What of mine is in the way?", "$0 report -n shop"],
+        ["What has been said about my objects?", "$0 report -n shop"],
         ["Every tenant, for a script", "$0 report -A -o json"],
+        ["A reported block may be over, or on a node that nobody wants gone. What holds a node now?", "$0 holds -A"],
       ),
     )
     .action(async (flags: ReportFlags) => {

@@ -17,7 +17,7 @@ export interface ReportFlags extends KubeconfigOptions {
   output: "table" | "json";
 }
 
-/** A namespace's mirrors, the longest block first. */
+/** A namespace's mirrors, the oldest reported block first. */
 type Tenant = [Mirror, ...Mirror[]];
 
 export function report(flags: ReportFlags): Promise<number> {
@@ -54,7 +54,7 @@ function isBlocking(mirror: Mirror, nowMs: number): boolean {
   return isActive(mirror, nowMs) && BLOCKING_REASON.test(mirror.reason);
 }
 
-/** Whoever is still blocking comes first, and among those whoever began first. */
+/** Whoever is still reported as a blocker comes first, and among those whoever was reported first. */
 function ranked(mirrors: readonly Mirror[], nowMs: number): Tenant[] {
   const tenants = new Map<string, Tenant>();
   const urgency = (mirror: Mirror): number => Number(isActive(mirror, nowMs)) + Number(isBlocking(mirror, nowMs));
@@ -83,9 +83,13 @@ function toJson(mirror: Mirror, nowMs: number): object {
 }
 
 function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: number, screen: Screen): Iterable<string> {
+  const seeHolds = `To see what holds a node now: ${PROGRAM} holds ${namespace ? `-n ${namespace}` : "-A"}`;
   if (tenants.length === 0) {
     const where = namespace ? `namespace ${namespace}` : "any namespace";
-    yield* paragraph(`No mirrors in ${where}. That does not prove that nothing there blocks a node.`, screen);
+    yield* paragraph(
+      `No mirrors in ${where}. That does not prove that nothing there holds a node. ${seeHolds}`,
+      screen,
+    );
     return;
   }
 
@@ -97,7 +101,7 @@ function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: numb
   const tenantColumns: Column<Tenant>[] = [
     { heading: "NAMESPACE", text: ([{ target }]) => target.namespace },
     {
-      heading: "BLOCKING FOR",
+      heading: "BLOCK FIRST SEEN",
       text: ([it]) => (isBlocking(it, nowMs) ? ago(it.state.firstMs) : ""),
       style: () => "yellow",
     },
@@ -118,4 +122,9 @@ function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: numb
     mirrorColumns.unshift({ heading: "NAMESPACE", text: ({ target }) => target.namespace });
   }
   yield* table(mirrorColumns, tenants.flat(), screen);
+
+  if (!namespace && tenants.some(([first]) => isBlocking(first, nowMs))) {
+    yield "";
+    yield* paragraph(`A block may have come and gone, on a node that nobody wants removed. ${seeHolds}`, screen, "dim");
+  }
 }

@@ -226,7 +226,7 @@ test("report shows a tenant their own mirrors, with their own rights, and nobody
   }
 });
 
-test("report -A ranks namespaces by how long they have been blocking, and prints their text as text", async () => {
+test("report -A ranks namespaces by their oldest reported block, and prints their text as text", async () => {
   // A target's first time is never before its creation, so only mirrors written by hand can be this old.
   const labels = { "app.kubernetes.io/managed-by": "event-mirror", "eventmirror.dev/policy": "old" };
   for (const [namespace, firstHours, lastHours] of [
@@ -253,5 +253,23 @@ test("report -A ranks namespaces by how long they have been blocking, and prints
   assert.match(ranking[2] ?? "", /^rank-recent +2h/);
   assert.match(ranking[3] ?? "", /^rank-spot +- +1 +SpotInterrupted$/);
   assert.match(ranking[4] ?? "", /^rank-over +- +0/);
+  assert.match(stdout, /may have come and gone.* event-mirror holds -A\n$/);
   assert.ok(stdout.includes("held [Node a]") && !stdout.includes("\x1b"));
+});
+
+test("report leaves out the Events of holds, and points to the command for them", async () => {
+  const namespace = await cluster.tenant();
+  const labels = { "app.kubernetes.io/managed-by": "event-mirror", "eventmirror.dev/policy": "node-holds" };
+  await cluster.api.create(
+    anEvent("This pod keeps node a from draining.", {
+      metadata: { namespace, name: "web.1", labels },
+      involvedObject: { kind: "Pod", namespace, name: "web" },
+      reason: "HoldingNode",
+      source: { component: "event-mirror" },
+    }),
+  );
+
+  const { stdout } = await cli(["report", "-n", namespace, ...asAdmin()]);
+
+  assert.match(stdout, new RegExp(`^No mirrors .* event-mirror holds -n ${namespace}\n$`));
 });

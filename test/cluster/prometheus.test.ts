@@ -92,7 +92,7 @@ test("every panel shows the right series, and only the long block alerts", { ski
     for (const replica of [leader, standby]) moves({ instance: replica.address("metrics") })(series);
   };
   const panels: Record<string, (series: Series[]) => void> = {
-    "Longest blocks": (series) =>
+    "Reported blocks": (series) =>
       assert.deepEqual(
         series.map(({ labels, value }) => [labels, Math.round(value / HOUR)]),
         [
@@ -143,7 +143,7 @@ test("every panel shows the right series, and only the long block alerts", { ski
     await namespacesOffered(prometheus),
     [long, harmless, recent].map(({ metadata }) => metadata.namespace).sort(),
   );
-  for (const query of ["Longest blocks", "Objects with a live mirror"].flatMap((title) =>
+  for (const query of ["Reported blocks", "Objects with a live mirror"].flatMap((title) =>
     queriesOf(title, recent.metadata.namespace),
   )) {
     assert.deepEqual(

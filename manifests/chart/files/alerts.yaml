@@ -32,7 +32,8 @@ groups:
             Karpenter deletes a pod in {{ $labels.namespace }} at {{ $value | humanizeTimestamp }}, if it is still on
             its node. To see which: kubectl event-mirror holds -n {{ $labels.namespace }}
 
-      # The gauge covers every mirror, so the reasons that hold a node are picked out.
+      # For clusters with no holds policy. A mirror shows neither that the node was wanted, nor that the block was unbroken.
+      # The gauge covers every mirror, so the reasons that report a block are picked out.
       # Only the leader reports it, and last_over_time carries the alert across a failover.
       - alert: EventMirrorLongBlock
         expr: |
@@ -43,10 +44,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A tenant has kept a node from being replaced for over 4 hours.
+          summary: A block that was first reported over 4 hours ago has been reported again.
           description: >-
-            A {{ $labels.kind }} in {{ $labels.namespace }} has had {{ $labels.reason }} for
-            {{ $value | humanizeDuration }}. To see which: kubectl event-mirror report -n {{ $labels.namespace }}
+            A {{ $labels.kind }} in {{ $labels.namespace }} was first named in {{ $labels.reason }}
+            {{ $value | humanizeDuration }} ago. The block may have come and gone, on a node that nobody wants removed.
+            To see what holds a node now: kubectl event-mirror holds -n {{ $labels.namespace }}
 
       # Also true when no replica is scraped at all.
       - alert: EventMirrorNoLeader
