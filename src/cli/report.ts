@@ -1,4 +1,5 @@
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
+import { PROGRAM } from "../api/names.ts";
 import { formatTime } from "../api/source.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";

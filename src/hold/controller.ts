@@ -15,10 +15,11 @@ import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
 import { audienceOf } from "./audience.ts";
 import { BudgetIndex } from "./budget-index.ts";
-import { decide } from "./decide.ts";
+import { decide, silencedAmong } from "./decide.ts";
 import { duesOf, earliest, earliestOf, type Due } from "./due.ts";
 import { toldIn } from "./events.ts";
 import type { ClusterHandlers, ClusterView } from "./informers.ts";
+import type { Pod } from "./objects.ts";
 import { Outbox } from "./outbox.ts";
 import { blocksOn, type Block } from "./rules.ts";
 import { nodeCount } from "./sentence.ts";
@@ -36,6 +37,7 @@ interface Tenant {
   outbox: Outbox;
   /** The top owner above each pod's own controller, by that controller's uid. */
   owners: Map<string, Owner | undefined>;
+  silenced: ReadonlySet<string>;
   gauges: HoldGauges["held"];
 }
 
@@ -131,6 +133,7 @@ export class HoldController<Cluster extends ClusterView & Runnable> implements R
     const tenant: Tenant = this.#tenants.get(namespace) ?? {
       outbox: new Outbox(delivery, clock),
       owners: new Map(),
+      silenced: new Set(),
       gauges: [],
     };
     if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
@@ -146,16 +149,17 @@ export class HoldController<Cluster extends ClusterView & Runnable> implements R
     if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
 
     const [nowMs, told] = [this.#nowMs(), toldIn(events.in(namespace))];
-    const plans = Array.from(blocks, ([policy, ofPolicy]) => {
-      const audience = audienceOf(
-        ofPolicy,
-        policy,
-        ({ controller }) => controller && tenant.owners.get(controller.uid),
-      );
-      return decide(policy, { audience, told, nowMs, knowsOwners: foundAll && policy.spec.target.owner !== "None" });
+    const ownerOf = ({ controller }: Pod): Owner | undefined => controller && tenant.owners.get(controller.uid);
+    const audiences = new Map(
+      Array.from(blocks, ([policy, ofPolicy]) => [policy, audienceOf(ofPolicy, policy, ownerOf)]),
+    );
+    const silenced = (tenant.silenced = silencedAmong([...audiences.values()], told, tenant.silenced));
+    const plans = Array.from(audiences, ([policy, audience]) => {
+      const knowsOwners = foundAll && policy.spec.target.owner !== "None";
+      return decide(policy, { audience, told, silenced, knowsOwners, nowMs });
     });
     const outboxMs = tenant.outbox.sync(new Map(plans.flatMap(({ notices }) => [...notices])));
-    if (tenant.gauges.length === 0 && outboxMs === undefined) this.#tenants.delete(namespace);
+    if (tenant.gauges.length + silenced.size === 0 && outboxMs === undefined) this.#tenants.delete(namespace);
 
     // A very large namespace that never rests gets a small share of the event loop.
     if (rulesMs > 5) await sleep(clock, Math.min(4 * rulesMs, 500));

@@ -24,12 +24,25 @@ export interface Plan {
 export interface HoldFacts {
   audience: ReadonlyMap<string, Listener>;
   told: ReadonlyMap<string, Told>;
+  /** Those that had opted out when they last held. They hear of no end, also once they are gone and cannot be asked. */
+  silenced: ReadonlySet<string>;
   /** Every pod's owner was sought. If not, an owner who seems to have no holds may have some. */
   knowsOwners: boolean;
   nowMs: number;
 }
 
-export function decide(policy: HoldPolicy, { audience, told, knowsOwners, nowMs }: HoldFacts): Plan {
+/** The next `silenced`, of those whose Event still stands. */
+export function silencedAmong(
+  audiences: HoldFacts["audience"][],
+  told: HoldFacts["told"],
+  before: ReadonlySet<string>,
+): Set<string> {
+  const isSilenced = (key: string): boolean =>
+    audiences.find((it) => it.has(key))?.get(key)?.live.optedOut ?? before.has(key);
+  return new Set([...told.keys()].filter((key) => standing(told.get(key)) && isSilenced(key)));
+}
+
+export function decide(policy: HoldPolicy, { audience, told, silenced, knowsOwners, nowMs }: HoldFacts): Plan {
   const plan: Plan = { notices: new Map() };
 
   for (const [key, listener] of audience) {
@@ -46,7 +59,7 @@ export function decide(policy: HoldPolicy, { audience, told, knowsOwners, nowMs 
 
   for (const [key, events] of told) {
     const holding = standing(events);
-    if (holding?.policy !== policy.name || audience.has(key)) continue;
+    if (holding?.policy !== policy.name || audience.has(key) || silenced.has(key)) continue;
     if (knowsOwners || holding.target.kind === "PodDisruptionBudget" || holding.target.kind === "Pod") {
       plan.notices.set(key, endedNotice(policy, holding, events.ended, nowMs));
     }

@@ -32,11 +32,8 @@ export class Outbox {
     }
 
     let againInMs = Infinity;
-    for (const [key, next] of wanted) {
+    for (const [key, notice] of wanted) {
       let sent = before.get(key);
-      // A target that had opted out hears of no end, also once it is gone and cannot be asked.
-      const notice =
-        next.wording.reason === "HoldEnded" && sent?.notice.live?.optedOut ? { ...next, live: sent.notice.live } : next;
       const retryMs = Math.min(RETRY_MS, notice.policy.holds?.remindEveryMs ?? RETRY_MS);
       if (!sent || !isSame(sent.notice, notice) || now - sent.sentAt >= retryMs) {
         sent = this.#delivery.submit(notice, now, notice.isReminder === true) ? { notice, sentAt: now } : undefined;
