@@ -132,6 +132,12 @@ spec:
                           message: must be a duration such as 90s, 15m or 1h30m
                         - rule: self.matches(r'[1-9]')
                           message: must be longer than zero
+                    when:
+                      description: A CEL expression that must be true as well, such as !event.message.contains('failed'). event is the core/v1
+                        Event, an absent text reads as '', and matches is RE2.
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
                 find:
                   description: "How to find the objects that an Event concerns: the union of these."
                   default: {}
@@ -191,7 +197,7 @@ spec:
                       type: object
                       properties:
                         annotations:
-                          description: Only pods that have all of these annotations.
+                          description: Only pods that have all of these annotations, and are not terminating.
                           type: object
                           additionalProperties:
                             type: string
@@ -466,7 +472,7 @@ spec:
                   message: find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods
                 - rule: '!has(self.holds) || (self.source.namespaces == ["default","kube-system"] && size(self.source.kinds) == 0 &&
                     size(self.source.reasons) == 0 && size(self.source.components) == 0 && size(self.source.types) == 0
-                    && self.source.maxAge == "1h")'
+                    && self.source.maxAge == "1h" && !has(self.source.when))'
                   message: a policy with holds reads nodes and no Events, so leave source out
                 - rule: '!has(self.holds) || (self.find.related == true && self.find.presets ==
                     ["karpenter","cluster-autoscaler","kubectl-drain","generic"] && size(self.find.patterns) == 0 &&

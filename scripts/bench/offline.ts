@@ -76,6 +76,10 @@ const HOSTILE = [
     `pod a/${"b.".repeat(140)} `,
     `${"a".repeat(60)}/${"b".repeat(290)} `,
     "victim a in ",
+    "-",
+    "pods a b c d e f ",
+    "pods a/b (",
+    "pods a/b (1), ",
   ],
 ];
 
@@ -92,7 +96,7 @@ export function parsers(figures: Figures): Promise<void> {
     const related = { kind: "Pod", namespace: "a", name: "a".repeat(kib * 256) };
     const source = toSource(eventSchema.parse(anEvent(message, { related })), Date.now());
     const startedAt = performance.now();
-    decide(source, policy.value);
+    decide(source, policy.value, { isNamespace: () => true });
     return performance.now() - startedAt;
   };
   for (let round = 0; round < ROUNDS; round++) {

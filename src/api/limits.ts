@@ -11,5 +11,10 @@ export const LIMITS = {
   /** What the operator keeps of a pod's labels, and the largest selector of a budget that it reads, for holds. */
   labelBytes: 4096,
   selectorBytes: 16 * 1024,
+  expressionLength: 1024,
+  /** For `source.when` on one Event. */
+  expressionMs: 250,
+  /** Each may cost a request. The rest of a text's `a/b` are taken for other tenants' without asking. */
+  namespaceLookupsPerText: 16,
   fileBytes: 256 * 1024 * 1024,
 } as const;

@@ -22,6 +22,7 @@ export interface Metadata {
   namespace?: string;
   uid?: string;
   creationTimestamp?: string | null;
+  deletionTimestamp?: string | null;
   labels?: Labels;
   annotations?: Labels;
   ownerReferences?: (OwnerRef & { controller?: boolean })[];

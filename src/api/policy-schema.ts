@@ -50,6 +50,13 @@ const source = z.strictObject({
     .describe("Senders to admit, by source.component or reportingComponent. When empty, any."),
   types: z.array(eventType).max(2).default([]).describe("Types to admit. When empty, any."),
   maxAge: positiveDuration.default("1h").describe("An Event last seen longer ago than this is not mirrored."),
+  when: text(LIMITS.expressionLength)
+    .min(1)
+    .optional()
+    .describe(
+      "A CEL expression that must be true as well, such as !event.message.contains('failed'). " +
+        "event is the core/v1 Event, an absent text reads as '', and matches is RE2.",
+    ),
 });
 
 const pattern = z.strictObject({
@@ -76,7 +83,9 @@ const find = z.strictObject({
   patterns: z.array(pattern).max(LIMITS.patternsPerPolicy).default([]).describe("Your own readers of the text."),
   podsOnNode: z
     .strictObject({
-      annotations: stringMap(text(1024)).optional().describe("Only pods that have all of these annotations."),
+      annotations: stringMap(text(1024))
+        .optional()
+        .describe("Only pods that have all of these annotations, and are not terminating."),
     })
     .optional()
     .describe(
@@ -188,7 +197,7 @@ export const specSchema = withRules(
     holds: (spec) => spec.find.podsOnNode === undefined || spec.source.reasons.length > 0,
     message: "find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods",
   },
-  unchangedWithHolds("source", source.parse({}), []),
+  unchangedWithHolds("source", source.parse({}), ["when"]),
   unchangedWithHolds("find", find.parse({}), ["podsOnNode"]),
   {
     cel: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))",

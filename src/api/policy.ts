@@ -1,6 +1,7 @@
 import type { GroupKind, Resource } from "./kinds.ts";
 import type { PolicySpec } from "./policy-schema.ts";
 import type { Pattern, Reference } from "./reference.ts";
+import type { CoreEvent } from "./source.ts";
 
 /** One item of `target.kinds`. */
 export interface TargetKind {
@@ -28,6 +29,8 @@ export interface Policy {
   maxAgeMs: number;
   minIntervalMs: number;
   sourceKinds: readonly SourceKind[];
+  /** `source.when`. It throws if it fails on the Event. */
+  when?: (event: CoreEvent) => boolean;
   kinds: readonly TargetKind[];
   /** The same for any two policies that find the same objects in any source. */
   finders: string;

@@ -13,6 +13,10 @@ export interface Reference extends Span {
   name: string;
   /** Kept from other tenants like any reference, but not sure enough to make a target. */
   mentionOnly?: boolean;
+  /** The text names it as one that is not at fault. */
+  blameless?: boolean;
+  /** For a bare name in a list of distinct pods: the namespaces that the text says they are in. */
+  within?: ReadonlySet<string>;
   /** For an entry of an emitter's list: the lead-in and the entry, which are all that its object gets to read. */
   excerpt?: readonly Span[];
 }

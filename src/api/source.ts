@@ -7,6 +7,8 @@ const objectReference = z.object({
   namespace: z.string().nullish(),
   name: z.string().nullish(),
   uid: z.string().nullish(),
+  resourceVersion: z.string().nullish(),
+  fieldPath: z.string().nullish(),
 });
 
 const time = z.string().nullish();
@@ -16,17 +18,21 @@ export const eventSchema = z.object({
   metadata: z.object({
     name: z.string().nullish(),
     namespace: z.string().nullish(),
+    uid: z.string().nullish(),
     resourceVersion: z.string().nullish(),
     creationTimestamp: time,
     labels: z.record(z.string(), z.string()).nullish(),
+    annotations: z.record(z.string(), z.string()).nullish(),
   }),
   involvedObject: objectReference,
   related: objectReference.nullish(),
   reason: z.string().nullish(),
   type: z.string().nullish(),
   message: z.string().nullish(),
-  source: z.object({ component: z.string().nullish() }).nullish(),
+  action: z.string().nullish(),
+  source: z.object({ component: z.string().nullish(), host: z.string().nullish() }).nullish(),
   reportingComponent: z.string().nullish(),
+  reportingInstance: z.string().nullish(),
   count: z.number().nullish(),
   firstTimestamp: time,
   lastTimestamp: time,
@@ -67,6 +73,8 @@ export interface Source {
   seen: Seen;
   /** One of our own Events, which must never be mirrored. */
   ours: boolean;
+  /** As it came, for `source.when`. */
+  event: CoreEvent;
 }
 
 const COMBINED_PREFIX = "(combined from similar events): ";
@@ -96,6 +104,7 @@ export function toSource(event: CoreEvent, nowMs: number): Source {
     // A combined Event's count and first time cover other messages, which may have been about other tenants.
     seen: combined ? { count: 1, firstMs: seen.lastMs, lastMs: seen.lastMs } : seen,
     ours: event.reportingComponent === PROGRAM || event.metadata.labels?.[MANAGED_BY_LABEL] === PROGRAM,
+    event,
   };
 }
 

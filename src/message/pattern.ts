@@ -1,8 +1,8 @@
 /** A user's RE2 expressions. */
-import { Script } from "node:vm";
 import { RE2JS, RE2JSException } from "re2js";
 import { LIMITS } from "../api/limits.ts";
 import type { Pattern, Reference } from "../api/reference.ts";
+import { CERTAINLY_QUICK, withinMs } from "./watchdog.ts";
 
 export class InvalidPatternError extends Error {
   override readonly name = "InvalidPatternError";
@@ -16,28 +16,18 @@ export class PatternTooSlowError extends Error {
   }
 }
 
-/** Work that cannot take a tenth of the limit, in steps of the matcher. */
-const CERTAINLY_QUICK = 2_000_000;
-const CALL = new Script("work()");
-const sandbox = { work: (): unknown => undefined };
-
-/**
- * One match takes linear time, but each may read to the end of the text, and so all of them quadratic time. Only V8's
- * watchdog can end a match under way. It costs a thread, so a text that is too short to be slow goes without.
- */
+/** One match takes linear time, but each may read to the end of the text, and so all of them quadratic time. */
 export function readAll(patterns: readonly Pattern[], text: string): Reference[][] {
   const work = (): Reference[][] => patterns.map(({ read }) => read(text));
   const instructions = patterns.reduce((sum, pattern) => sum + pattern.instructions, 0);
   if (instructions * text.length ** 2 < CERTAINLY_QUICK) return work();
-  try {
-    return CALL.runInNewContext(Object.assign(sandbox, { work }), { timeout: LIMITS.patternMs }) as Reference[][];
-  } catch (error) {
-    throw (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new PatternTooSlowError() : error;
-  }
+  const references = withinMs(LIMITS.patternMs, work);
+  if (!references) throw new PatternTooSlowError();
+  return references;
 }
 
 export function compilePattern(regex: string, kind: string, group?: string): Pattern {
-  let compiled: RE2JS | undefined = compile(regex);
+  let compiled: RE2JS | undefined = compileRegex(regex);
   const groups = compiled.namedGroups();
   if (!("name" in groups)) throw new InvalidPatternError("must have a group called name");
   const qualified = "namespace" in groups;
@@ -47,7 +37,7 @@ export function compilePattern(regex: string, kind: string, group?: string): Pat
 
   const read = (text: string): Reference[] => {
     // The watchdog leaves the expression's caches half changed, so it is put back only by a run that ends.
-    const expression = compiled ?? compile(regex);
+    const expression = compiled ?? compileRegex(regex);
     compiled = undefined;
     const references: Reference[] = [];
     const matcher = expression.matcher(text);
@@ -67,7 +57,7 @@ export function compilePattern(regex: string, kind: string, group?: string): Pat
   return { read, instructions: compiled.programSize() };
 }
 
-function compile(regex: string): RE2JS {
+export function compileRegex(regex: string): RE2JS {
   let compiled: RE2JS;
   try {
     compiled = RE2JS.compile(regex);

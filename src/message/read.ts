@@ -4,17 +4,23 @@ import type { PresetName } from "../api/policy-schema.ts";
 import type { Policy } from "../api/policy.ts";
 import type { Reference } from "../api/reference.ts";
 import type { ObjectRef, Source } from "../api/source.ts";
+import { pairsIn, type Pair } from "./pairs.ts";
 import { readAll } from "./pattern.ts";
 import { clusterAutoscaler } from "./presets/cluster-autoscaler.ts";
 import { karpenter } from "./presets/karpenter.ts";
 import { kubectlDrain } from "./presets/kubectl-drain.ts";
+import { nvsentinel } from "./presets/nvsentinel.ts";
 import { printable } from "./text.ts";
 
 export interface Reading {
   text: string;
   /** All that we can see, whether or not the policy looks for them: these are what tenants must not learn. */
   references: Reference[];
-  /** Those that the policy's own finders take for targets. */
+  /** Each bare `a/b` that is a reference too if `a` is a namespace. */
+  pairs: Pair[];
+  /** The `a` of those, once each. */
+  doubts: string[];
+  /** The references that the policy's own finders take for targets. */
   chosen: Reference[];
   /** A pattern stopped at the limit, so the rest of the text may hold references that we have not seen. */
   incomplete: boolean;
@@ -22,49 +28,64 @@ export interface Reading {
 
 type Found = readonly (readonly [PresetName, Reference[]])[];
 
+/** What a text holds whatever the policy. */
+interface Scan {
+  text: string;
+  byEmitters: Found;
+  pairs: Pair[];
+}
+
 /** The emitters' presets do not depend on the policy, so a hundred policies share one pass over the message. */
-const messages = new WeakMap<Source, { text: string; found: Found }>();
+const messages = new WeakMap<Source, Scan>();
 
 export function readMessage(source: Source, policy: Policy): Reading {
   let message = messages.get(source);
-  if (!message) {
-    const text = printable(source.message);
-    message = { text, found: byEmitter(text) };
-    messages.set(source, message);
-  }
-  return complete(message.text, message.found, source, policy);
+  if (!message) messages.set(source, (message = scan(source.message)));
+  return complete(message, source, policy);
 }
 
 /** For the short fields, such as the reason, which the API server lets hold any text too. */
 export function readField(value: string, source: Source, policy: Policy): Reading {
-  const text = printable(value);
-  return complete(text, byEmitter(text), source, policy);
+  return complete(scan(value), source, policy);
 }
 
-function byEmitter(text: string): Found {
-  return [
+function scan(value: string): Scan {
+  const text = printable(value);
+  const byEmitters: Found = [
     ["karpenter", karpenter(text)],
     ["cluster-autoscaler", clusterAutoscaler(text)],
-    ["kubectl-drain", kubectlDrain(text)],
+    ["kubectl-drain", [...kubectlDrain(text), ...nvsentinel(text)]],
   ];
+  return { text, byEmitters, pairs: pairsIn(text) };
 }
 
-function complete(text: string, byEmitters: Found, source: Source, policy: Policy): Reading {
+function complete({ text, byEmitters, pairs }: Scan, source: Source, policy: Policy): Reading {
   const byPresets: Found = [...byEmitters, ["generic", policy.readGeneric(text)]];
   const byPattern = readAll(policy.patterns, text);
   const byPatterns = byPattern.flat();
   const wanted = byPresets.flatMap(([preset, found]) => (policy.spec.find.presets.includes(preset) ? found : []));
+  const references = [
+    ...byPresets.flatMap(([, found]) => found),
+    ...byPatterns,
+    ...mentionsOf(source.subject, text),
+    ...mentionsOf(source.related, text),
+  ];
+  const doubts = doubtsAbout(pairs, references);
   return {
     text,
-    references: [
-      ...byPresets.flatMap(([, found]) => found),
-      ...byPatterns,
-      ...mentionsOf(source.subject, text),
-      ...mentionsOf(source.related, text),
-    ],
+    references: [...references, ...pairs.filter(({ namespace }) => !doubts.includes(namespace))],
+    pairs: pairs.filter(({ namespace }) => doubts.includes(namespace)),
+    doubts,
     chosen: [...wanted.filter(({ mentionOnly }) => !mentionOnly), ...byPatterns],
     incomplete: byPattern.some((found) => found.length > LIMITS.targetsPerSource),
   };
+}
+
+/** A word that a reference has for its namespace needs no asking, and so most texts need none. */
+function doubtsAbout(pairs: readonly Pair[], references: readonly Reference[]): string[] {
+  const words = new Set(pairs.map(({ namespace }) => namespace));
+  for (const { namespace = "" } of references) words.delete(namespace);
+  return [...words].slice(0, LIMITS.namespaceLookupsPerText);
 }
 
 /** Where the Event's own fields say that `namespace/name` is an object, the text needs no kind's word to say so. */

@@ -1,5 +1,6 @@
 /** Redaction: what keeps one tenant's names from another. */
 import type { Reference, Span } from "../api/reference.ts";
+import { mended } from "./mend.ts";
 import type { Reading } from "./read.ts";
 
 export interface Reader {
@@ -9,6 +10,9 @@ export interface Reader {
   /** The bare `name` in the text is known to mean this object. */
   ownsBareName?: boolean;
 }
+
+/** Whether a namespace of this name exists. Undefined if nobody has asked the cluster. */
+export type IsNamespace = (word: string) => boolean | undefined;
 
 /** The text from one reference to the next, and who may read it. */
 interface Part extends Span {
@@ -22,8 +26,13 @@ const NOBODY = "";
 /** More than any mirror can hold, so there is no use in gathering more. */
 const ENOUGH = 1024;
 
+/** It fails closed: a bare `a/b` is a reference unless `a` is known to be no namespace. */
+export function referencesIn({ references, pairs }: Reading, isNamespace?: IsNamespace): Reference[] {
+  return [...references, ...pairs.filter(({ namespace }) => isNamespace?.(namespace) !== false)];
+}
+
 /** Divides the text once, and returns the function that redacts it for each reader. */
-export function redactor({ text, references }: Reading): (reader: Reader) => string {
+export function redactor(text: string, references: readonly Reference[]): (reader: Reader) => string {
   const parts = divide(text, references);
   const byAudience = new Map<string, Part[]>();
   for (const part of parts) if (!byAudience.get(part.audience)?.push(part)) byAudience.set(part.audience, [part]);
@@ -64,8 +73,13 @@ function gather(text: string, spans: readonly Span[], parts: readonly Part[], ow
       take(part, span);
     }
   }
-  const wasCut = reached < (spans.at(-1)?.end ?? 0);
-  return wasCut ? withoutTrailingSeparator(result.slice(0, ENOUGH)) : result.slice(0, ENOUGH).trim();
+  const wasCut =
+    result.length <
+    Math.min(
+      ENOUGH,
+      spans.reduce((sum, { start, end }) => sum + end - start, 0),
+    );
+  return wasCut ? mended(result) : result.slice(0, ENOUGH).trim();
 }
 
 /** A bare name could be anybody's, so only the pod that turns out to bear it may read its part. */
@@ -107,10 +121,4 @@ function firstEndingAfter(parts: readonly Part[], position: number): number {
     else low = middle + 1;
   }
   return low;
-}
-
-function withoutTrailingSeparator(text: string): string {
-  let end = text.length;
-  while (end > 0 && " ,;([".includes(text.charAt(end - 1))) end--;
-  return text.slice(0, end).trim();
 }

@@ -29,3 +29,12 @@ export function lengthOfStrings(...records: object[]): number {
   }
   return length;
 }
+
+/** Roughly the bytes that a JSON value takes in memory, however deep it is. */
+export function weightOf(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value !== "object" || value === null) return 0;
+  let weight = 0;
+  for (const [key, field] of Object.entries(value)) weight += 8 + key.length + weightOf(field);
+  return weight;
+}

@@ -2,6 +2,7 @@
  * The controller for Events. A key stands for one version of one source, and not for the source, because a combined
  * Event names another tenant in each version. Reconciling it hands the source's notices to delivery.
  */
+import { NAMESPACE } from "../api/kinds.ts";
 import { SUPERSEDED, type Verdict } from "../api/outcomes.ts";
 import type { Policy } from "../api/policy.ts";
 import type { Origin, Recorder } from "../api/recorder.ts";
@@ -9,17 +10,18 @@ import type { Source } from "../api/source.ts";
 import type { Delivery } from "../delivery/delivery.ts";
 import { shouldRetry } from "../delivery/retry.ts";
 import type { ObjectCache } from "../kube/object-cache.ts";
-import { lengthOfStrings } from "../message/text.ts";
+import { weightOf } from "../message/text.ts";
 import { sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { Cond } from "../runtime/signals.ts";
 import { excludedBy } from "./admit.ts";
 import { DeferredSources } from "./deferred.ts";
 import { noticesFor, type Failure, type Gathering } from "./notices.ts";
+import { Pacer } from "./pacer.ts";
 
 export interface MirrorControllerParts extends Pick<Gathering, "nodePods"> {
   policies: { active: ReadonlySet<Policy> };
-  objects: Pick<ObjectCache, "namespaces">;
+  objects: Pick<ObjectCache, "namespaces" | "get">;
   delivery: Pick<Delivery, "submit" | "isBusy" | "hasRoomFor">;
   clock: Clock;
   recorder: Recorder;
@@ -57,12 +59,14 @@ export class MirrorController {
   readonly #parts: MirrorControllerParts;
   readonly #received = new Map<string, Received>();
   readonly #drained = new Cond();
+  readonly #pacer: Pacer;
   #bytes = 0;
   #backlogBytes = 0;
   #stopped = false;
 
   constructor(parts: MirrorControllerParts) {
     this.#parts = parts;
+    this.#pacer = new Pacer(parts.clock);
     this.loop = new ControllerLoop({
       clock: parts.clock,
       workers: WORKERS,
@@ -146,7 +150,16 @@ export class MirrorController {
     const { policies: all, objects, nodePods, delivery, clock, recorder } = this.#parts;
     for (const policy of policies) if (!all.active.has(policy)) recorder.outcome({ policy, source }, SUPERSEDED);
     const current = policies.filter((policy) => all.active.has(policy));
-    const facts = { nowMs, namespaces: objects.namespaces, nodePods, since: receivedAt };
+    const namespaceExists = async (name: string): Promise<boolean> =>
+      Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since: receivedAt }));
+    const facts = {
+      nowMs,
+      namespaces: objects.namespaces,
+      namespaceExists,
+      nodePods,
+      pace: this.#pacer.run,
+      since: receivedAt,
+    };
 
     const failures: Failure[] = [];
     let sliceStartedAt = clock.now();
@@ -184,6 +197,7 @@ export class MirrorController {
   }
 }
 
-function sizeOf(source: Source): number {
-  return 600 + lengthOfStrings(source, source.subject, source.related ?? {});
+/** The source's other strings are the Event's. */
+function sizeOf({ event }: Source): number {
+  return 600 + weightOf(event);
 }

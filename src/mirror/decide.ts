@@ -8,15 +8,25 @@ import type { Policy } from "../api/policy.ts";
 import type { Origin } from "../api/recorder.ts";
 import type { Source } from "../api/source.ts";
 import { namespaceRefusal } from "../delivery/select.ts";
+import type { IsNamespace } from "../message/redact.ts";
 import { excludedBy } from "./admit.ts";
 import { find, type Addressee, type Found } from "./find.ts";
-import { subjectFor, wordings } from "./wording.ts";
+import { passesWhen } from "./when.ts";
+import { doubtsInFields, subjectFor, wordings } from "./wording.ts";
 
 export interface Facts {
   /** Without it, no source is too old. */
   nowMs?: number;
   /** Delivery has the last word on a namespace. Knowing it here spares the wording and the queue what it would refuse. */
   namespaces?: ReadonlyMap<string, LiveObject>;
+  /** For redaction, which cannot go by `namespaces`: one that is missing there may only be too new. */
+  isNamespace?: IsNamespace;
+}
+
+/** Nothing can be worded until it is known which of these words are namespaces. Then `decide` is called again. */
+export interface NamespaceQuestion extends Origin {
+  action: "ask";
+  words: string[];
 }
 
 /** A question that only the pods on the subject's node can answer. */
@@ -28,12 +38,14 @@ export interface NodeSearch extends Origin {
   seek: "names" | "all";
 }
 
-export type Decision = Notice | NodeSearch | Skip;
+export type Decision = Notice | NamespaceQuestion | NodeSearch | Skip;
 
 /** Nothing for an Event that the policy does not admit, and otherwise at least one decision. */
 export function decide(source: Source, policy: Policy, facts: Facts = {}): Decision[] {
   if (excludedBy(source, policy)) return [];
   const origin = { policy, source };
+  const passes = passesWhen(source, policy);
+  if (passes !== true) return passes ? [skip(origin, passes)] : [];
 
   if (facts.nowMs !== undefined && facts.nowMs - source.seen.lastMs > policy.maxAgeMs) {
     const why = `last seen more than ${policy.spec.source.maxAge} ago; raise source.maxAge`;
@@ -42,19 +54,30 @@ export function decide(source: Source, policy: Policy, facts: Facts = {}): Decis
   const found = find(source, policy);
   if ("outcome" in found) return [skip(origin, found)];
 
-  const decisions = [...address(origin, found, found.addressees, facts), ...nodeSearches(source, policy, found)];
+  const words = doubtsOf(source, policy, found).filter((word) => facts.isNamespace?.(word) === undefined);
+  if (words.length > 0) return [{ action: "ask", ...origin, words }];
+
+  const decisions = [...address(origin, found, found.addressees, facts), ...nodeSearches(source, policy, found, facts)];
   const why = "no finder found an object; see find.presets, find.patterns, find.podsOnNode and target.kinds";
   return decisions.length > 0 ? decisions : [skip(origin, { outcome: "NoTargetNamed", why })];
+}
+
+/** None about a text that nobody will read. */
+function doubtsOf(source: Source, policy: Policy, { addressees, bareNames, doubts }: Found): string[] {
+  const hasReader =
+    policy.spec.find.podsOnNode ?? (bareNames.length > 0 || addressees.some(({ resource }) => resource));
+  return hasReader ? [...(policy.showsMessage ? doubts : []), ...doubtsInFields(source, policy)] : [];
 }
 
 /** Gives each object its notice, or the reason why it gets none. */
 export function address(
   origin: { policy: Policy; source: Source },
-  { redact }: Found,
+  found: Found,
   addressees: readonly Addressee[],
-  { namespaces }: Facts,
+  { namespaces, isNamespace }: Facts,
 ): (Notice | Skip)[] {
   const { policy, source } = origin;
+  const { redact } = found.redaction(isNamespace);
   let wordingFor: ReturnType<typeof wordings> | undefined;
 
   return addressees.map((addressee) => {
@@ -64,7 +87,7 @@ export function address(
     const refused = namespace && namespaceRefusal(policy, namespace);
     if (refused) return skip(origin, refused, target);
 
-    wordingFor ??= wordings(source, policy);
+    wordingFor ??= wordings(source, policy, isNamespace);
     return {
       action: "deliver",
       policy,
@@ -81,7 +104,7 @@ export function address(
   });
 }
 
-function nodeSearches(source: Source, policy: Policy, found: Found): Decision[] {
+function nodeSearches(source: Source, policy: Policy, found: Found, { isNamespace }: Facts): Decision[] {
   const seekAll = policy.spec.find.podsOnNode !== undefined;
   if (!seekAll && found.bareNames.length === 0) return [];
   const onNode = hasNode(source);
@@ -97,7 +120,7 @@ function nodeSearches(source: Source, policy: Policy, found: Found): Decision[] 
   }
 
   const decisions: Decision[] = seekNames ? [{ action: "search", seek: "names", source, policy, found }] : [];
-  if (seekAll && policy.showsMessage && found.namesObject) {
+  if (seekAll && policy.showsMessage && found.redaction(isNamespace).namesObject) {
     const why = "every tenant on the node would read that name; leave {{message}} out of mirror.message";
     decisions.push(refuse({ outcome: "TextNamesObject", why }));
   } else if (seekAll) {

@@ -9,7 +9,7 @@ import { isKind, type Policy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import { PatternTooSlowError } from "../message/pattern.ts";
 import { readMessage, type Reading } from "../message/read.ts";
-import { redactor, type Reader } from "../message/redact.ts";
+import { redactor, referencesIn, type IsNamespace, type Reader } from "../message/redact.ts";
 import { cutToBytes, printable } from "../message/text.ts";
 
 /** An object as a finder named it. */
@@ -24,19 +24,39 @@ export type Addressee = { candidate: Candidate; target: Target; live?: LiveObjec
   { resource: Resource; refusal?: undefined } | { resource?: undefined; refusal: Verdict }
 );
 
-export interface Found {
-  addressees: Addressee[];
-  /** The names that came without a namespace, unless another finder knows the same pod's. */
-  bareNames: string[];
+/** A pod's name that came without a namespace. */
+export interface BareName {
+  name: string;
+  /** The namespaces that it may be in, if the text says. */
+  within?: ReadonlySet<string>;
+  /** How many pods of this name the text means. */
+  pods: number;
+}
+
+export interface Redaction {
   /** The text holds a reference, whether or not a finder chose it. */
   namesObject: boolean;
   /** The text as one object may read it. */
   redact: (reader: Reader) => string;
 }
 
+export interface Found {
+  addressees: Addressee[];
+  /** Less those whose namespace another finder knows. */
+  bareNames: BareName[];
+  /** The words that redaction needs to know are namespaces or not. */
+  doubts: readonly string[];
+  redaction: (isNamespace?: IsNamespace) => Redaction;
+}
+
 export const TOO_MANY_TARGETS: Verdict = {
   outcome: "TooManyTargets",
   why: `the source has more than the limit of ${LIMITS.targetsPerSource} targets`,
+};
+
+const NOT_AT_FAULT: Verdict = {
+  outcome: "NotAtFault",
+  why: "Karpenter has a node for this pod, and only waits for that node to be initialized",
 };
 
 const shared = new WeakMap<Source, Map<string, Found | Verdict>>();
@@ -64,20 +84,48 @@ function findAfresh(source: Source, policy: Policy): Found | Verdict {
 
   const [candidates, bareNames] = [candidatesOf(source, policy, reading), bareNamesIn(reading)];
   if (candidates.length + bareNames.length > LIMITS.targetsPerSource || reading.incomplete) return TOO_MANY_TARGETS;
-  let redact: Found["redact"] | undefined;
+  const blameless = new Set(reading.references.filter((reference) => reference.blameless).map(keyOf));
   return {
-    addressees: candidates.map((candidate) => addresseeOf(candidate, policy)),
+    addressees: candidates.map((candidate) => {
+      const addressee = addresseeOf(candidate, policy);
+      return blameless.has(keyOf(candidate))
+        ? { candidate, target: addressee.target, refusal: NOT_AT_FAULT }
+        : addressee;
+    }),
     bareNames,
-    namesObject: reading.references.length > 0,
-    redact: (reader) => (redact ??= redactor(reading))(reader),
+    doubts: reading.doubts,
+    redaction: redactions(reading),
   };
+}
+
+/** Policies that have the same answers share one division of the text. */
+function redactions(reading: Reading): Found["redaction"] {
+  const byAnswers = new Map<string, Redaction>();
+  return (isNamespace) => {
+    const answers = reading.doubts.filter((word) => isNamespace?.(word) === false).join();
+    let redaction = byAnswers.get(answers);
+    if (!redaction) {
+      const references = referencesIn(reading, isNamespace);
+      let redact: Redaction["redact"] | undefined;
+      redaction = {
+        namesObject: references.length > 0,
+        redact: (reader): string => (redact ??= redactor(reading.text, references))(reader),
+      };
+      byAnswers.set(answers, redaction);
+    }
+    return redaction;
+  };
+}
+
+function keyOf({ kind, namespace = "", name }: { kind: string; namespace?: string; name: string }): string {
+  return `${kind} ${namespace} ${name}`;
 }
 
 function candidatesOf({ subject, related }: Source, policy: Policy, { chosen }: Reading): Candidate[] {
   const found = new Map<string, Candidate>();
   const add = (candidate: Candidate): void => {
     const { kind, namespace, name } = candidate;
-    const key = `${kind} ${namespace} ${name}`;
+    const key = keyOf(candidate);
     const isSubject = kind === subject.kind && namespace === subject.namespace && name === subject.name;
     if (!isSubject && !found.has(key)) found.set(key, candidate);
   };
@@ -94,12 +142,18 @@ function candidatesOf({ subject, related }: Source, policy: Policy, { chosen }: 
   return [...found.values()];
 }
 
-function bareNamesIn({ chosen }: Reading): string[] {
-  const names = new Set(chosen.filter(({ namespace }) => namespace === undefined).map(({ name }) => name));
+function bareNamesIn({ chosen }: Reading): BareName[] {
+  const names = new Map<string, BareName>();
+  for (const { namespace, name, within } of chosen) {
+    if (namespace !== undefined) continue;
+    const earlier = names.get(name);
+    if (!earlier) names.set(name, { name, within, pods: 1 });
+    else if (within) earlier.pods++;
+  }
   for (const { namespace, kind, name } of chosen) {
     if (namespace !== undefined && kind === POD.kind) names.delete(name);
   }
-  return [...names];
+  return [...names.values()];
 }
 
 function addresseeOf(candidate: Candidate, policy: Policy): Addressee {

@@ -19,6 +19,7 @@ export interface PodOnNode {
   name: string;
   /** Only those that a policy reads. */
   annotations: Labels;
+  terminating?: boolean;
   live: LiveObject;
 }
 
@@ -92,7 +93,8 @@ export class NodePods {
       for (const metadata of items.map(metadataOf)) {
         const { namespace = "", name } = metadata;
         const live = toLiveObject(POD.kind, metadata, labels);
-        pods.push({ namespace, name, annotations: pick(metadata.annotations, annotations), live });
+        const terminating = Boolean(metadata.deletionTimestamp);
+        pods.push({ namespace, name, annotations: pick(metadata.annotations, annotations), terminating, live });
       }
     }
     return pods;

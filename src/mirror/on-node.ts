@@ -21,12 +21,16 @@ export function decideOnNode(
 }
 
 function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
+  const wanted = search.policy.spec.find.podsOnNode?.annotations ?? {};
+  // An annotation such as do-not-disrupt no longer counts once its pod is on the way out.
+  const takesTerminating = Object.keys(wanted).length === 0;
   const concerned = pods.filter(
-    ({ live, annotations }) =>
+    ({ live, annotations, terminating }) =>
       existedBy(live, search.source.seen) &&
       live.staticUid === undefined &&
       live.controller?.kind !== "DaemonSet" &&
-      hasAll(annotations, search.policy.spec.find.podsOnNode?.annotations),
+      (takesTerminating || !terminating) &&
+      hasAll(annotations, wanted),
   );
   if (concerned.length > LIMITS.targetsPerSource) return [skip(search, TOO_MANY_TARGETS)];
   if (concerned.length > 0) return addressPods(search, concerned, facts);
@@ -39,14 +43,14 @@ function namedPods(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts)
 
   const found: PodOnNode[] = [];
   const skips: Skip[] = [];
-  for (const name of search.found.bareNames) {
-    const [pod, rival] = byName.get(name) ?? [];
+  for (const { name, within, pods: meant } of search.found.bareNames) {
+    const bearers = (byName.get(name) ?? []).filter(({ namespace }) => within?.has(namespace) ?? true);
     const target = podTarget("", cutToBytes(name, 253));
-    if (rival) {
+    if (bearers.length > meant) {
       const why = "pods in several namespaces on the node have that name; capture a namespace in find.patterns";
       skips.push(skip(search, { outcome: "Ambiguous", why }, target));
-    } else if (pod) {
-      found.push(pod);
+    } else if (bearers.length > 0) {
+      found.push(...bearers);
     } else {
       skips.push(skip(search, { outcome: "TargetNotFound", why: "no pod on the node has that name" }, target));
     }

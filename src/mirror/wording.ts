@@ -5,19 +5,45 @@ import { PLACEHOLDER } from "../api/policy-schema.ts";
 import type { Policy } from "../api/policy.ts";
 import type { ObjectRef, Source } from "../api/source.ts";
 import { worded, type Heading } from "../delivery/wording.ts";
-import { redactor } from "../message/redact.ts";
+import { redactor, referencesIn, type IsNamespace } from "../message/redact.ts";
 import { readField } from "../message/read.ts";
 import { cutToBytes, printable } from "../message/text.ts";
 
 const FIELD_BYTES = 128;
 const LONGEST_FIELD = 1000;
 
+/** The words in the source's short fields that may be namespaces. */
+export function doubtsInFields(source: Source, policy: Policy): string[] {
+  const sender = senderOf(source);
+  return [source.type, source.reason, isListed(sender, policy) ? "" : sender]
+    .filter((value) => value.length <= LONGEST_FIELD && value.includes("/"))
+    .flatMap((value) => readField(value, source, policy).doubts);
+}
+
+function senderOf({ component, reportingComponent }: Source): string {
+  return component || reportingComponent;
+}
+
+/** Then it is the policy's own word: `virtual-kubelet/pod-controller` is no object in the namespace `virtual-kubelet`. */
+function isListed(sender: string, { spec }: Policy): boolean {
+  return spec.source.components.includes(sender);
+}
+
 /** Reads the source's fields once, and returns the function that words it for each target. */
-export function wordings(source: Source, policy: Policy): (target: Target, redacted: string) => Wording {
-  const sender = source.component || source.reportingComponent;
-  const component = redactedField(sender, source, policy);
-  const type = redactedField(source.type, source, policy);
-  const reason = redactedField(source.reason, source, policy);
+export function wordings(
+  source: Source,
+  policy: Policy,
+  isNamespace?: IsNamespace,
+): (target: Target, redacted: string) => Wording {
+  const sender = senderOf(source);
+  const component = redactedField(
+    sender,
+    source,
+    policy,
+    isListed(sender, policy) ? (): boolean => false : isNamespace,
+  );
+  const type = redactedField(source.type, source, policy, isNamespace);
+  const reason = redactedField(source.reason, source, policy, isNamespace);
   return (target, redacted) => {
     // Cleaning must not make a trusted name of another: admission control saw "karpenter ", and let it pass.
     const fields = {
@@ -52,11 +78,17 @@ function fill(
   );
 }
 
-function redactedField(value: string, source: Source, policy: Policy): (target: Target) => string {
+function redactedField(
+  value: string,
+  source: Source,
+  policy: Policy,
+  isNamespace?: IsNamespace,
+): (target: Target) => string {
   if (/^[-\w.]{0,128}$/.test(value)) return () => value;
   // No real field is this long, and reading only its start could miss a reference that the cut goes through.
   if (value.length > LONGEST_FIELD) return () => "";
-  const redacted = redactor(readField(value, source, policy));
+  const reading = readField(value, source, policy);
+  const redacted = redactor(reading.text, referencesIn(reading, isNamespace));
   return (target) => cutToBytes(redacted(target), FIELD_BYTES);
 }
 

@@ -3,6 +3,7 @@ import { durationMs } from "../api/duration.ts";
 import { BUILT_IN, findSpelled, parseSpelling, type Resource } from "../api/kinds.ts";
 import { PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
 import type { Policy, Problem, SourceKind, TargetKind } from "../api/policy.ts";
+import { compileExpression, InvalidExpressionError } from "../message/expression.ts";
 import { compilePattern, InvalidPatternError } from "../message/pattern.ts";
 import { genericReader } from "../message/presets/generic.ts";
 
@@ -26,6 +27,14 @@ export function compilePolicy(
   const kinds = spec.target.kinds.map((spelling) => resolveKind(spelling, resources));
   const problems: Problem[] = [];
 
+  let when: Policy["when"];
+  try {
+    if (spec.source.when !== undefined) when = compileExpression(spec.source.when);
+  } catch (error) {
+    if (!(error instanceof InvalidExpressionError)) throw error;
+    problems.push({ path: ["spec", "source", "when"], message: error.message });
+  }
+
   const patterns = spec.find.patterns.flatMap((pattern, at) => {
     const { kind, group } = resolveKind(pattern.kind, resources);
     try {
@@ -45,6 +54,7 @@ export function compilePolicy(
       name,
       spec,
       sourceKinds: spec.source.kinds.map((spelling) => resolveSourceKind(spelling, resources)),
+      when,
       kinds,
       finders: JSON.stringify([related, presets, spec.find.patterns, kinds]),
       patterns,

@@ -26,8 +26,11 @@ export function sourceOf(message: string, fields: object = {}) {
   return toSource(eventSchema.parse(anEvent(message, { firstTimestamp: at(0), lastTimestamp: at(0), ...fields })), NOW);
 }
 
+/** The namespaces that exist for `decisionsFor`, beside those that a finder sees. */
+export const isNamespace = (word: string) => ["shop", "ml", "data", "secret", "sh", "io", "aks"].includes(word);
+
 export function decisionsFor(message: string, spec: object = {}, fields: object = {}) {
-  return decide(sourceOf(message, fields), policyOf(spec), { nowMs: NOW });
+  return decide(sourceOf(message, fields), policyOf(spec), { nowMs: NOW, isNamespace });
 }
 
 export function noticesOf(...args: Parameters<typeof decisionsFor>) {
@@ -59,7 +62,11 @@ export interface Case {
   namesWithoutNamespace?: string[];
 }
 
-export const CASES: Case[] = readFileSync(new URL("../fixtures/cases.jsonl", import.meta.url), "utf8")
-  .trim()
-  .split("\n")
-  .map((line) => JSON.parse(line));
+export function fixtureLines<T>(name: string): T[] {
+  return readFileSync(new URL(`../fixtures/${name}.jsonl`, import.meta.url), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+}
+
+export const CASES = fixtureLines<Case>("cases");

@@ -3,6 +3,7 @@ import type { Notice, Skip } from "../../api/notice.ts";
 import type { Policy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
 import { excludedBy } from "../../mirror/admit.ts";
+import { passesWhen } from "../../mirror/when.ts";
 import { stateOf } from "../../delivery/merge.ts";
 
 /** A notice that got this far would be written. */
@@ -22,13 +23,18 @@ const VALUE_OF: Partial<Record<string, (source: Source) => string>> = {
   "source.components": ({ component, reportingComponent }) => component || reportingComponent,
   "source.types": ({ type }) => type,
   "source.kinds": ({ subject }) => subject.kind,
+  "source.when": ({ reason }) => reason,
 };
+
+const UNCHECKED_SHOWN = 10;
 
 export class Findings {
   /** What the reader must know to trust the rest. */
   readonly notes: string[] = [];
   /** What the cluster would not tell us. With any of these, the answer is not whole. */
   readonly failures = new Set<string>();
+  /** The words before a `/` of which we could not learn whether they are namespaces. */
+  readonly unchecked = new Set<string>();
   /** Events that event-mirror wrote. */
   ours = 0;
   readonly #reasons = new Map<string, string>();
@@ -47,20 +53,31 @@ export class Findings {
     return [...this.#exclusions.values()];
   }
 
+  /** Says what `unchecked` means for the answer. `because` is a clause. */
+  noteUnchecked(because: string): void {
+    if (this.unchecked.size === 0) return;
+    const words = [...this.unchecked].sort();
+    const others = words.length > UNCHECKED_SHOWN ? ` and ${words.length - UNCHECKED_SHOWN} more` : "";
+    this.notes.push(
+      `${because}, so it could not be checked whether these are namespaces: ${words.slice(0, UNCHECKED_SHOWN).join(", ")}${others}. ` +
+        "Where one is, the operator keeps its a/b from other tenants, and mirrors less than is shown here.",
+    );
+  }
+
   reasonOf({ source }: Finding): string {
     return this.#reasons.get(idOf(source)) ?? "";
   }
 
   /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
   count(source: Source, policies: readonly Policy[]): boolean {
-    const isAdmitted = policies.some((policy) => !excludedBy(source, policy));
+    const isAdmitted = policies.some((policy) => !keptOutBy(source, policy));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
     if (source.ours) this.ours++;
     if (source.ours || isAdmitted) return isAdmitted;
 
     for (const policy of policies) {
-      const field = excludedBy(source, policy) ?? "";
+      const field = keptOutBy(source, policy) ?? "";
       const key = `${policy.name} ${field}`;
       const exclusion = this.#exclusions.get(key) ?? { policy: policy.name, field, values: new Map<string, number>() };
       this.#exclusions.set(key, exclusion);
@@ -79,6 +96,10 @@ export class Findings {
 
 export function tally(counts: Map<string, number>, value: string): void {
   counts.set(value, (counts.get(value) ?? 0) + 1);
+}
+
+function keptOutBy(source: Source, policy: Policy): string | undefined {
+  return excludedBy(source, policy) ?? (passesWhen(source, policy) ? undefined : "source.when");
 }
 
 function idOf({ namespace, name }: Finding["source"]): string {

@@ -1,5 +1,5 @@
 /** `explain` on a cluster: the operator's `noticesFor` and `resolve`, on a list in place of an informer. */
-import type { Resource } from "../../api/kinds.ts";
+import { NAMESPACE, type Resource } from "../../api/kinds.ts";
 import { skip, type Notice } from "../../api/notice.ts";
 import { describeProblem, labelKeysOf, type Policy } from "../../api/policy.ts";
 import type { Origin } from "../../api/recorder.ts";
@@ -42,7 +42,18 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
 
   // One time for every source, so that each object is read once however many Events name it.
   const since = clock.now();
-  const facts = { nowMs: Date.now(), nodePods: new NodePods(client, discovery, clock), since };
+  const objects = new ObjectReader(client, clock);
+  objects.keepLabels([...labelKeysOf(policies, "selector"), ...labelKeysOf(policies, "namespaceSelector")]);
+  const namespaceExists = async (name: string): Promise<boolean> => {
+    try {
+      return Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since }));
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      findings.unchecked.add(name);
+      return false;
+    }
+  };
+  const facts = { nowMs: Date.now(), namespaceExists, nodePods: new NodePods(client, discovery, clock), since };
   const sources = await listSources(client, policies, sinks);
   const decided = await inParallel(sources, "Deciding", progress, async (source) => {
     const results: Finding[] = [];
@@ -53,9 +64,9 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
     return results;
   });
 
+  findings.noteUnchecked("You may not get every namespace");
+
   const notices = decided.filter((result) => result.action === "deliver");
-  const objects = new ObjectReader(client, clock);
-  objects.keepLabels([...labelKeysOf(policies, "selector"), ...labelKeysOf(policies, "namespaceSelector")]);
   const lookup = { objects, discovery, clock, since, waiting: waitingIn(notices) };
   const resolved = await inParallel(notices, "Looking up targets", progress, (notice) =>
     resolve(notice, lookup).catch((error: unknown) => [failed(notice, error, findings)]),

@@ -27,10 +27,14 @@ export async function explainSaved(
 
   const seen = kindsIn(sources);
   const policies = activePolicies(specs, (spec) => assumedResources(spec, seen), findings.notes);
+  const isNamespace = (word: string): boolean => {
+    findings.unchecked.add(word);
+    return false;
+  };
   for (const [at, source] of sources.entries()) {
     findings.count(source, policies);
-    for (const decision of policies.flatMap((policy) => decide(source, policy))) {
-      findings.add(decision.action === "search" ? undecided(decision) : decision);
+    for (const decision of policies.flatMap((policy) => decide(source, policy, { isNamespace }))) {
+      if (decision.action !== "ask") findings.add(decision.action === "search" ? undecided(decision) : decision);
     }
     progress(() => `Deciding: ${number(at + 1)} of ${number(sources.length)} Events`);
   }
@@ -39,6 +43,7 @@ export async function explainSaved(
   findings.notes.push(
     `Targets were not looked up: they may be gone, opted out or not selected${owners}. source.maxAge was ignored.`,
   );
+  findings.noteUnchecked("No cluster was asked");
 }
 
 /** Neither a mirror nor a refusal: the operator would go on from here, and we cannot. */

@@ -11,11 +11,17 @@ interface Word {
   mentionOnly: boolean;
 }
 
-const OPENERS = `["'\`[({<\\\\]{0,4}`;
-const CLOSERS = `["'\`\\\\]{0,2}`;
+const OPENERS = `["'“‘\`[({<\\\\]{0,4}`;
+const CLOSERS = `["'”’\`\\\\]{0,2}`;
 
 const SEPARATOR = "(?:,? {1,32}and {1,32}|[,;] {0,32}| {1,32})";
-const NEXT_IN_LIST = new RegExp(`(?<separator>${CLOSERS}${SEPARATOR}${OPENERS})${PAIR}`, "y");
+const NEXT_MENTION = new RegExp(`(?<separator>${CLOSERS}${SEPARATOR}${OPENERS})${PAIR}`, "y");
+/** Where a list is certain, an item may have a remark, as in `a/x (2Gi), b/y (3Gi)`. */
+const REMARK = "(?: ?\\((?:[^()/]|(?<=\\d)/(?=\\d)){0,100}\\))?";
+const NEXT_ITEM = new RegExp(`(?<separator>${CLOSERS}${REMARK}(?:${SEPARATOR}|,? or | ?[|&] ?)${OPENERS})${PAIR}`, "y");
+
+/** A count or a platform. If there is such a namespace, redaction still finds it as a bare pair. */
+const LOOK_ALIKE = /^(?:\d+\/\d+|(?:linux|windows)\/(?:amd64|arm64|arm|386|ppc64le|s390x))$/;
 
 /** Karpenter writes `nodeclaim/x` and `node/y` after a pod's name. */
 const NODE_WORDS = ["node", "nodeclaim", "machine"];
@@ -25,9 +31,12 @@ const GOES_ON = /[-.]?[\w/]/y;
 
 export function genericReader(kinds: readonly TargetKind[]): (text: string) => Reference[] {
   const words = wordsFor(kinds);
+  const anyWord = [...words.keys()].join("|");
+  // As in `pods to finish: [`. In `pods held by pdb: `, the list is the later word's.
+  const phrase = `(?<=s\\)?)(?: (?!(?:${anyWord}|pvcs?|images?)\\b)[-a-z]{1,20}){1,6}(?:: {0,32}| (?=\\[))`;
   const regex = new RegExp(
-    `${WORD_START}(?<word>${[...words.keys()].join("|")})(?<many>\\(s\\))?` +
-      `(?<link>${CLOSERS}(?: {0,4}[=:] {0,32}| {1,32}|/)${OPENERS})${PAIR}`,
+    `${WORD_START}(?<word>${anyWord})(?<many>\\(s\\))?` +
+      `(?<link>(?:${CLOSERS}(?: {0,4}[=:] {0,32}| {1,32}|/)|(?<phrase>${phrase}))${OPENERS})${PAIR}`,
     "gi",
   );
 
@@ -36,12 +45,13 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
     regex.lastIndex = 0;
     for (let match = regex.exec(text); match; match = regex.exec(text)) {
       const word = words.get(match.groups?.word?.toLowerCase() ?? "");
-      if (!word) continue;
+      if (!word || isLookAlike(match)) continue;
       const isList = word.plural || Boolean(match.groups?.many) || Boolean(match.groups?.link?.includes("["));
       const first = checked(text, match, word, word.mentionOnly);
       const rest = restOfList(text, first.end, word, isList, words);
       // The word belongs to every item, so it stays out of the first item's part.
-      if (isList && rest.length > 0) first.start = first.end - `${first.namespace ?? ""}/${first.name}`.length;
+      if ((isList && rest.length > 0) || match.groups?.phrase)
+        first.start = first.end - `${first.namespace ?? ""}/${first.name}`.length;
 
       references.push(first);
       for (const item of rest) references.push(item);
@@ -54,8 +64,9 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
 /** After a singular word, `a/x, b/y` is too doubtful to mirror onto `b/y`, but `a` must not read it either. */
 function restOfList(text: string, start: number, word: Word, isList: boolean, words: Map<string, Word>): Reference[] {
   const items: Reference[] = [];
-  NEXT_IN_LIST.lastIndex = start;
-  for (let match = NEXT_IN_LIST.exec(text); match; match = NEXT_IN_LIST.exec(text)) {
+  const next = isList ? NEXT_ITEM : NEXT_MENTION;
+  next.lastIndex = start;
+  for (let match = next.exec(text); match && !isLookAlike(match); match = next.exec(text)) {
     const item = checked(text, match, word, word.mentionOnly || !isList);
     const { namespace = "" } = item;
     // `pod/b/y` is the next reference, and not the object `b` in a namespace called `pod`.
@@ -63,6 +74,10 @@ function restOfList(text: string, start: number, word: Word, isList: boolean, wo
     items.push({ ...item, start: item.start + (match.groups?.separator?.length ?? 0) });
   }
   return items;
+}
+
+function isLookAlike({ groups: { namespace = "", name = "" } = {} }: RegExpExecArray): boolean {
+  return LOOK_ALIKE.test(`${namespace}/${name}`);
 }
 
 function checked(text: string, match: RegExpExecArray, word: Word, mentionOnly: boolean): Reference {

@@ -27,6 +27,8 @@ const BUDGET = new RegExp(PAIR, "y");
 const UNSCHEDULABLE = /not all pods would schedule, /i;
 const OPENS_UNSCHEDULABLE = sentence(UNSCHEDULABLE.source);
 const UNSCHEDULABLE_POD = new RegExp(`(?<![^ ])${PAIR} =>`, "g");
+/** The pod has a place to go, on a node that is still starting: "a non-initialized node N", later "uninitialized N". */
+const WAITS_FOR_NODE = " would schedule against ";
 const OTHERS = / and \d{1,9} other\(s\)$/;
 
 export function karpenter(text: string): Reference[] {
@@ -46,7 +48,10 @@ function budgets(text: string): Reference[] {
 /** `NS/N => ERROR`, up to five times, in any order and with only a space between them. */
 function unschedulable(text: string): Reference[] {
   if (!text.includes(" =>")) return [];
-  const heads = matches(text, UNSCHEDULABLE_POD, POD);
+  const heads = matches(text, UNSCHEDULABLE_POD, POD).map((head) => ({
+    ...head,
+    blameless: text.startsWith(WAITS_FOR_NODE, head.end),
+  }));
   const [first] = heads;
   if (!first) return [];
 

@@ -193,7 +193,7 @@ test("no mirror holds another namespace's reference, and every mirror's name and
         involvedObject: { kind: "Node", name: field, uid: field, apiVersion: field },
         related: { kind: "Pod", namespace: `${tenant}-ns`, name: `${tenant}-related` },
       });
-      const decisions = decide(source, policy, { nowMs: NOW });
+      const decisions = decide(source, policy, { nowMs: NOW, isNamespace: (word) => word.endsWith("-ns") });
       assert.ok(decisions.length > 0);
 
       for (const notice of decisions.filter((decision) => decision.action === "deliver")) {

@@ -35,7 +35,10 @@ function start(t: TestContext, ...policies: Policy[]) {
   const nodePods = {
     find: () => Promise.resolve<PodOnNode[]>([{ namespace: "n", name: "p", annotations: {}, live: LIVE }]),
   };
-  const objects = { namespaces: new Map<string, LiveObject>() };
+  const objects = {
+    namespaces: new Map<string, LiveObject>(),
+    get: ({ name }: { name: string }) => Promise.resolve(name === "secret" ? LIVE : undefined),
+  };
   const controller = new MirrorController({
     clock,
     recorder,
@@ -140,4 +143,47 @@ test("sources that keep failing never take the room of the rest", async (t) => {
   controller.enqueue(version("pod a/x"), false);
   await clock.advance(1);
   assert.ok(outcomes.includes("Deferred") && submitted.includes("text a/x"));
+});
+
+test("a text with a bare pair waits until the cluster says whether it is a namespace, and holds up no other", async (t) => {
+  const { clock, controller, objects, delivery, submitted } = start(t, named("p"));
+  const { mock } = t.mock.method(objects, "get", () => Promise.reject(new Error("down")));
+  const submit = t.mock.method(delivery, "submit");
+  controller.enqueue(version("pod a/x on linux/amd64 needs secret/plans", "1", "one"), false);
+  controller.enqueue(version("pod b/y", "1", "two"), false);
+  await clock.advance(10_000);
+  assert.deepEqual(submitted, ["p b/y"]);
+
+  mock.restore();
+  await clock.advance(15_000);
+  assert.equal(submit.mock.calls[1]?.arguments[0].wording.text, "pod a/x on linux/amd64 needs");
+});
+
+test("a hundred policies ask about a word once", async (t) => {
+  const { clock, controller, objects, submitted } = start(t, ...Array.from({ length: 100 }, (_, n) => named(`p${n}`)));
+  const { mock } = t.mock.method(objects, "get");
+  controller.enqueue(version("pod a/x needs secret/plans"), false);
+  await clock.advance(1);
+  assert.deepEqual([mock.callCount(), submitted.length], [1, 100]);
+});
+
+test("when is not run on the watch, and a slow one is followed by a rest that every node's source keeps", async (t) => {
+  const startedAt: number[] = [];
+  let busyMs = 0;
+  const when = () => {
+    startedAt.push(clock.now());
+    busyMs += 200;
+    return false;
+  };
+  const { clock, controller } = start(t, { ...named("slow", { source: { when: "false" } }), when });
+  const now = clock.now.bind(clock);
+  t.mock.method(clock, "now", () => now() + busyMs);
+  for (const name of ["n1", "n2", "n3"]) {
+    controller.enqueue(sourceOf("pod a/x", { involvedObject: { kind: "Node", name } }), false);
+  }
+  assert.deepEqual(startedAt, []);
+
+  for (let n = 0; n < 50; n++) await clock.advance(100);
+  const [first = 0, second = 0, third = 0] = startedAt;
+  assert.ok(second - first >= 400 && third - second >= 400, startedAt.join());
 });

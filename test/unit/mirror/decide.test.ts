@@ -110,10 +110,38 @@ test("Karpenter's sentence in the tail of another text is no target for its pres
 test("generic reads a plural's list, and any kind in target.kinds", () => {
   assert.deepEqual(textsFor("stuck pods: a/x, b/y and c/z"), {
     "a/x": "stuck pods: a/x",
-    "b/y": "stuck pods: b/y and",
+    "b/y": "stuck pods: b/y",
     "c/z": "stuck pods: c/z",
   });
   assert.deepEqual(Object.keys(textsFor("IP for Service a/x has leaked", { target: { kinds: ["svc"] } })), ["a/x"]);
+});
+
+test("generic takes every item of a list that a kind's word leads into", () => {
+  for (const text of [
+    "Waiting for following pods to finish: [a/x b/y]",
+    "pods a/x (2Gi), b/y (1/2 ready)",
+    "pods a/x (1/2 ready) or b/y",
+    "pods still running [a/x | b/y] for now",
+    "2 pod(s) could not be evicted: “a/x”, “b/y”",
+    "pods are pending: 0/3 nodes fit pods a/x, b/y",
+  ]) {
+    assert.deepEqual(Object.keys(textsFor(text, { find: { presets: ["generic"] } })), ["a/x", "b/y"], text);
+  }
+  assert.deepEqual(
+    noticesOf("pods held by pdb: a/x").map(({ target }) => target.kind),
+    ["PodDisruptionBudget"],
+  );
+  for (const text of ["pods without image: a/x", "pod to finish: a/x"]) {
+    assert.deepEqual(outcomesFor(text), ["NoTargetNamed"], text);
+  }
+});
+
+test("a pod that would schedule against a starting node is not at fault, whatever the next one is", () => {
+  for (const node of ["a non-initialized node n", "uninitialized nodeclaim/c", "uninitialized nodeclaim/c, node/n"]) {
+    const text = `Cannot disrupt Node: not all pods would schedule, a/x => would schedule against ${node} b/y => no zone `;
+    assert.deepEqual(outcomesFor(text), ["NotAtFault", "deliver"]);
+    assert.deepEqual(textsFor(text), { "b/y": "Cannot disrupt Node: not all pods would schedule, b/y => no zone" });
+  }
 });
 
 test("a bare name asks for the pods on the node, and only where there is a node", () => {

@@ -1,0 +1,176 @@
+/** A user's CEL expression about an Event. */
+import { Environment, type ASTNode, type ParseResult } from "@marcbachmann/cel-js";
+import type { RE2JS } from "re2js";
+import { LIMITS } from "../api/limits.ts";
+import type { CoreEvent } from "../api/source.ts";
+import { EVENT_FIELDS, withEveryField, withoutEmptyFields } from "./expression-event.ts";
+import { compileRegex, InvalidPatternError } from "./pattern.ts";
+import { cutToBytes, printable, weightOf } from "./text.ts";
+import { CERTAINLY_QUICK, withinMs } from "./watchdog.ts";
+
+export class InvalidExpressionError extends Error {
+  override readonly name = "InvalidExpressionError";
+}
+
+export class ExpressionFailedError extends Error {
+  override readonly name = "ExpressionFailedError";
+}
+
+interface Program {
+  run: ParseResult;
+  /** Steps for each character of the Event. Infinity if the text of the expression does not bound them. */
+  cost: number;
+  usesHas: boolean;
+}
+
+/** What the library hands to a macro. */
+interface Call {
+  receiver: ASTNode | null;
+  args: [ASTNode, ...ASTNode[]];
+}
+
+interface Checker {
+  check: (node: ASTNode, context: unknown) => { name: string };
+  getType: (name: string) => unknown;
+}
+
+interface Evaluator {
+  run: (node: ASTNode, context: unknown) => unknown;
+}
+
+/** The calls that can take more than linear time. */
+const UNBOUNDED = ["all", "exists", "exists_one", "filter", "map", "bind", "duration", "join", "lastIndexOf"];
+/**
+ * In `event` every field is there, so `has` is made to look at the Event as it was stored. The two names are equally
+ * long, which keeps the positions in errors right.
+ */
+const AS_STORED = "_vent";
+const ERROR_BYTES = 300;
+
+let environment: Environment | undefined;
+
+export function compileExpression(expression: string): (event: CoreEvent) => boolean {
+  let compiled: Program | undefined = compile(expression);
+  return (event) => {
+    // The watchdog leaves the program's caches half changed, so it is put back only by a run that ends.
+    const program = compiled ?? compile(expression);
+    compiled = undefined;
+    const work = (): boolean => {
+      try {
+        return (
+          program.run({ event: withEveryField(event), [AS_STORED]: program.usesHas && withoutEmptyFields(event) }) ===
+          true
+        );
+      } catch (cause) {
+        compiled = program;
+        throw new ExpressionFailedError(describe(cause, expression), { cause });
+      }
+    };
+    const isQuick = program.cost * weightOf(event) < CERTAINLY_QUICK;
+    const result = isQuick ? work() : withinMs(LIMITS.expressionMs, work);
+    if (result === undefined) throw new ExpressionFailedError(`took over the limit of ${LIMITS.expressionMs} ms`);
+    compiled = program;
+    return result;
+  };
+}
+
+function compile(expression: string): Program {
+  environment ??= newEnvironment();
+  try {
+    const parsed = environment.parse(expression);
+    const { error, type = "" } = parsed.check();
+    if (error) throw error;
+    if (type !== "bool") throw new Error(`it must give a bool, and gives ${type}`);
+
+    const nodes = nodesIn(parsed.ast);
+    const roots = nodes.flatMap(rootOfHas);
+    const run = environment.parse(roots.reduce(asStored, expression));
+    run.check();
+    return { run, cost: nodes.reduce((sum, node) => sum + costOf(node), 0), usesHas: roots.length > 0 };
+  } catch (cause) {
+    throw new InvalidExpressionError(`does not compile: ${describe(cause, expression)}`, { cause });
+  }
+}
+
+function newEnvironment(): Environment {
+  return (
+    new Environment({ enableOptionalTypes: true })
+      .registerVariable({ name: "event", schema: EVENT_FIELDS })
+      .registerVariable(AS_STORED, "dyn")
+      // The library's `matches` backtracks, and cannot be replaced. But a macro takes every call of its name, whatever
+      // receiver it is declared for.
+      .registerFunction("bytes.matches(ast): bool", matchesMacro)
+      .registerFunction("matches(ast, ast): bool", matchesMacro)
+  );
+}
+
+function matchesMacro({ receiver, args }: Call): object {
+  const [text, regex = text] = receiver ? [receiver, ...args] : args;
+  const literal = literalRegex(regex);
+  return {
+    async: false,
+    typeCheck(checker: Checker, _: unknown, context: unknown): unknown {
+      const wrong = [text, regex].find((node) => !["string", "dyn"].includes(checker.check(node, context).name));
+      if (wrong) throw errorAt(wrong, "matches takes strings");
+      return checker.getType("bool");
+    },
+    evaluate(evaluator: Evaluator, _: unknown, context: unknown): boolean {
+      const stringOf = (node: ASTNode): string => {
+        const value = evaluator.run(node, context);
+        if (typeof value !== "string") throw errorAt(node, "matches takes strings");
+        return value;
+      };
+      return (literal ?? regexAt(regex, stringOf(regex))).matcher(stringOf(text)).find();
+    },
+  };
+}
+
+function literalRegex(node: ASTNode | undefined): RE2JS | undefined {
+  return node?.op === "value" && typeof node.args === "string" ? regexAt(node, node.args) : undefined;
+}
+
+function regexAt(node: ASTNode, regex: string): RE2JS {
+  if (regex.length > LIMITS.patternLength)
+    throw errorAt(node, `the pattern has over ${LIMITS.patternLength} characters`);
+  try {
+    return compileRegex(regex);
+  } catch (error) {
+    throw error instanceof InvalidPatternError ? errorAt(node, `the pattern ${error.message}`) : error;
+  }
+}
+
+function nodesIn(tree: unknown): ASTNode[] {
+  if (Array.isArray(tree)) return tree.flatMap(nodesIn);
+  if (typeof tree !== "object" || tree === null || !("op" in tree)) return [];
+  return [tree as ASTNode, ...nodesIn((tree as ASTNode).args)];
+}
+
+function costOf(node: ASTNode): number {
+  if (node.op !== "call" && node.op !== "rcall") return 1;
+  if (UNBOUNDED.includes(node.args[0])) return Infinity;
+  if (node.args[0] !== "matches") return 1;
+  return literalRegex(node.op === "call" ? node.args[1][1] : node.args[2][0])?.programSize() ?? Infinity;
+}
+
+/** Where `event` stands in a call of `has`, if that is what this node is. */
+function rootOfHas(node: ASTNode): number[] {
+  if (node.op !== "call" || node.args[0] !== "has") return [];
+  return nodesIn(node.args).flatMap(({ op, args, start }) => (op === "id" && args === "event" ? [start] : []));
+}
+
+function asStored(expression: string, at: number): string {
+  return expression.slice(0, at) + AS_STORED + expression.slice(at + AS_STORED.length);
+}
+
+function errorAt({ range }: ASTNode, message: string): Error {
+  return Object.assign(new Error(message), { range });
+}
+
+/** On one line, as in `Unknown variable: evnt, at line 1, column 9`. It may quote the Event. */
+function describe(error: unknown, expression: string): string {
+  const { message, summary = message, range } = error as Error & { summary?: string; range?: { start: number } };
+  const what = printable(cutToBytes(summary, ERROR_BYTES));
+  if (!range) return what;
+  const lines = expression.slice(0, range.start).split("\n");
+  return `${what}, at line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+}

@@ -1,0 +1,103 @@
+/** What no finder understands. `shop`, `ml`, `data`, `secret`, `sh`, `io` and `aks` are namespaces here. */
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { decide } from "../../../src/mirror/decide.ts";
+import { noticesOf, outcomesFor, policyOf, SEEDED, sourceOf, textsFor } from "../../support/decide.ts";
+
+const asked = (message: string, spec: object = {}, fields: object = {}) =>
+  decide(sourceOf(message, fields), policyOf(spec)).flatMap((it) => (it.action === "ask" ? it.words : []));
+
+test("a bare pair in a namespace that exists is kept from other tenants, and what is left is whole", () => {
+  for (const [text = "", expected] of [
+    ["pods shop/web (2Gi), secret/plans (3Gi)", "pods shop/web (2Gi)"],
+    ["evict pod shop/web or secret/plans", "evict pod shop/web"],
+    ["evict pod shop/web | secret/plans", "evict pod shop/web"],
+    ["pod shop/web -> secret/plans", "pod shop/web"],
+    ["secret/plans blocks pod shop/web", "pod shop/web"],
+    ["pod shop/web waits (for pvc secret/plans)", "pod shop/web waits (for pvc)"],
+    ["pod “shop/web” and “secret/plans”", "pod “shop/web”"],
+    ['pods "shop/web", "secret/plans"', 'pods "shop/web"'],
+    ["pod shop/web:\\nsecret/plans", "pod shop/web"],
+    ["pod shop/web failed.secret/Plans", "pod shop/web failed."],
+    ["pod shop/web: GET /api/v1/namespaces/secret/pods/plans", "pod shop/web: GET /api/v1/namespaces/"],
+    ["waiting for pods [shop/web secret/plans]", "waiting for pods [shop/web]"],
+    ["waiting for pods [secret/plans shop/web]", "waiting for pods [shop/web]"],
+    ["slow: secret/plans (like pod shop/web)", "slow: pod shop/web"],
+  ]) {
+    assert.equal(textsFor(text)["shop/web"], expected, text);
+  }
+});
+
+test("what only looks like a pair stays", () => {
+  for (const text of [
+    "pod shop/web: 0/3 nodes run linux/amd64",
+    "pod shop/web, 0/3 nodes are available",
+    "pods shop/web linux/amd64",
+    "pod shop/web has karpenter.sh/do-not-disrupt and kubernetes.io/hostname in 10.0.0.0/8",
+    "pod shop/web: see https://aka.ms/aks/scheduledevents.",
+    "pod shop/web is like not-secret/plans",
+  ]) {
+    assert.deepEqual(textsFor(text), { "shop/web": text });
+  }
+});
+
+test("podsOnNode shows nobody a text with a bare pair of a tenant's", () => {
+  const spec = { source: { reasons: ["DisruptionBlocked"] }, find: { presets: [], podsOnNode: {} } };
+  assert.deepEqual(outcomesFor("stuck: [ml/train data/db]", spec), ["TextNamesObject"]);
+  assert.deepEqual(outcomesFor("0/3 nodes", spec), ["search"]);
+});
+
+test("nothing is worded until the namespaces are known, and only what matters is asked", () => {
+  assert.deepEqual(asked("pod a/x needs b/y, c/z and a/w"), ["b", "c"]);
+  assert.deepEqual(asked("pod a/x", {}, { reason: "b/y" }), ["b"]);
+  assert.deepEqual(asked('Pod has "karpenter.sh/do-not-disrupt" annotation (Pod=a/x)'), []);
+  assert.deepEqual(asked("b/y names no target"), []);
+  assert.deepEqual(asked("pod a/x needs b/y", { mirror: { message: "{{reason}}" } }), []);
+});
+
+test("past the limit on questions, a pair is taken for another tenant's", () => {
+  const pairs = Array.from({ length: 17 }, (_, n) => `w${n}/x`);
+  const text = `pod shop/web needs ${pairs.join(" ")}`;
+  assert.equal(asked(text).length, 16);
+  assert.equal(textsFor(text)["shop/web"], text.replace(" w16/x", ""));
+});
+
+test("a sender that the policy lists keeps its name, whatever namespaces there are", () => {
+  const senderUnder = (source: object) =>
+    noticesOf("pod a/x", { source }, { source: { component: "ml/pod-controller" } })[0]?.wording.component;
+  assert.deepEqual([{ components: ["ml/pod-controller"] }, {}].map(senderUnder), ["ml/pod-controller", "unknown"]);
+});
+
+test("of two tenants named in any filler, neither reads the other's name, or half a bracket of a cut text", () => {
+  const name = fc.constantFrom("shop/qqshop-1", "shop/qqshop.2", "ml/qqml-1", "ml/qqml.2");
+  const filler = fc.oneof(
+    fc.constantFrom(
+      ...'pod |pods |pods to finish: [|pdb=|pvc | or | and |, |[|]|(|)|“|”|"|/|.| (2Gi), | => |0/3 |\\n'.split("|"),
+      " | ",
+      "Not all pods would schedule, ",
+      "cannot delete Pods: ",
+      "failed to evict pod ",
+      "pods to reschedule: ",
+      "Waiting for following pods to finish: [x] in namespace: [",
+    ),
+    fc.string({ unit: "binary", maxLength: 6 }),
+    fc.string({ maxLength: 6 }),
+  );
+  // Glued to a letter, a digit or a hyphen, a name would be another name.
+  const gap = fc.array(filler, { maxLength: 3 }).map((pieces) => pieces.join("").replace(/(?<=^|[-a-z0-9])$/i, " "));
+  const text = fc.array(fc.tuple(gap, name), { minLength: 2, maxLength: 6 }).map((pieces) => pieces.flat().join(""));
+
+  fc.assert(
+    fc.property(text, fc.constantFrom("shop", "ml"), (message, namespace) => {
+      const notices = noticesOf(message, {}, { related: { kind: "Pod", namespace, name: "reader" }, reason: message });
+      assert.ok(notices.length > 0);
+      for (const { target, wording } of notices.filter((it) => ["shop", "ml"].includes(it.target.namespace))) {
+        assert.doesNotMatch(JSON.stringify(wording), target.namespace === "shop" ? /qqml/ : /qqshop/);
+        if (target.name !== "reader" || !message.includes(namespace === "shop" ? "qqml" : "qqshop")) continue;
+        assert.equal(wording.text.split("[").length, wording.text.split("]").length, wording.text);
+      }
+    }),
+    SEEDED,
+  );
+});
