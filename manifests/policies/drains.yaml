@@ -1,5 +1,7 @@
-# For clusters whose nodes are drained by cluster-autoscaler, aws-node-termination-handler or draino.
-# Tells each pod that a drain failed on. On OpenShift, add the namespace openshift-machine-config-operator,
+# For clusters whose nodes are drained by cluster-autoscaler, aws-node-termination-handler, draino, NVSentinel,
+# NodeWright or the NVIDIA GPU operator. Tells each pod that a drain failed on or waits for.
+# draino names no pod when a PodDisruptionBudget times its drain out, so nobody hears of that: see node-holds.yaml.
+# On OpenShift, add the namespace openshift-machine-config-operator,
 # the component machineconfigcontroller-nodecontroller and the reason DrainThresholdExceeded.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
@@ -9,8 +11,21 @@ spec:
   source:
     namespaces: [default]
     kinds: [Node]
-    components: [cluster-autoscaler, aws-node-termination-handler, draino]
-    reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed]
+    components:
+      - cluster-autoscaler
+      - aws-node-termination-handler
+      - draino
+      - nvsentinel-node-drainer
+      - nodewright-controller
+      - nvidia-gpu-operator
+    reasons:
+      - ScaleDownFailed # cluster-autoscaler
+      - CordonAndDrainError # aws-node-termination-handler
+      - DrainFailed # draino
+      - AwaitingPodCompletion # NVSentinel
+      - WaitingBeforeForceDelete # NVSentinel
+      - Drain # NodeWright
+      - GPUDriverUpgrade # the NVIDIA GPU operator
   find:
     presets: [cluster-autoscaler, kubectl-drain, generic]
   target:

@@ -1,5 +1,6 @@
+# Prefer node-holds.yaml, which finds every blocker itself, PodDisruptionBudgets too, and says when a hold is over.
 # For platform teams who want every blocker told: Karpenter names only the first that it meets on a node.
-# Tells each do-not-disrupt pod on a blocked node. Karpenter's text is left out, since it names someone else's pod.
+# Tells each do-not-disrupt pod on a node that a pod or a PDB blocks. Karpenter's text is left out: it names another's.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -8,8 +9,13 @@ spec:
   source:
     namespaces: [default]
     kinds: [Node, NodeClaim]
-    components: [karpenter]
+    components:
+      - karpenter
+      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
     reasons: [DisruptionBlocked]
+    # Not where the node itself is the cause, as when it is not initialized or is nominated for a pending pod.
+    when: >-
+      event.message.matches(r'(?i)^(\(combined from similar events\): )?(cannot disrupt \w+: )?(pod (\S+ )?has |pdb |eviction does not support multiple pdbs)')
   find:
     related: false
     presets: []

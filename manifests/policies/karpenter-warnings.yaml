@@ -1,5 +1,5 @@
 # For platform teams who want tenants to act. Use it in place of karpenter.yaml: with both, a tenant hears twice.
-# Turns Karpenter's blocks into Warnings that say what to do, and puts them on the pod's top owner too.
+# Turns Karpenter's blocks into Warnings, and puts them on the pod's top owner too.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -7,16 +7,22 @@ metadata:
 spec:
   source:
     namespaces: [default]
-    components: [karpenter]
-    reasons: [DisruptionBlocked, FailedDraining, DeprovisioningBlocked]
+    components:
+      - karpenter
+      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+    reasons:
+      - DisruptionBlocked
+      - FailedDraining
+      - Unconsolidatable
+      - DeprovisioningBlocked # until v0.32
+      - FailedConsistencyCheck # until v1.1
+      - FailedInflightCheck # v0.27
   find:
     presets: [karpenter, generic]
   target:
     owner: Top
   mirror:
     type: Warning
-    # The advice comes first, because a long message is cut at its end.
-    message: >-
-      This {{target.kind}} keeps a node from being replaced. To fix it, remove the karpenter.sh/do-not-disrupt
-      annotation, let the PodDisruptionBudget allow one eviction, or make the pod schedulable elsewhere.
-      Karpenter says: {{message}}
+    # No advice, since no one cure fits every cause, and Karpenter reports blocks on nodes that it has no wish to remove.
+    # node-holds.yaml knows both, and says what to do.
+    message: "Karpenter says: {{message}}"

@@ -7,7 +7,9 @@ metadata:
 spec:
   source:
     namespaces: [default]
-    components: [karpenter]
+    components:
+      - karpenter
+      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
     reasons:
       - DisruptionBlocked
       - FailedDraining

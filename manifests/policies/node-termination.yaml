@@ -1,5 +1,5 @@
 # For tenants on spot or autoscaled nodes, who want to know why their pod died.
-# Tells every pod on a node that is being interrupted or terminated, at one write for each pod.
+# Tells every pod on a node that is being interrupted, paused, restarted or terminated, at one write for each pod.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -8,7 +8,15 @@ spec:
   source:
     namespaces: [default]
     kinds: [Node, NodeClaim]
-    components: [karpenter, aws-node-termination-handler, cluster-autoscaler]
+    components:
+      - karpenter
+      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+      - aws-node-termination-handler
+      - cluster-autoscaler
+      - custom-scheduledevents-consolidated-plugin-monitor # AKS's node problem detector
+      - custom-scheduledevents-consolidated-preempt-plugin-monitor
+      - aks-node-termination-handler
+      - kubelet
     reasons:
       # Karpenter
       - SpotInterrupted
@@ -25,8 +33,28 @@ spec:
       - StateChange
       - ASGLifecycle
       - SQSTermination
+      - RebalanceRecommendation
       # cluster-autoscaler
       - ScaleDown
+      # AKS's node problem detector
+      - PreemptScheduled
+      - RebootScheduled
+      - RedeployScheduled
+      - TerminateScheduled
+      - FreezeScheduled
+      # aks-node-termination-handler
+      - Preempt
+      - Reboot
+      - Redeploy
+      - Terminate
+      - Freeze
+      # The kubelet
+      - Shutdown
+    # The same reasons also carry the failures of AKS's plugin, a shutdown that was called off, and an instance's launch.
+    when: >-
+      event.reason.endsWith('Scheduled')
+      ? event.message.matches(r'^(\(combined from similar events\): )?(Scheduled: |Started\.)')
+      : !event.message.contains('shutdown cancellation') && !event.message.contains('ASG Lifecycle Launch')
     maxAge: 15m
   find:
     related: false
