@@ -16,5 +16,7 @@ export const LIMITS = {
   expressionMs: 250,
   /** Each may cost a request. The rest of a text's `a/b` are taken for other tenants' without asking. */
   namespaceLookupsPerText: 16,
+  /** What follows this many `a/b` is shown to nobody. */
+  pairsPerText: 4096,
   fileBytes: 256 * 1024 * 1024,
 } as const;

@@ -1,6 +1,7 @@
 /** Every bare `a/b`. Only the cluster can say whether it is a tenant's object or something like `linux/amd64`. */
+import { LIMITS } from "../api/limits.ts";
 import type { Reference } from "../api/reference.ts";
-import { allMatches, NAME } from "./presets/syntax.ts";
+import { NAME } from "./presets/syntax.ts";
 
 export interface Pair extends Reference {
   namespace: string;
@@ -13,10 +14,16 @@ const NO_DOMAIN = "(?!(?<=[a-z0-9]\\.)(?:io|sh|com|org|net|aws|ms)/|(?<=aka\\.ms
 /** The name is only looked at, since in a path it begins the next pair. */
 const PAIR = new RegExp(`${START}${NO_DOMAIN}(?<namespace>[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?)/(?=${NAME}|\\w)`, "g");
 
+/** Past the limit, the rest of the text is one pair with no namespace, which nobody may read. */
 export function pairsIn(text: string): Pair[] {
-  return allMatches(text, PAIR).map(({ index, 0: matched, groups: { namespace = "", name = "" } = {} }) => {
-    const nameStart = index + matched.length;
-    const start = nameStart - namespace.length - 1;
-    return { kind: "", namespace, name, start, end: nameStart + name.length, mentionOnly: true };
-  });
+  const pairs: Pair[] = [];
+  PAIR.lastIndex = 0;
+  for (let match = PAIR.exec(text); match; match = PAIR.exec(text)) {
+    const { namespace = "", name = "" } = match.groups ?? {};
+    const start = PAIR.lastIndex - namespace.length - 1;
+    if (pairs.length === LIMITS.pairsPerText)
+      return [...pairs, { kind: "", namespace: "", name: "", start, end: text.length }];
+    pairs.push({ kind: "", namespace, name, start, end: PAIR.lastIndex + name.length });
+  }
+  return pairs;
 }

@@ -83,7 +83,7 @@ function complete({ text, byEmitters, pairs }: Scan, source: Source, policy: Pol
 
 /** A word that a reference has for its namespace needs no asking, and so most texts need none. */
 function doubtsAbout(pairs: readonly Pair[], references: readonly Reference[]): string[] {
-  const words = new Set(pairs.map(({ namespace }) => namespace));
+  const words = new Set(pairs.map(({ namespace }) => namespace).filter(Boolean));
   for (const { namespace = "" } of references) words.delete(namespace);
   return [...words].slice(0, LIMITS.namespaceLookupsPerText);
 }

@@ -63,6 +63,13 @@ test("past the limit on questions, a pair is taken for another tenant's", () => 
   assert.equal(textsFor(text)["shop/web"], text.replace(" w16/x", ""));
 });
 
+test("past the limit on pairs, nobody reads the rest of the text", () => {
+  const textWith = (pairs: number) =>
+    textsFor(`Stuck: ${"ml/x ".repeat(pairs)}pod shop/web needs secret/plans`)["shop/web"];
+  assert.equal(textWith(4095), "Stuck: pod shop/web needs");
+  assert.doesNotMatch(textWith(4096) ?? assert.fail(), /web|plans/);
+});
+
 test("a sender that the policy lists keeps its name, whatever namespaces there are", () => {
   const senderUnder = (source: object) =>
     noticesOf("pod a/x", { source }, { source: { component: "ml/pod-controller" } })[0]?.wording.component;
