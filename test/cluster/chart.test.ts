@@ -348,7 +348,7 @@ for (const major of [3, 4] as const) {
       assert.deepEqual(notes.match(/(?<=delete eventmirrorpolicy ).*/g), ["services"]);
     });
 
-    test("a newer chart warns of the old CRD, and the documented command updates it", async (t) => {
+    test("a newer chart warns of the old CRD or refuses its new fields, and the documented command updates it", async (t) => {
       await deleteCrd();
       await install(values);
       t.after(deleteCrd);
@@ -357,7 +357,22 @@ for (const major of [3, 4] as const) {
       const crdFile = path.join(newer, "crds", "eventmirrorpolicies.yaml");
       const crd = parse(readFileSync(crdFile, "utf8"));
       crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.novelty = { type: "string" };
+      const { find } = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+      find.properties.patterns.items.properties.flags = { type: "string" };
       writeFileSync(crdFile, stringify(crd, { version: "1.1" }));
+      const mine = {
+        novelty: "",
+        find: {
+          patterns: [
+            { regex: "a", flags: "i" },
+            { regex: "b", flags: "i" },
+          ],
+        },
+      };
+      await assert.rejects(
+        helm(`upgrade event-mirror ${newer}`, { policies: { custom: { mine } } }),
+        /would drop spec.find.patterns\[\].flags and spec.novelty from/,
+      );
       assert.match(await helm(`upgrade event-mirror ${newer}`, values), /WARNING: the cluster's CRD is not/);
 
       const [, apply = ""] = /helm show crds \S+ \| kubectl (.*)/.exec(MANUAL) ?? [];

@@ -1,6 +1,7 @@
 /** An older CRD prunes the fields that it does not know, and a policy without them mirrors more than it should. */
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import path from "node:path";
 import { describe, test, type TestContext } from "node:test";
 import { aPolicy, eventually, useCluster } from "../support/cluster.ts";
 import { CHART, Helm } from "../support/helm.ts";
@@ -65,6 +66,25 @@ for (const major of [3, 4] as const) {
       await served({ holds: {} });
       await helm(`upgrade event-mirror ${CHART}`, WITH_HOLDS);
       assert.ok((await specOf("node-holds")).holds);
+    });
+
+    test("refuses source.when", async (t) => {
+      await installed(t);
+      const values = { policies: { custom: { mine: { source: { when: 'event.reason == "Drain"' } } } } };
+
+      await assert.rejects(helm(`upgrade event-mirror ${CHART}`, values), /would drop spec.source.when .* "mine"/);
+    });
+
+    test("refuses just those ready-made policies that have a field which the CRD does not know", async (t) => {
+      await installed(t);
+
+      for (const file of readdirSync("manifests/policies")) {
+        const values = { policies: { readyMade: [path.parse(file).name] } };
+        const byServer = await cluster.kubectl(`apply --dry-run=server -f manifests/policies/${file}`).catch(String);
+        const byChart = await helm(`upgrade event-mirror ${CHART} --dry-run=server`, values).catch(String);
+
+        assert.equal(byChart.includes("would drop"), byServer.includes("unknown field"), `${byChart}\n${byServer}`);
+      }
     });
 
     test("refuses a first install that has holds in a custom policy", async (t) => {

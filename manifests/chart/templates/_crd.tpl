@@ -12,7 +12,7 @@ With no cluster to ask, or no CRD in it yet, there is nothing to compare.
 {{- $walk := dict "path" "spec" "value" $.spec "ours" $version.schema.openAPIV3Schema.properties.spec "theirs" .schema.openAPIV3Schema.properties.spec }}
 {{- with include "event-mirror.prunedFields" $walk | trim }}
 {{- $fields := splitList " " . | uniq | join " and " }}
-{{- fail (printf "The cluster's CRD is older than this chart. It would drop %s from the policy %q, which would then mirror more than it should. Run this with the chart's path for CHART, then try again:\n\n  %s\n" $fields $.name (include "event-mirror.updateCrd" .)) }}
+{{- fail (printf "The cluster's CRD is older than this chart. It would drop %s from the policy %q, which could then mirror more than it should. Run this with the chart's path for CHART, then try again:\n\n  %s\n" $fields $.name (include "event-mirror.updateCrd" .)) }}
 {{- end }}
 {{- end }}
 {{- end }}
