@@ -3,6 +3,9 @@
 # Whoever may write Events in a source namespace can otherwise put words in Karpenter's mouth, and we would carry them
 # to any tenant. This lets only the identities below write Events under these components' names there.
 # Check them against your cluster first: an emitter that runs under another name has its Events refused.
+#
+# The Karpenter policies also admit eks-auto-mode/compute, whose user we do not know. Until you add it to `trusted`, or
+# take it out of those policies, anyone can speak under that name. Away from EKS Auto Mode, add it with an empty list.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -12,6 +12,7 @@ import { helmProgram } from "../support/programs.ts";
 
 const READY_MADE = readdirSync("manifests/policies").map((file) => path.basename(file, ".yaml"));
 const MANUAL = readFileSync("docs/install.md", "utf8");
+const AUTO_MODE = "eks-auto-mode/compute";
 const HELM_LABELS = /^(helm\.sh\/chart|app\.kubernetes\.io\/(instance|version|managed-by))$/;
 
 const read = (file: string) => objectsIn(readFileSync(file, "utf8"));
@@ -72,6 +73,31 @@ for (const major of [3, 4] as const) {
         rendered.filter(({ kind }) => kind === "EventMirrorPolicy").map(({ metadata, spec }) => [metadata.name, spec]),
         READY_MADE.flatMap((name) => read(`manifests/policies/${name}.yaml`)).map((p) => [p.metadata.name, p.spec]),
       );
+    });
+
+    test("no ready-made policy that admits EKS Auto Mode's component, while the guard does not cover it", async () => {
+      const componentsWith = async (forgeryGuard: object): Promise<(string[] | undefined)[]> =>
+        (await helm.render({ policies: { readyMade: READY_MADE }, forgeryGuard }))
+          .filter(({ kind }) => kind === "EventMirrorPolicy")
+          .map(({ spec }) => spec.source?.components);
+      const all = await componentsWith({ enabled: false });
+      assert.ok(all.flat().includes(AUTO_MODE), `no policy lists ${AUTO_MODE}`);
+
+      assert.deepEqual(
+        await componentsWith({ enabled: true }),
+        all.map((components) => components?.filter((name) => name !== AUTO_MODE)),
+      );
+      assert.deepEqual(await componentsWith({ enabled: true, trusted: { [AUTO_MODE]: ["its-user"] } }), all);
+    });
+
+    test("nothing from a policy that would be left with no component, and so admit all", async () => {
+      const chart = path.join(scratchFolder(), "chart");
+      cpSync(CHART, chart, { recursive: true });
+      const policy = aPolicy("auto", { source: { components: [AUTO_MODE] } });
+      writeFileSync(path.join(chart, "files", "policies", "auto.yaml"), stringify(policy));
+      const values = { policies: { readyMade: ["auto"] }, forgeryGuard: { enabled: true } };
+
+      await assert.rejects(helm.run(`template ${chart} --kube-version=1.34.0`, values), /"auto" hears only eks-auto/);
     });
 
     test("the image, resources, scheduling and annotations that the values give", async () => {
@@ -326,6 +352,12 @@ for (const major of [3, 4] as const) {
       }
       await install();
       const forgeryGuard = { enabled: true, trusted: { karpenter: ["karpenter-role"], kubelet: null } };
+      const auto = { source: { components: [AUTO_MODE] } };
+      const notes = await helm(`upgrade event-mirror ${CHART} --dry-run=server`, {
+        policies: { custom: { ...custom, auto } },
+        forgeryGuard,
+      });
+      assert.deepEqual(notes.match(/(?<=WARNING: the policy )\S+(?= lists eks-auto-mode)/g), ["auto"]);
       await helm(`upgrade event-mirror ${CHART}`, { ...values, forgeryGuard });
       await cluster.kubectl("create clusterrolebinding karpenter --clusterrole=event-mirror --user=karpenter-role");
       const write = (user: string, component = "karpenter") =>

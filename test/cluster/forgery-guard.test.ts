@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { kubernetesVersion } from "../../scripts/lib/binaries.ts";
 import {
@@ -78,3 +79,15 @@ test(
     }
   },
 );
+
+test("EKS Auto Mode's component, once listed with nobody, refuses everyone", { skip }, async (t) => {
+  const component = "eks-auto-mode/compute";
+  const guard = readFileSync("manifests/forgery-guard.yaml", "utf8");
+  await cluster.kubectl("apply -f -", guard.replace("'kubelet':", `'${component}': [], 'kubelet':`));
+  t.after(() => cluster.kubectl("delete -f manifests/forgery-guard.yaml"));
+
+  await eventually(() =>
+    assert.rejects(cluster.api.create(anEvent("forged", { source: { component } })), /may not write Events/),
+  );
+  await cluster.api.create(anEvent("honest", { source: { component: "mine" } }));
+});

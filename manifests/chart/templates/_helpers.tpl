@@ -25,3 +25,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{ $name }}: {{ mul (regexFind "[0-9]+" $duration) (hasSuffix "h" $duration | ternary 3600 60) | quote }}
 {{- end }}
 {{- end }}
+
+{{/*
+EKS Auto Mode's name for Karpenter, if the guard is on and does not cover it. We do not know its user, so it cannot be
+trusted by default, and anyone could speak under it.
+*/}}
+{{- define "event-mirror.unguardedComponent" -}}
+{{- $component := "eks-auto-mode/compute" }}
+{{- if and .Values.forgeryGuard.enabled (not (hasKey .Values.forgeryGuard.trusted $component)) }}{{ $component }}{{ end }}
+{{- end }}
