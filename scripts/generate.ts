@@ -4,6 +4,7 @@ import path from "node:path";
 import { parse, parseAllDocuments, stringify } from "yaml";
 import { PROGRAM_VERSION } from "../src/api/version.ts";
 import { policyCrd } from "./lib/crd.ts";
+import { agentValues, type PolicyFile } from "./lib/datadog.ts";
 import { ROOT } from "./lib/processes.ts";
 
 const CHART = "manifests/chart";
@@ -44,11 +45,16 @@ const prometheusRule = {
   spec: parse(read(ALERTS)) as unknown,
 };
 
+const policies = yamlFilesIn("manifests/policies")
+  .sort()
+  .map((name) => parse(read(`manifests/policies/${name}`)) as PolicyFile);
+
 /** What each file should hold. `undefined` is for one that should not exist. */
 const files = new Map<string, string | undefined>([
   ["crds/eventmirrorpolicies.yaml", crd],
   // Unfolded, so that each query keeps its own lines.
   ["manifests/prometheus/prometheus-rule.yaml", generatedFrom(ALERTS, toYaml(prometheusRule, 0))],
+  ["manifests/datadog/agent-values.yaml", generatedFrom("manifests/policies", agentValues(policies))],
   // Helm reads nothing outside a chart's folder, so the chart gets copies.
   [`${CHART}/crds/eventmirrorpolicies.yaml`, crd],
   [`${CHART}/files/alerts.yaml`, generatedFrom(ALERTS)],

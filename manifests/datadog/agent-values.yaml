@@ -1,0 +1,41 @@
+# Generated from manifests/policies by `npm run generate`.
+# Values for Datadog's Helm chart, if your agent filters or unbundles Events: see docs/datadog.md.
+# Delete the policies that you do not use, from their comment to the next.
+datadog:
+  kubernetesEvents:
+    # Without this, Datadog's chart does not pass the list on to the agent.
+    unbundleEvents: true
+    collectedEventTypes:
+      # Datadog's defaults
+      - { kind: Pod, reasons: [Failed, BackOff, Unhealthy, FailedScheduling, FailedMount, FailedAttachVolume] }
+      - { kind: Node, reasons: [TerminatingEvictedPod, NodeNotReady, Rebooted, HostPortConflict] }
+      - { kind: CronJob, reasons: [SawCompletedJob] }
+      # aks-upgrader
+      - { source: upgrader, reasons: [Drain] }
+      # drains
+      - { source: cluster-autoscaler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
+      - { source: aws-node-termination-handler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
+      - { source: draino, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
+      # karpenter-hidden-blockers
+      - { source: karpenter, reasons: [LikelyBlockingDisruption] }
+      # karpenter-warnings
+      - { source: karpenter, reasons: [DisruptionBlocked, FailedDraining, DeprovisioningBlocked] }
+      # karpenter
+      - { source: karpenter, reasons: [DisruptionBlocked, FailedDraining, Unconsolidatable, DeprovisioningBlocked, FailedConsistencyCheck, FailedInflightCheck] }
+      # kyverno
+      - { source: kyverno-admission, reasons: [PolicyViolation] }
+      - { source: kyverno-scan, reasons: [PolicyViolation] }
+      # node-holds
+      - { source: event-mirror }
+      # node-pressure
+      - { source: kubelet, reasons: [EvictionThresholdMet, NodeHasDiskPressure, NodeHasInsufficientMemory, NodeHasInsufficientPID, SystemOOM, Rebooted] }
+      # node-termination
+      - { source: karpenter, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
+      - { source: aws-node-termination-handler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
+      - { source: cluster-autoscaler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
+      # related takes any sender and any reason. These lines would let every Event about these kinds through:
+      # - { kind: Pod }
+      # - { kind: PodDisruptionBudget }
+      # virtual-kubelet
+      - { source: virtual-kubelet }
+      - { source: virtual-kubelet/pod-controller }
