@@ -1,7 +1,12 @@
+import { PDB, POD } from "../api/kinds.ts";
+import { metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
 import { PROGRAM } from "../api/names.ts";
 import { formatTime } from "../api/source.ts";
+import type { Sender } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
+import { pages } from "../kube/list-watch.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";
 import { listMirrors } from "../delivery/writer.ts";
 import { withCluster } from "./connect.ts";
@@ -9,8 +14,8 @@ import { EXIT } from "./errors.ts";
 import { age } from "./output/age.ts";
 import { jsonArray } from "./output/json.ts";
 import { paragraph, table, type Column } from "./output/layout.ts";
-import { withProgress } from "./output/progress.ts";
-import { number, print, screenOf, type Screen } from "./output/terminal.ts";
+import { withProgress, type Progress } from "./output/progress.ts";
+import { number, print, screenOf, warn, type Screen } from "./output/terminal.ts";
 
 export interface ReportFlags extends KubeconfigOptions {
   namespace?: string;
@@ -18,19 +23,30 @@ export interface ReportFlags extends KubeconfigOptions {
   output: "table" | "json";
 }
 
+interface Row extends Mirror {
+  /** It reports a block by a pod that has since finished or been deleted. */
+  isOver?: boolean;
+}
+
 /** A namespace's mirrors, the oldest reported block first. */
-type Tenant = [Mirror, ...Mirror[]];
+type Tenant = [Row, ...Row[]];
+
+/** Past this many namespaces, one list of the whole cluster's pods takes the place of a list for each. */
+const MAX_POD_LISTS = 10;
 
 export function report(flags: ReportFlags): Promise<number> {
   return withCluster(flags, async ({ client, namespace: own }) => {
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? own);
-    const mirrors: Mirror[] = [];
-    await withProgress(async (progress) => {
+    const mirrors: Row[] = [];
+    const hasReadPods = await withProgress(async (progress) => {
       for await (const { mirror } of listMirrors(client, namespace)) {
         if (!isHoldEvent(mirror)) mirrors.push(mirror);
         progress(() => `Reading mirrors: ${number(mirrors.length)}`);
       }
+      return markEndedPods(client, mirrors, progress);
     });
+    if (!hasReadPods)
+      warn("note", "You may not list pods, so a pod shown as a blocker may have finished or been deleted.");
 
     const nowMs = Date.now();
     const tenants = ranked(mirrors, nowMs);
@@ -51,14 +67,58 @@ function isActive({ state }: Mirror, nowMs: number): boolean {
 /** The reasons of the long-block alert, and a policy's own if it is named like them. An interruption is no block. */
 export const BLOCKING_REASON = /Block|Drain|^ScaleDownFailed$|^Failed(Consistency|Inflight)Check$/;
 
-function isBlocking(mirror: Mirror, nowMs: number): boolean {
-  return isActive(mirror, nowMs) && BLOCKING_REASON.test(mirror.reason);
+function isCurrent(row: Row, nowMs: number): boolean {
+  return isActive(row, nowMs) && !row.isOver;
+}
+
+function isBlocking(row: Row, nowMs: number): boolean {
+  return isCurrent(row, nowMs) && BLOCKING_REASON.test(row.reason);
+}
+
+/** The pod that a mirror is about: by uid on the pod itself, and on its owner by the name that the text begins with. */
+function podKeyOf({ target, state }: Mirror): string | undefined {
+  const id = target.kind === POD.kind ? target.uid : /^Pod (\S+): /.exec(state.message)?.[1];
+  return id && target.kind !== PDB.kind ? `${target.namespace}/${id}` : undefined;
+}
+
+function keysOf(pod: Metadata): string[] {
+  const { uid, staticUid } = toLiveObject(POD.kind, pod, []);
+  return [pod.name, staticUid ?? uid].map((id) => `${pod.namespace ?? ""}/${id}`);
+}
+
+/** A mirror outlives its pod. Returns false if a list of pods was forbidden, and leaves those rows as they are. */
+async function markEndedPods(client: Sender, rows: readonly Row[], progress: Progress): Promise<boolean> {
+  const suspects = rows.filter((row) => isBlocking(row, Date.now()) && podKeyOf(row));
+  const namespaces = [...new Set(suspects.map(({ target }) => target.namespace))];
+  const ended = new Set(suspects.map(podKeyOf));
+  const query = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
+  let count = 0;
+  let hasReadAll = true;
+
+  for (const namespace of namespaces.length > MAX_POD_LISTS ? [undefined] : namespaces) {
+    try {
+      for await (const { items } of pages(client, { resource: POD, namespace, query, metadataOnly: true })) {
+        const pods: (Metadata & { deletionTimestamp?: string })[] = items.map(metadataOf);
+        for (const key of pods.filter((pod) => !pod.deletionTimestamp).flatMap(keysOf)) ended.delete(key);
+        count += items.length;
+        progress(() => `Reading pods: ${number(count)}`);
+      }
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      hasReadAll = false;
+      continue;
+    }
+    for (const row of suspects) {
+      if (!namespace || row.target.namespace === namespace) row.isOver = ended.has(podKeyOf(row));
+    }
+  }
+  return hasReadAll;
 }
 
 /** Whoever is still reported as a blocker comes first, and among those whoever was reported first. */
-function ranked(mirrors: readonly Mirror[], nowMs: number): Tenant[] {
+function ranked(mirrors: readonly Row[], nowMs: number): Tenant[] {
   const tenants = new Map<string, Tenant>();
-  const urgency = (mirror: Mirror): number => Number(isActive(mirror, nowMs)) + Number(isBlocking(mirror, nowMs));
+  const urgency = (mirror: Row): number => Number(isCurrent(mirror, nowMs)) + Number(isBlocking(mirror, nowMs));
   const sorted = mirrors.toSorted((a, b) => urgency(b) - urgency(a) || a.state.firstMs - b.state.firstMs);
   for (const mirror of sorted) {
     if (!tenants.get(mirror.target.namespace)?.push(mirror)) tenants.set(mirror.target.namespace, [mirror]);
@@ -95,7 +155,7 @@ function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: numb
   }
 
   const ago = (ms: number): string => (ms > 0 ? age(nowMs - ms) : "");
-  const active = (tenant: Tenant): Mirror[] => tenant.filter((mirror) => isActive(mirror, nowMs));
+  const active = (tenant: Tenant): Mirror[] => tenant.filter((mirror) => isCurrent(mirror, nowMs));
   const distinct = (mirrors: Mirror[], of: (mirror: Mirror) => string): string[] => [...new Set(mirrors.map(of))];
   const objectOf = ({ target }: Mirror): string => `${target.kind}/${target.name}`;
 
@@ -109,9 +169,9 @@ function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: numb
     { heading: "OBJECTS", text: (tenant) => number(distinct(active(tenant), objectOf).length) },
     { heading: "REASONS", text: (tenant) => distinct(active(tenant), ({ reason }) => reason).join(", ") || "-" },
   ];
-  const mirrorColumns: Column<Mirror>[] = [
-    { heading: "OBJECT", text: objectOf, style: (mirror) => (isActive(mirror, nowMs) ? "yellow" : "dim") },
-    { heading: "REASON", text: ({ reason }) => reason },
+  const mirrorColumns: Column<Row>[] = [
+    { heading: "OBJECT", text: objectOf, style: (mirror) => (isCurrent(mirror, nowMs) ? "yellow" : "dim") },
+    { heading: "REASON", text: ({ reason, isOver }) => (isOver ? `${reason} (pod ended)` : reason) },
     { heading: "FIRST SEEN", text: ({ state }) => ago(state.firstMs) },
     { heading: "LAST SEEN", text: ({ state }) => ago(state.lastMs) },
     { heading: "MESSAGE", text: ({ state }) => state.message },

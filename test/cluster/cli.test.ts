@@ -273,3 +273,76 @@ test("report leaves out the Events of holds, and points to the command for them"
 
   assert.match(stdout, new RegExp(`^No mirrors .* event-mirror holds -n ${namespace}\n$`));
 });
+
+/** A mirror of a block, as the operator would have left it. */
+function aBlockOn({ kind, metadata: { namespace, name, uid } }: KubeObject, message = "held") {
+  const labels = { "app.kubernetes.io/managed-by": "event-mirror", "eventmirror.dev/policy": "karpenter" };
+  return anEvent(message, {
+    metadata: { namespace, name: unique(name), labels },
+    involvedObject: { kind, namespace, name, uid },
+  });
+}
+
+test("report does not rank a pod that has finished or been deleted, if it may list pods", async () => {
+  const namespace = await cluster.tenant();
+  const create = (name: string, metadata = {}) => cluster.api.create(aPod(namespace, name, metadata));
+  const [done, failed, deleted, replaced] = [
+    await create("done"),
+    await create("failed"),
+    await create("deleted"),
+    await create("replaced"),
+  ];
+  const leaving = await create("leaving", { finalizers: ["example.invalid/wait"] });
+  const owner = (name: string) => ({ apiVersion: "batch/v1", kind: "Job", metadata: { namespace, name, uid: name } });
+  const ended = [done, failed, deleted, replaced, leaving].map((pod) => aBlockOn(pod));
+  await cluster.api.createAll([...ended, aBlockOn(owner("over"), "Pod done: held")]);
+  await cluster.api.patch(done, { status: { phase: "Succeeded" } }, "status");
+  await cluster.api.patch(failed, { status: { phase: "Failed" } }, "status");
+  for (const pod of [deleted, replaced, leaving]) await cluster.api.delete(pod);
+  await create("replaced");
+  const rankOf = async (as: string[]) =>
+    new RegExp(`^${namespace} +(\\S+) +(\\d+) `, "m")
+      .exec((await cli(["report", "-A", ...as])).stdout)
+      ?.slice(1)
+      .join(" ");
+
+  assert.equal(await rankOf(asAdmin()), "- 0");
+  const withoutPods = await asReaderOf("events");
+  assert.match((await rankOf(withoutPods)) ?? "", /^\d\w+ 6$/);
+  assert.match((await cli(["report", "-A", ...withoutPods])).stderr, /may not list pods/);
+
+  await create("static", { node: "node-1", annotations: { "kubernetes.io/config.mirror": "hash" } });
+  await cluster.api.createAll([
+    aBlockOn(await create("running")),
+    aBlockOn(aPod(namespace, "static", { uid: "hash" })),
+    aBlockOn(owner("busy"), "Pod running: held"),
+    aBlockOn(await cluster.api.create(aPdb(namespace, "db"))),
+  ]);
+
+  const { stdout } = await cli(["report", ...(await asReaderOf("events,pods", namespace))]);
+  const rows = stdout.trimEnd().split("\n").slice(1);
+  assert.deepEqual(
+    rows.map((row) => row.includes("(pod ended)")),
+    [false, false, false, false, true, true, true, true, true, true],
+  );
+  assert.deepEqual(
+    rows
+      .slice(0, 4)
+      .map((row) => row.split(" ")[0])
+      .sort(),
+    ["Job/busy", "Pod/running", "Pod/static", "PodDisruptionBudget/db"],
+  );
+});
+
+test("report reads the pods of many namespaces with one request", async (t) => {
+  const pods = await Promise.all(Array.from({ length: 12 }, () => cluster.pod()));
+  await cluster.api.createAll(pods.map((pod) => aBlockOn(pod)));
+  for (const pod of pods.slice(1)) await cluster.api.delete(pod);
+  const proxy = await cluster.proxy(t);
+
+  const { stdout } = await cli(["report", "-A", ...(await asReaderOf("events,pods", undefined, proxy.port))]);
+
+  const isRanked = ({ metadata }: KubeObject) => new RegExp(`^${metadata.namespace} +\\d`, "m").test(stdout);
+  assert.deepEqual(pods.filter(isRanked), pods.slice(0, 1));
+  assert.equal(proxy.requests.filter(({ url }) => url.includes("/pods")).length, 1);
+});
