@@ -1,19 +1,8 @@
-const UNITS = [
-  ["d", 86_400],
-  ["h", 3600],
-  ["m", 60],
-  ["s", 1],
-] as const;
-
 /** The two largest units, as in `3d4h` or `12m`. A time ahead of our clock is `0s`. */
 export function age(ms: number): string {
-  let seconds = Math.max(0, Math.floor(ms / 1000));
-  const largest = UNITS.findIndex(([, size]) => seconds >= size);
-  if (largest < 0) return "0s";
-  const parts = UNITS.slice(largest, largest + 2).map(([unit, size]) => {
-    const amount = Math.floor(seconds / size);
-    seconds %= size;
-    return amount > 0 ? `${amount}${unit}` : "";
-  });
-  return parts.join("");
+  const seconds = Math.max(0, ms / 1000);
+  const amounts = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
+  const parts = Object.entries(amounts).map(([unit, amount]) => (amount >= 1 ? `${Math.floor(amount)}${unit}` : ""));
+  const largest = parts.findIndex(Boolean);
+  return largest < 0 ? "0s" : parts.slice(largest, largest + 2).join("");
 }

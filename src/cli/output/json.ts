@@ -3,14 +3,10 @@ const UNESCAPED = /[\x7f-\x9f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 /** An array with one item to a line, which suits grep as well as jq. */
 export function* jsonArray(items: readonly object[]): Iterable<string> {
-  if (items.length === 0) {
-    yield "[]";
-    return;
-  }
-  yield "[";
+  yield items.length === 0 ? "[]" : "[";
   for (const [at, item] of items.entries()) {
     const json = JSON.stringify(item).replace(UNESCAPED, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
     yield `  ${json}${at < items.length - 1 ? "," : ""}`;
   }
-  yield "]";
+  if (items.length > 0) yield "]";
 }

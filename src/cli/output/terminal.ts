@@ -42,7 +42,7 @@ export function warn(severity: "error" | "warning" | "note", text: string): void
 }
 
 export function number(value: number): string {
-  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+  return value.toLocaleString("en-US");
 }
 
 export function counted(count: number, one: string, many = `${one}s`): string {

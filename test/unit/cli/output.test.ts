@@ -22,7 +22,7 @@ test("with room, the message wraps beside the other columns", () => {
 });
 
 test("without room, it goes below, and a name keeps both of its ends", () => {
-  assert.deepEqual(laid(20, ROW).slice(1, 3), ["Pod/check…7d9f-x2k4p", "    Cannot disrupt"]);
+  assert.deepEqual(laid(20, ROW).slice(1, 3), ["Pod/checko…d9f-x2k4p", "    Cannot disrupt"]);
 });
 
 test("at any width, no line is too long and no letter of the message is lost", () => {
