@@ -1,14 +1,15 @@
 /** Saved Events, from either of the two Events APIs. */
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import type { Faults } from "./faults.ts";
-import { holdsOnly, nameOfFile, readManifests, type Fields, type Manifest, type Wanted } from "./manifests.ts";
+import { readManifests, type Fields, type Manifest, type Wanted } from "./manifests.ts";
 import { plainly } from "./problems.ts";
 
 const EVENTS: Wanted = {
   noun: "Events",
   command: "kubectl get events -A -o json",
-  // By shape too: the API server's own lists leave the kind out, and a slip in it must not lose an Event in silence.
-  matches: (object) => object.kind === "Event" || "involvedObject" in object || "regarding" in object,
+  // By shape too, since exporters leave the kind out. An audit log's entries are called Events, and only wrap ours.
+  matches: (object) =>
+    (object.kind === "Event" && !isOf("audit.k8s.io", object)) || "involvedObject" in object || "regarding" in object,
 };
 
 /** For each core/v1 field that events.k8s.io renamed, its new name. */
@@ -26,20 +27,14 @@ const TIMES = ["firstTimestamp", "lastTimestamp", "eventTime"] as const;
 
 export async function readEvents(file: string, faults: Faults, onSource: (source: Source) => void): Promise<void> {
   const nowMs = Date.now();
-  let found = 0;
-  const { otherKinds } = await readManifests(file, EVENTS, faults, (manifest) => {
-    found++;
+  await readManifests(file, EVENTS, faults, (manifest) => {
     const source = sourceIn(manifest, nowMs);
     if (source) onSource(source);
   });
-  if (found === 0 && otherKinds.size > 0) {
-    const cure = `To save Events: ${EVENTS.command}`;
-    faults.add("error", () => `${nameOfFile(file)}: holds no Event${holdsOnly(otherKinds)}. ${cure}`);
-  }
 }
 
 function sourceIn({ object, complain }: Manifest, nowMs: number): Source | undefined {
-  const isCore = "involvedObject" in object || !("regarding" in object || isOfNewApi(object));
+  const isCore = "involvedObject" in object || !("regarding" in object || isOf("events.k8s.io", object));
   const complainOf = ([field = "", ...rest]: readonly PropertyKey[], message: string): void => {
     complain(plainly({ path: [isCore ? field : (RENAMED[String(field)] ?? field), ...rest], message }));
   };
@@ -54,8 +49,8 @@ function sourceIn({ object, complain }: Manifest, nowMs: number): Source | undef
   return undefined;
 }
 
-function isOfNewApi({ apiVersion }: Fields): boolean {
-  return typeof apiVersion === "string" && apiVersion.startsWith("events.k8s.io/");
+function isOf(group: string, { apiVersion }: Fields): boolean {
+  return typeof apiVersion === "string" && apiVersion.startsWith(`${group}/`);
 }
 
 function toCore(event: Fields): Fields {

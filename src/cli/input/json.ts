@@ -1,125 +1,102 @@
-/** Splits JSON into pieces: one value, values back to back or one to a line, an array, or a List. */
+/** Finds the JSON in a text: one value or many, on lines of their own or behind a log's prefix. */
+import { printParseErrorCode, visit, type JSONVisitor } from "jsonc-parser";
 import type { Piece } from "./piece.ts";
 
-interface Extent {
-  end: number;
-  closed: boolean;
-  /** Where the items were, if it has any. */
-  list?: { start: number; end: number };
-}
-
-const codeOf = (character: string): number => character.charCodeAt(0);
-const [QUOTE, BACKSLASH, NEWLINE, SPACE, COMMA, COLON] = Array.from('"\\\n ,:', codeOf);
-const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Array.from("{}[]", codeOf);
-
-const CUT_SHORT = "the JSON that starts here is not closed; was the file cut short?";
-
-/** A line that starts like an object counts too, so that a warning above the JSON is not taken for YAML. */
-export function looksLikeJson(text: string): boolean {
-  return /^\s*(?:\[\s*)?\{\s*"|\n\{\s*"/.test(text.slice(0, 64 * 1024));
-}
+/** An object, an array of objects, or a string that quotes one. */
+const START = /(?:\[\s*)?\{\s*"|"(?=\{\\")/g;
+/** What shows that a scrap of JSON was part of a Kubernetes object, however its quotes were escaped. */
+const KUBERNETES_FIELD = /"(?:apiVersion|metadata|involvedObject|regarding)\\*"+\s*:/;
+/** The parser can be stopped only by throwing. */
+const STOP = new Error();
 
 export function* jsonPieces(text: string): Iterable<Piece> {
-  const nonSpace = /\S/g;
-  const nextValue = (from: number): number => text.indexOf("\n{", from) + 1 || text.length;
-  // A broken value may have run on into good ones. They get a second reading, and never a third.
-  let brokenUntil = 0;
-
-  for (let at = 0; ;) {
-    nonSpace.lastIndex = at;
-    const offset = nonSpace.exec(text)?.index;
-    if (offset === undefined) return;
-
-    if (text[offset] === "#" || text.startsWith("//", offset)) {
-      at = text.indexOf("\n", offset) + 1 || text.length;
-    } else if (text[offset] !== "{" && text[offset] !== "[") {
-      yield { offset, message: "is not JSON, and stands outside any object; remove it" };
-      at = nextValue(offset);
-    } else {
-      const { end, closed, list } = yield* scan(text, offset, offset < brokenUntil ? nextValue(offset) : text.length);
-      at = end;
-      if (list) {
-        yield* closed ? flawsAround(text, offset, end, list) : [{ offset, message: CUT_SHORT }];
-        continue;
-      }
-      const piece = closed ? parse(text.slice(offset, end), offset) : { offset, message: CUT_SHORT };
-      yield piece;
-      if ("value" in piece) continue;
-      brokenUntil = Math.max(brokenUntil, end);
-      at = nextValue(offset);
+  // What follows a break is the rest of the same object, and not a second mistake.
+  let isBroken = false;
+  for (let at = 0; at < text.length;) {
+    START.lastIndex = at;
+    const start = START.exec(text)?.index ?? text.length;
+    for (const { 0: source, index } of text.slice(at, start).matchAll(/[^\n]+/g)) {
+      const offset = at + index;
+      const isWholeLine = (offset === 0 || index > 0) && (text[offset + source.length] ?? "\n") === "\n";
+      if (!isBroken && KUBERNETES_FIELD.test(source)) {
+        isBroken = true;
+        yield { offset, flaw: "is not valid JSON: the start of this object is missing or broken" };
+      } else if (isWholeLine && source.trim()) yield { offset, source };
     }
-  }
-}
+    if (start === text.length) return;
 
-/** Finds the end of a value by its brackets alone, and yields the items of a List or an array on the way. */
-function* scan(text: string, start: number, limit: number): Generator<Piece, Extent> {
-  let [depth, listDepth, itemStart, item, stringStart] = [0, -1, 0, 0, 0];
-  let list: Extent["list"];
-  let previous: number | undefined;
-
-  for (let at = start; at < limit; at++) {
-    const code = text.charCodeAt(at);
-    if (code === SPACE || code === NEWLINE) continue;
-
-    if (code === QUOTE) {
-      stringStart = at;
-      at = endOfString(text, at, limit);
-    } else if (code === OPEN_OBJECT) {
-      const expected = depth === 0 || previous === COMMA || previous === COLON || previous === OPEN_ARRAY;
-      if (!expected && text.charCodeAt(at - 1) === NEWLINE) return { end: at, closed: false, list };
-      depth++;
-    } else if (code === OPEN_ARRAY) {
-      if (depth === 0 || (depth === 1 && !list && text.startsWith('"items"', stringStart))) {
-        [listDepth, itemStart] = [depth + 1, at + 1];
-        list = { start: itemStart, end: itemStart };
-      }
-      depth++;
-    } else if (code === COMMA || code === CLOSE_ARRAY || code === CLOSE_OBJECT) {
-      if (list && depth === listDepth) {
-        const source = text.slice(itemStart, at).trimStart();
-        if (source !== "") yield { ...parse(source, at - source.length), item: ++item };
-        [itemStart, list.end] = [at + 1, at];
-        if (code !== COMMA) listDepth = -1;
-      }
-      if (code !== COMMA && --depth === 0) return { end: at + 1, closed: true, list };
+    // Most files are one value, which takes half the time if it need not be measured first.
+    const only = at === 0 ? parsed(text.slice(start)) : undefined;
+    if (only) {
+      yield { offset: start, source: text.slice(start), value: only };
+      return;
     }
-    previous = code;
+
+    const { whole, length, cause } = measure(text.slice(start));
+    for (const [from, to] of whole) {
+      const source = text.slice(start + from, start + to);
+      yield { offset: start + from, source, value: parsed(source) };
+    }
+    at = start + length;
+    if (!cause) continue;
+
+    const source = text.slice(start, at);
+    const endsTheFile = at >= text.length - 1 && text.lastIndexOf("\n", start) > 0;
+    const isLoss = endsTheFile || KUBERNETES_FIELD.test(source);
+    isBroken ||= isLoss;
+    yield isLoss ? flawOf(text, start, at, cause) : { offset: start, source };
   }
-  return { end: limit, closed: false, list };
 }
 
-/** A string cannot span lines, so a missing quote spoils only its own. */
-function endOfString(text: string, start: number, limit: number): number {
-  for (let at = start + 1; at < limit; at++) {
-    const code = text.charCodeAt(at);
-    if (code === QUOTE || code === NEWLINE) return at;
-    if (code === BACKSLASH && text.charCodeAt(at + 1) !== NEWLINE) at++;
-  }
-  return limit;
+/** A value that breaks off at the end of a line was cut there, unless the next line closes it. */
+function flawOf(text: string, start: number, end: number, cause: string): Piece {
+  const isCut = (text[end] ?? "\n") === "\n" || /^\n[^\]}]/.test(text.slice(end - 1, end + 1));
+  if (isCut) return { offset: start, flaw: "the JSON that starts here is not closed; was it cut short?" };
+  return { offset: end, flaw: `is not valid JSON: ${cause.replace(/\B[A-Z]/g, " $&").toLowerCase()}` };
 }
 
-/** What is wrong with a List, apart from its items. */
-function flawsAround(text: string, start: number, end: number, list: { start: number; end: number }): Piece[] {
-  const piece = parse(text.slice(start, list.start) + text.slice(list.end, end), start);
-  if ("value" in piece) return [];
-  return [{ ...piece, offset: piece.offset + (piece.offset < list.start ? 0 : list.end - list.start) }];
-}
-
-function parse(source: string, offset: number): Piece {
+function parsed(source: string): unknown {
   try {
-    return { offset, source, value: JSON.parse(source) as unknown };
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    const cause = error.message.replace(/( in JSON)? at position .*|, (\.\.\.)?".*/s, "");
-    return { offset: offset + positionOf(error, source), message: `is not valid JSON: ${cause}` };
+    return JSON.parse(source);
+  } catch {
+    return undefined;
   }
 }
 
-/** V8 gives a position, or an excerpt that starts ten characters early, or near the start just the character. */
-function positionOf({ message }: SyntaxError, source: string): number {
-  const [, token, excerpt] = /^Unexpected token '(.)', (?:\.\.\."(.*)"(?:\.\.\.)? is not)?/s.exec(message) ?? [];
-  if (token === undefined) return Number(/ at position (\d+)/.exec(message)?.[1] ?? 0);
-  if (excerpt !== undefined) return source.indexOf(excerpt) + 10;
-  const withoutStrings = source.slice(0, 64).replace(/"[^"]*"/g, (string) => " ".repeat(string.length));
-  return Math.max(0, withoutStrings.indexOf(token));
+/** How far the first value goes, and why if it breaks off there. `whole` is that value, or else its sound parts. */
+function measure(text: string): { whole: [from: number, to: number][]; length: number; cause?: string } {
+  const result: ReturnType<typeof measure> = { whole: [], length: 0 };
+  const open: number[] = [];
+  const enter = (at: number): void => {
+    open.push(at);
+    result.length = at + 1;
+  };
+  const leave = (at: number, size: number): void => {
+    if (at === text.length) return; // The parser closes what the text did not, and then reports it.
+    const from = open.pop() ?? 0;
+    while ((result.whole.at(-1)?.[0] ?? -1) > from) result.whole.pop();
+    result.length = at + size;
+    result.whole.push([from, result.length]);
+    if (open.length === 0) throw STOP;
+  };
+  const visitor: JSONVisitor = {
+    onObjectBegin: enter,
+    onArrayBegin: enter,
+    onObjectEnd: leave,
+    onArrayEnd: leave,
+    onLiteralValue: (_, at, size) => {
+      if (at === 0) leave(at, size);
+    },
+    onError: (code, at, size) => {
+      result.cause = printParseErrorCode(code);
+      result.length = at === 0 || result.cause === "UnexpectedEndOfString" ? at + size : at;
+      throw STOP;
+    },
+  };
+  try {
+    visit(text, visitor, { disallowComments: true });
+  } catch (error) {
+    if (error !== STOP) result.cause = "NestedTooDeeply";
+  }
+  return result;
 }

@@ -1,13 +1,13 @@
-/** The Kubernetes objects in a file, however it was saved. */
+/** The Kubernetes objects in a file or a folder, however they were saved. */
 import { describeProblem, type Problem } from "../../api/policy.ts";
-import { UsageError } from "../errors.ts";
+import { counted } from "../output/terminal.ts";
 import type { Faults, Severity } from "./faults.ts";
-import { jsonPieces, looksLikeJson } from "./json.ts";
-import type { Parsed, Piece } from "./piece.ts";
-import { readText, STANDARD_INPUT } from "./text.ts";
-import { offsetOf, yamlPieces } from "./yaml.ts";
+import { piecesOf } from "./piece.ts";
+import { isFields, search, type Fields } from "./search.ts";
+import { filesAt, readText, STANDARD_INPUT } from "./text.ts";
+import { offsetOf } from "./yaml.ts";
 
-export type Fields = Record<string, unknown>;
+export { isFields, type Fields };
 
 export interface Manifest {
   object: Fields;
@@ -23,73 +23,49 @@ export interface Wanted {
   /** The command that saves them in a form that we read. */
   command: string;
   matches: (object: Fields) => boolean;
+  /** The files are for `kubectl apply`, so anything but a manifest is an error. One may hold none of the wanted. */
+  applied?: boolean;
 }
 
-interface Found {
-  value: unknown;
-  path: PropertyKey[];
-  item?: number;
-}
-
-/** A heading of `kubectl get`, a row of Events without one, or the start of `kubectl describe`. */
-const KUBECTL_TEXT =
-  /^\s*(?:(?:NAMESPACE|NAME|LAST SEEN) {2,}[A-Z]{2}|(?:\S+ +)?(?:\d\w*|<\w+>)(?: \(x.*?\))? +(?:Normal|Warning) |Name: {2,}\S)/;
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+interface Tally {
+  found: number;
+  otherKinds: Set<string>;
+  otherLines: number;
 }
 
 export function nameOfFile(file: string): string {
   return file === STANDARD_INPUT ? "standard input" : file;
 }
 
-/** Hands over each wanted object, and passes over other manifests. Whatever else it meets goes to `faults`. */
+/** Hands over each wanted object, passes over other manifests, and counts other lines. Having none is an error. */
 export async function readManifests(
   file: string,
   wanted: Wanted,
   faults: Faults,
   onManifest: (manifest: Manifest) => void,
 ): Promise<{ otherKinds: Set<string> }> {
-  const name = nameOfFile(file);
-  const otherKinds = new Set<string>();
-  const notATable = `is kubectl's output for people, which leaves fields out. Save this in its place: ${wanted.command}`;
-  try {
-    const { text, garbledAt } = await readText(file);
-    if (text.trim() === "") throw new UsageError(`is empty. To save ${wanted.noun}: ${wanted.command}`);
-    if (KUBECTL_TEXT.test(text.slice(0, 4096))) throw new UsageError(notATable);
+  const tally: Tally = { found: 0, otherKinds: new Set(), otherLines: 0 };
+  const errors = faults.errors;
+  const cure = `Save ${wanted.noun} as JSON or YAML, not as a table: ${wanted.command}`;
+  const refuse = (name: string, { code, message }: NodeJS.ErrnoException): void => {
+    faults.add("error", () => `${nameOfFile(name)}: ${code === "ENOENT" ? "there is no such file" : message}`);
+  };
 
-    const place = (offset: number, item?: number): string =>
-      `${name}:${lineAt(text, offset)}: ${item === undefined ? "" : `item ${item}: `}`;
-    if (garbledAt !== undefined) faults.add("error", () => `${place(garbledAt)}is not UTF-8; save the file as UTF-8`);
+  const files = await filesAt(file, wanted.applied).catch(refuse.bind(null, file));
+  if (files?.length === 0) refuse(file, new Error(`is a folder with no file to read. ${cure}`));
+  for (const each of files ?? []) {
+    const decoded = await readText(each).catch(refuse.bind(null, each));
+    if (!decoded) continue;
+    if (decoded.text.trim() === "") refuse(each, new Error(`is empty. ${cure}`));
+    for (const manifest of manifestsIn(nameOfFile(each), decoded, wanted, faults, tally)) onManifest(manifest);
+  }
 
-    for (const piece of piecesOf(text)) {
-      if (!("value" in piece)) {
-        faults.add(piece.tolerated ? "warning" : "error", () => place(piece.offset, piece.item) + piece.message);
-        continue;
-      }
-      for (const { value, path, item } of unwrapped(piece)) {
-        const complain: Manifest["complain"] = (problem, severity = "error") => {
-          const offset = (): number => piece.offset + offsetOf(piece.source, [...path, ...problem.path]);
-          faults.add(severity, () => place(offset(), item) + describeProblem(problem));
-        };
-        if (!isFields(value)) {
-          complain({ path: [], message: `is not a Kubernetes object. To save ${wanted.noun}: ${wanted.command}` });
-        } else if (wanted.matches(value)) {
-          onManifest({ object: value, file: name, complain });
-        } else if (value.kind === "Table") {
-          complain({ path: [], message: notATable });
-        } else if (value.kind === "Status" && typeof value.message === "string") {
-          complain({ path: [], message: `is an error that the API server sent: ${value.message}` });
-        } else if (typeof value.kind === "string") {
-          otherKinds.add(value.kind);
-        } else {
-          complain({ path: ["kind"], message: "is missing, so this is not a Kubernetes object" });
-        }
-      }
-    }
-  } catch (error) {
-    if (!(error instanceof UsageError)) throw error;
-    faults.add("error", () => `${name}: ${error.message}`);
+  const { found, otherKinds, otherLines } = tally;
+  if (faults.errors > errors || wanted.applied) return { otherKinds };
+  if (found === 0 && otherKinds.size + otherLines > 0) {
+    faults.add("error", () => `${nameOfFile(file)}: holds no ${wanted.noun}${holdsOnly(otherKinds)}. ${cure}`);
+  } else if (otherLines > 0) {
+    faults.add("note", () => `${nameOfFile(file)}: passed over ${counted(otherLines, "line")} with no ${wanted.noun}`);
   }
   return { otherKinds };
 }
@@ -99,35 +75,54 @@ export function holdsOnly(otherKinds: ReadonlySet<string>): string {
   return kinds.length > 0 ? `, only ${kinds.slice(0, 5).join(", ")}${kinds.length > 5 ? " and more" : ""}` : "";
 }
 
-/** No line of JSON can start with `---`, so each document may be in either language. */
-function* piecesOf(text: string): Iterable<Piece> {
-  const separators = /(?:^|\n)(?:---|\.\.\.)(?=[ \t\n]|$)/g;
-  for (let start = 0; start < text.length;) {
-    const separator = separators.exec(text);
-    const document = text.slice(start, separator ? separator.index + Number(separator[0].startsWith("\n")) : undefined);
-    // Not one that holds only comments and directives.
-    if (/(?:^|\n)[ \t]*[^\s#%]/.test(document)) {
-      for (const piece of looksLikeJson(document) ? jsonPieces(document) : yamlPieces(document)) {
-        yield { ...piece, offset: start + piece.offset };
-      }
-    }
-    start = separator ? separators.lastIndex : text.length;
-  }
-}
+function* manifestsIn(
+  file: string,
+  { text, garbledAt }: { text: string; garbledAt?: number },
+  wanted: Wanted,
+  faults: Faults,
+  tally: Tally,
+): Iterable<Manifest> {
+  const place = (offset: number, item?: number): string =>
+    `${file}:${lineAt(text, offset)}: ${item === undefined ? "" : `item ${item}: `}`;
+  if (garbledAt !== undefined) faults.add("error", () => `${place(garbledAt)}is not UTF-8; save the file as UTF-8`);
 
-/** Opens Lists, arrays and the envelopes of a watch. The depth is bounded, as an alias can put a List in itself. */
-function* unwrapped(piece: Parsed, found: Found = { value: piece.value, path: [], item: piece.item }): Iterable<Found> {
-  const { value, path } = found;
-  const items = isFields(value) && "items" in value ? (value.items ?? []) : value;
-  if (Array.isArray(items) && path.length < 4) {
-    const prefix = items === value ? path : [...path, "items"];
-    for (const [at, item] of (items as unknown[]).entries()) {
-      yield* unwrapped(piece, { value: item, path: [...prefix, at], item: at + 1 });
+  // A reference to an object, or a line of a log, may have a kind too.
+  const isManifest = (object: Fields): boolean =>
+    wanted.matches(object)
+      ? ["metadata", "spec", "involvedObject", "regarding"].some((field) => field in object) ||
+        ("apiVersion" in object && !("name" in object))
+      : typeof object.kind === "string" && (wanted.applied ?? "metadata" in object);
+
+  for (const piece of piecesOf(text)) {
+    const { offset, source = "", value } = piece;
+    if (piece.flaw) {
+      faults.add(piece.severity ?? "error", () => place(offset, piece.item) + String(piece.flaw));
+      continue;
     }
-  } else if (isFields(value) && value.kind === undefined && isFields(value.object) && "type" in value) {
-    if (value.type !== "BOOKMARK") yield { ...found, value: value.object, path: [...path, "object"] };
-  } else if (value !== null || found.item !== undefined) {
-    yield found;
+    let isOther = true;
+    for (const { object, flaw, path, item, list } of search(value, { ...piece, path: [] }, isManifest)) {
+      const complain: Manifest["complain"] = (problem, severity = "error") => {
+        const at = (): number => offset + offsetOf(source, [...path, ...problem.path]);
+        faults.add(severity, () => place(at(), item) + describeProblem(problem));
+      };
+      const isWanted = object !== undefined && wanted.matches(object);
+      if (isWanted || !object || list || path.length === 0) isOther = false;
+      if (flaw) {
+        complain({ path: [], message: flaw });
+      } else if (isWanted) {
+        tally.found++;
+        yield { object, file, complain };
+      } else if (
+        object?.kind === "Status" &&
+        (offset === 0 || text[offset - 1] === "\n") &&
+        (path[0] ?? "object") === "object"
+      ) {
+        complain({ path: [], message: `is an error that the API server sent: ${String(object.message)}` });
+      } else if (object) tally.otherKinds.add(String(object.kind));
+    }
+    if (isOther && (wanted.applied || (isFields(value) && value.apiVersion && !value.kind))) {
+      faults.add("error", () => `${place(offset, piece.item)}is not a Kubernetes object, since it has no kind`);
+    } else if (isOther) tally.otherLines += lineAt(source.trim(), Infinity);
   }
 }
 

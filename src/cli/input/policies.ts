@@ -11,7 +11,7 @@ import { UsageError } from "../errors.ts";
 import type { Faults } from "./faults.ts";
 import { holdsOnly, isFields, nameOfFile, readManifests, type Manifest, type Wanted } from "./manifests.ts";
 import { plainly } from "./problems.ts";
-import { prune } from "./prune.ts";
+import { prune, type Schema } from "./prune.ts";
 import { STANDARD_INPUT } from "./text.ts";
 
 export interface NamedSpec {
@@ -26,6 +26,7 @@ export interface FiledPolicy extends NamedSpec {
 const POLICIES: Wanted = {
   noun: "policies",
   command: `kubectl get ${POLICY_PLURAL} -o yaml`,
+  applied: true,
   // Either is enough, so that a slip in the other is reported and not taken for someone else's manifest.
   matches: ({ apiVersion, kind }) =>
     (typeof kind === "string" && kind.toLowerCase() === POLICY_KIND.toLowerCase()) ||
@@ -55,7 +56,7 @@ const envelopeSchema = z.object({
   }),
 });
 
-const policySchema = envelopeSchema.extend({ spec: specSchema, status: z.unknown() });
+const policySchema = z.toJSONSchema(envelopeSchema.extend({ spec: specSchema, status: z.unknown() })) as Schema;
 
 /** The valid policies in these files. The others go to `faults`. */
 export async function readPolicies(files: readonly string[], faults: Faults): Promise<FiledPolicy[]> {

@@ -1,4 +1,5 @@
 /** Words for what is wrong with a field. */
+import leven from "leven";
 import type { Problem } from "../../api/policy.ts";
 
 const TYPES: Partial<Record<string, string>> = {
@@ -23,24 +24,7 @@ export function plainly({ path, message }: Problem): Problem {
 
 /** The candidate that `word` is most likely a slip for. */
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
-  let best: string | undefined;
-  let least = Math.max(2, Math.floor(word.length / 3)) + 1;
-  for (const candidate of candidates) {
-    if (Math.abs(candidate.length - word.length) >= least) continue;
-    const edits = editDistance(word.toLowerCase(), candidate.toLowerCase());
-    if (edits < least) [best, least] = [candidate, edits];
-  }
-  return best;
-}
-
-function editDistance(a: string, b: string): number {
-  let above = Array.from({ length: b.length + 1 }, (_, at) => at);
-  for (let i = 0; i < a.length; i++) {
-    const row = [i + 1];
-    for (let j = 0; j < b.length; j++) {
-      row.push(Math.min((row[j] ?? 0) + 1, (above[j + 1] ?? 0) + 1, (above[j] ?? 0) + Number(a[i] !== b[j])));
-    }
-    above = row;
-  }
-  return above[b.length] ?? 0;
+  const edits = candidates.map((candidate) => leven(word.toLowerCase(), candidate.toLowerCase()));
+  const least = Math.min(...edits);
+  return least <= Math.max(2, word.length / 3) ? candidates[edits.indexOf(least)] : undefined;
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { truncateSync } from "node:fs";
+import { mkdirSync, truncateSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
@@ -9,7 +9,7 @@ import { cli, explained, FOLDER, LIST, policyYaml, SAVED, saved } from "./suppor
 
 const [first, , last] = LIST.items.map((item) => JSON.stringify(item));
 const aliasBomb = Array.from("bcdefghij", (key, at) => `${key}: &${key} [${`*${"abcdefghi"[at]},`.repeat(9)}]`);
-const TABLE = /^error: bad: is kubectl's output for people.*: kubectl get events -A -o json\n$/;
+const TABLE = /^error: bad: holds no Events.*not as a table: kubectl get events -A -o json\n$/;
 
 const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "an empty file": ["\n", /^error: bad: is empty/],
@@ -17,18 +17,23 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "kubectl's table of all namespaces": ["NAMESPACE   LAST SEEN   TYPE\ndefault     5m          Normal\n", TABLE],
   "kubectl's table without headings": ["default   5m (x3 over 9m)   Warning   Rebooted   Node/a   x\n", TABLE],
   "kubectl describe": ["Name:             node-1.a1\nNamespace:        default\n", TABLE],
-  "the API server's error": ['{"kind":"Status","message":"Unauthorized"}', /bad:1: is an error .*: Unauthorized/],
-  "other manifests alone": ["kind: Deployment\n", /^error: bad: holds no Event, only Deployment/],
-  prose: ["No resources found in default namespace.\n", /^error: bad:1: is not a Kubernetes object/],
+  "the API server's error": [
+    '{"kind":"Status","metadata":{},"message":"Unauthorized"}',
+    /bad:1: is an error .*: Unauthorized/,
+  ],
+  "other manifests alone": ["kind: Deployment\nmetadata: {}\n", /^error: bad: holds no Events, only Deployment/],
+  prose: ["No resources found in default namespace.\n", TABLE],
+  "a log with no Event": ['{"level":"info"}\nstarted\n', TABLE],
   "YAML with no-break spaces": ["apiVersion:\u00a0v1\nkind: Event\n", /^error: bad:1: .*no-break spaces/],
   "a Helm template": ["kind: Event\n{{- if .Values.a }}\nreason: A\n", /^error: bad:2: .*Helm template/],
-  "a compressed file": [gzipSync("{}"), /is compressed/],
+  "a compressed file": [gzipSync("{}"), /is compressed, unpack it/],
   "a binary file": [Buffer.from("PK\x03\x04\0\0"), /is not text/],
-  "an alias bomb": [["a: &a [x, x]", ...aliasBomb].join("\n"), /^error: bad:1: its YAML aliases expand past the limit/],
-  "a List inside itself": ["&list {items: [*list]}", /^error: bad:1: /],
-  "endless nesting": ["[".repeat(20_000), /^error: bad:1: is not valid YAML/],
-  "one huge YAML object": [`a: ${"x".repeat(9 << 20)}`, /over the limit of 8 MiB .* for one YAML object/],
-  "megabytes of brackets": ["[".repeat(5 << 20), /over the limit of .* 500000 values for one YAML object/],
+  "an alias bomb": [["kind: &a [x, x]", ...aliasBomb].join("\n"), /^error: bad:1: is not valid YAML: Excessive alias/],
+  "a List inside itself": ["&list\nitems: [*list]", TABLE],
+  "endless nesting": [`spec: ${"[".repeat(20_000)}`, /^error: bad:1: is not valid YAML/],
+  "endless nesting in JSON": ['{"metadata":'.repeat(100_000), /^error: bad:1: .*nested too deeply/],
+  "one huge YAML object": [`spec: ${"x".repeat(9 << 20)}`, /over the limit of 8 MiB .* for one YAML object/],
+  "megabytes of brackets": [`spec: ${"[".repeat(5 << 20)}`, /over the limit of .* 500000 values for one YAML object/],
 };
 
 for (const [what, [content, expected]] of Object.entries(REFUSED)) {
@@ -40,11 +45,12 @@ for (const [what, [content, expected]] of Object.entries(REFUSED)) {
   });
 }
 
-test("a missing file, a folder and a file past the limit are each named", async () => {
+test("a missing file, an empty folder and a file past the limit are each named", async () => {
   truncateSync(path.join(FOLDER, saved("huge", "")), LIMITS.fileBytes + 1);
-  const { code, stderr } = await cli("validate missing . huge");
+  mkdirSync(path.join(FOLDER, "empty"));
+  const { code, stderr } = await cli("validate missing empty huge");
   assert.equal(code, 2);
-  assert.match(stderr, /^error: missing: there is no such file\nerror: \.: is a folder.*\nerror: huge: .*256 MiB/);
+  assert.match(stderr, /^error: missing: there is no such file\nerror: empty: is a folder.*\nerror: huge: .*256 MiB/);
 });
 
 test("standard input is held to the limit too", async () => {
@@ -70,7 +76,7 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
   ],
   "broken JSON in a List": [
     `{"items": [\n${first},\n{"reason":\n oops},\n${last}]}`,
-    "bad:4: item 2: is not valid JSON",
+    "bad:4: is not valid JSON: invalid symbol",
   ],
   "a line cut in a string": [
     `${first}\n{"metadata": {"na\n${last}\n`,
@@ -78,7 +84,36 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
   ],
   "a line cut after a comma": [`${first}\n{"a": [1,\n${last}\n`, "bad:2: the JSON that starts here is not closed"],
   "a List cut short": [`{"items": [${first},${last},{"meta`, "bad:1: the JSON that starts here is not closed"],
-  "a warning above the JSON": [`Warning: old client\n${first}${last}`, "bad:1: is not JSON"],
+  "a comma too many": [`{"items": [${first},${last}],\n}`, "bad:2: is not valid JSON: property name expected"],
+  "an item that is no object": [
+    `{"kind": "List", "items": [${first},\n5,${last}]}`,
+    "bad:2: item 2: is not a Kubernetes object",
+  ],
+  "a line cut behind a prefix": [
+    `a ${first}\nb ${first?.slice(0, 80)}\nc ${last}\n`,
+    "bad:2: the JSON that starts here is not closed",
+  ],
+  "a last line cut before its Event": [
+    `${first}\n${last}\n{"verb":"ADD`,
+    "bad:3: the JSON that starts here is not closed",
+  ],
+  "a line that has lost its start": [`${first?.slice(5)}\n${first}\n${last}\n`, "bad:1: is not valid JSON"],
+  "an Event cut short in a string": [
+    `${first}\n${JSON.stringify({ log: first?.slice(0, 80) })}\n${last}\n`,
+    "bad:2: the JSON that starts here is not closed",
+  ],
+  "a wrong field in a wrapped Event": [
+    `${first}\n{"event":\n{"metadata": {}, "involvedObject": 7}}\n${last}`,
+    "bad:3: involvedObject: must be a map",
+  ],
+  "a YAML Event cut before its kind": [
+    `${first}${last}\n---\napiVersion: v1\ncount: 1\n`,
+    "bad:2: is not a Kubernetes object",
+  ],
+  "the error that ends a watch": [
+    `${first}\n${last}\n{"type":"ERROR","object":{"kind":"Status","metadata":{},"message":"too old"}}`,
+    "bad:3: is an error that the API server sent: too old",
+  ],
   "broken YAML in a List": [
     `items:\n- a: b\n  c: d: e\n${yamlItem(first)}${yamlItem(last)}kind: List\n`,
     "bad:3: item 1: is not valid YAML",

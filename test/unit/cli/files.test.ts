@@ -30,6 +30,7 @@ const FORMS = {
   "the API server's own list": line({ kind: "EventList", items: items.map((item) => ({ ...item, kind: undefined })) }),
   "a slip in the kind": line({ items: items.map((item) => ({ ...item, kind: "event " })) }),
   "JSON under a comment": `// saved on Monday\n${pretty(LIST)}`,
+  "an Event that is commented out": `# ${line({ ...items[0], metadata: { name: "out" } })}${line(LIST)}`,
   "Events among other manifests": [aNamespace("shop"), ...items, aPolicy("other")].map(yaml).join("---\n"),
   "a byte-order mark": `\uFEFF${pretty(LIST)}`,
   "two files with byte-order marks, joined": `\uFEFF${pretty(head)}\uFEFF${pretty(tail)}`,

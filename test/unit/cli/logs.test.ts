@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync } from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { stringify } from "yaml";
+import { Faults } from "../../../src/cli/input/faults.ts";
+import { readManifests } from "../../../src/cli/input/manifests.ts";
+import { cli, explained, FOLDER, LIST, policyYaml, SAVED, saved } from "./support.ts";
+
+const LOGS = path.join(path.dirname(SAVED), "logs");
+const json = JSON.stringify;
+const clean = cli(["explain", "-f", SAVED]);
+
+for (const sample of [...readdirSync(LOGS), "."]) {
+  test(`logs/${sample} gives its two mirrors`, async () => {
+    const { code, stderr, items } = await explained(["-f", path.join(LOGS, sample)]);
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(
+      items.map(({ outcome, target }) => `${outcome} ${target?.namespace}/${target?.name}`),
+      ["DryRun shop/web-1", "DryRun data/db-0"],
+    );
+  });
+}
+
+const audit = { kind: "Event", apiVersion: "audit.k8s.io/v1", objectRef: { name: "a", apiVersion: "v1" } };
+
+const WRAPPERS: Record<string, (event: object) => string> = {
+  "an audit log": (event) => `${json({ ...audit, requestObject: event, responseObject: event })}\n`,
+  "an audit webhook's batch": (event) =>
+    json({ ...audit, kind: "EventList", metadata: {}, items: [{ verb: "get" }, { responseObject: event }] }),
+  "Fluent Bit": (event) => `[0] kube.log: [1767607200.1, ${json({ log: `${json({ event })}\n`, stream: "stdout" })}]\n`,
+  Loki: (event) => json({ data: { result: [{ values: [["1", json({ log: `I0105 sink.go:5] ${json(event)}` })]] }] } }),
+  CloudWatch: (event) => `${json({ events: [{ timestamp: 1, message: json(event) }] }, null, 4)}\n`,
+  "a container runtime's prefix": (event) => `2026-01-05T10:00:00Z stdout F ${json(event)}\n`,
+  "a prefix that reads as YAML": (event) => `[pod/a] got kind: Event: ${json(event)} in 3ms\n`,
+  logfmt: (event) => `level=info msg="an event" event=${json(json(event))}\n`,
+  "gcloud's YAML": (event) => `---\n${stringify({ insertId: "a", jsonPayload: event })}`,
+};
+
+for (const [wrapper, wrap] of Object.entries(WRAPPERS)) {
+  test(`Events are found in ${wrapper}`, async () => {
+    assert.deepEqual(await cli("explain -f -", LIST.items.map(wrap).join("")), await clean);
+  });
+}
+
+test("lines that hold no Event are counted in one note, and are no error", async () => {
+  const others = [
+    "Warning: old client",
+    'config: {"unclosed": true',
+    "ready",
+    '{"level":"info","kind":"Event","msg":"watching"}',
+    'retrying: {"error":{"kind":"Status","metadata":{},"message":"too old"}}',
+    json({ ...audit, responseObject: { kind: "Pod", metadata: {} } }),
+  ];
+  const log = LIST.items.map((event, at) => `${others[at]}\n\n${json(event)}\n`).join("");
+  const stderr = "note: standard input: passed over 6 lines with no Events\n";
+  assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
+});
+
+test("an empty List is an answer, and no error", async () => {
+  for (const empty of ['{"kind":"List","items":[]}', "kind: List\nitems: []\n", "[]\n"]) {
+    const { code, stdout } = await cli("explain -o json -f -", empty);
+    assert.deepEqual({ code, stdout }, { code: 0, stdout: "[]\n" });
+  }
+});
+
+test("a folder of Events is searched to its depth, and only as a whole must hold one", async () => {
+  mkdirSync(path.join(FOLDER, "dump/default"), { recursive: true });
+  saved("dump/nodes.json", { kind: "NodeList", items: [{ metadata: { name: "a" } }] });
+  saved("dump/.DS_Store", "\0\0\0\0");
+  saved("dump/default/logs.txt", "");
+  saved("dump/default/events.json", LIST);
+  assert.deepEqual(await cli("explain -f dump"), await clean);
+});
+
+test("a folder of policies means the files that kubectl would apply", async () => {
+  mkdirSync(path.join(FOLDER, "policies/old"), { recursive: true });
+  saved("policies/b.yml", policyYaml("", "b"));
+  saved("policies/a.yaml", policyYaml("", "a"));
+  saved("policies/kustomization.yaml", "kind: Kustomization\n");
+  saved("policies/notes.txt", "Ask first.");
+  saved("policies/old/c.yaml", policyYaml("spec: 5", "c"));
+  const stdout = "policies/a.yaml: policy a is valid\npolicies/b.yml: policy b is valid\n";
+  assert.deepEqual(await cli("validate policies"), { code: 0, stdout, stderr: "" });
+  assert.deepEqual(
+    await explained(["-f", SAVED, "--policy", "policies"]).then(
+      ({ items }) => new Set(items.map(({ policy }) => policy)),
+    ),
+    new Set(["a", "b"]),
+  );
+});
+
+test("among policies, what is no manifest is an error", async () => {
+  const { code, stderr } = await cli("validate -", `${policyYaml("spec:")}---\n  dryRun: true\n`);
+  assert.equal(code, 2);
+  assert.match(stderr, /^error: standard input:7: is not a Kubernetes object/);
+});
+
+test("any kind can be wanted: items take it from their List, and a reference is not the object", async () => {
+  const pods = { apiVersion: "v1", items: [{ metadata: { name: "in-yaml" } }], kind: "PodList" };
+  const log = `==== START logs for a ====\n${json({ owner: { apiVersion: "v1", kind: "Pod", name: "a-reference" } })}\n`;
+  const yamlDump = path.join(FOLDER, saved("dump.yaml", `${stringify(pods)}${log}==== END logs for a ====\n`));
+  const wanted = {
+    noun: "nodes",
+    command: "",
+    matches: ({ kind }: { kind?: unknown }) => kind === "Pod" || kind === "Node",
+  };
+  const [faults, found] = [new Faults(), [] as string[]];
+  for (const file of [path.join(LOGS, "cluster-info-dump.txt"), yamlDump]) {
+    await readManifests(file, wanted, faults, ({ object: { apiVersion, kind, metadata } }) => {
+      found.push([apiVersion, kind, (metadata as { name: string }).name].join(" "));
+    });
+  }
+  assert.deepEqual(found, ["v1 Node node-1", "v1 Pod dns-1", "v1 Pod tool-1", "v1 Pod in-yaml"]);
+  assert.equal(faults.errors, 0);
+});
