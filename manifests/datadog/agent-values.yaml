@@ -13,15 +13,21 @@ datadog:
       # aks-upgrader
       - { source: upgrader, reasons: [Drain] }
       # drains
-      - { source: cluster-autoscaler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
-      - { source: aws-node-termination-handler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
-      - { source: draino, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed] }
+      - { source: cluster-autoscaler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      - { source: aws-node-termination-handler, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      - { source: draino, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      - { source: nvsentinel-node-drainer, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      - { source: nodewright-controller, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      - { source: nvidia-gpu-operator, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
       # karpenter-hidden-blockers
       - { source: karpenter, reasons: [LikelyBlockingDisruption] }
+      - { source: eks-auto-mode/compute, reasons: [LikelyBlockingDisruption] }
       # karpenter-warnings
-      - { source: karpenter, reasons: [DisruptionBlocked, FailedDraining, DeprovisioningBlocked] }
+      - { source: karpenter, reasons: [DisruptionBlocked, FailedDraining, Unconsolidatable, DeprovisioningBlocked, FailedConsistencyCheck, FailedInflightCheck] }
+      - { source: eks-auto-mode/compute, reasons: [DisruptionBlocked, FailedDraining, Unconsolidatable, DeprovisioningBlocked, FailedConsistencyCheck, FailedInflightCheck] }
       # karpenter
       - { source: karpenter, reasons: [DisruptionBlocked, FailedDraining, Unconsolidatable, DeprovisioningBlocked, FailedConsistencyCheck, FailedInflightCheck] }
+      - { source: eks-auto-mode/compute, reasons: [DisruptionBlocked, FailedDraining, Unconsolidatable, DeprovisioningBlocked, FailedConsistencyCheck, FailedInflightCheck] }
       # kyverno
       - { source: kyverno-admission, reasons: [PolicyViolation] }
       - { source: kyverno-scan, reasons: [PolicyViolation] }
@@ -30,9 +36,14 @@ datadog:
       # node-pressure
       - { source: kubelet, reasons: [EvictionThresholdMet, NodeHasDiskPressure, NodeHasInsufficientMemory, NodeHasInsufficientPID, SystemOOM, Rebooted] }
       # node-termination
-      - { source: karpenter, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
-      - { source: aws-node-termination-handler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
-      - { source: cluster-autoscaler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, ScaleDown] }
+      - { source: karpenter, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: eks-auto-mode/compute, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: aws-node-termination-handler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: cluster-autoscaler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: custom-scheduledevents-consolidated-plugin-monitor, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: custom-scheduledevents-consolidated-preempt-plugin-monitor, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: aks-node-termination-handler, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
+      - { source: kubelet, reasons: [SpotInterrupted, CapacityReservationInstanceInterrupted, InstanceStopping, InstanceTerminating, InstanceUnhealthy, TerminatingOnInterruption, DisruptionTerminating, TerminationGracePeriodExpiring, SpotInterruption, ScheduledEvent, StateChange, ASGLifecycle, SQSTermination, RebalanceRecommendation, ScaleDown, PreemptScheduled, RebootScheduled, RedeployScheduled, TerminateScheduled, FreezeScheduled, Preempt, Reboot, Redeploy, Terminate, Freeze, Shutdown] }
       # related takes any sender and any reason. These lines would let every Event about these kinds through:
       # - { kind: Pod }
       # - { kind: PodDisruptionBudget }
