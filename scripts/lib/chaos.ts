@@ -96,9 +96,14 @@ export async function chaos(
   const traffic = new Traffic(plane.api, 150);
   const holds = new HoldTraffic(plane.api);
 
+  const requireNoCrash = (): void => {
+    for (const { child, stderr } of replicas)
+      if (child.exitCode !== null) throw new Error(`A replica crashed: ${stderr}`);
+  };
   const leader = (): Promise<OperatorProcess> =>
     eventually(
       async () => {
+        requireNoCrash();
         for (const replica of replicas) if ((await replica.metric("leader")) === 1) return replica;
         throw new Error("No replica leads");
       },
@@ -124,8 +129,7 @@ export async function chaos(
     }
     await holds.verify(180_000);
     await traffic.verify(180_000);
-    for (const { child, stderr } of replicas)
-      if (child.exitCode !== null) throw new Error(`A replica crashed: ${stderr}`);
+    requireNoCrash();
     return { kinds, sources: traffic.size, holds: holds.size };
   } finally {
     await Promise.allSettled([traffic.stop(), holds.stop()]);

@@ -2,7 +2,7 @@
 import type { Resource } from "./kinds.ts";
 import type { LiveObject } from "./live-object.ts";
 import type { Verdict } from "./outcomes.ts";
-import type { Origin } from "./recorder.ts";
+import type { Origin } from "./reporter.ts";
 import type { ObjectRef, Seen } from "./source.ts";
 
 export interface Target {

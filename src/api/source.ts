@@ -63,6 +63,7 @@ export interface Source {
   namespace: string;
   name: string;
   resourceVersion: string;
+  /** Its `involvedObject`. A mirror is about the target, and has this as its `related`. */
   subject: ObjectRef;
   related?: ObjectRef;
   reason: string;

@@ -1,3 +1,4 @@
+import { groupBy } from "../api/collections.ts";
 import { PDB, POD } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
@@ -98,7 +99,7 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
   for (const namespace of namespaces.length > MAX_POD_LISTS ? [undefined] : namespaces) {
     try {
       for await (const { items } of pages(client, { resource: POD, namespace, query, metadataOnly: true })) {
-        const pods: (Metadata & { deletionTimestamp?: string })[] = items.map(metadataOf);
+        const pods = items.map(metadataOf);
         for (const key of pods.filter((pod) => !pod.deletionTimestamp).flatMap(keysOf)) ended.delete(key);
         count += items.length;
         progress(() => `Reading pods: ${number(count)}`);
@@ -117,13 +118,9 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
 
 /** Whoever is still reported as a blocker comes first, and among those whoever was reported first. */
 function ranked(mirrors: readonly Row[], nowMs: number): Tenant[] {
-  const tenants = new Map<string, Tenant>();
   const urgency = (mirror: Row): number => Number(isCurrent(mirror, nowMs)) + Number(isBlocking(mirror, nowMs));
   const sorted = mirrors.toSorted((a, b) => urgency(b) - urgency(a) || a.state.firstMs - b.state.firstMs);
-  for (const mirror of sorted) {
-    if (!tenants.get(mirror.target.namespace)?.push(mirror)) tenants.set(mirror.target.namespace, [mirror]);
-  }
-  return [...tenants.values()];
+  return [...groupBy(sorted, ({ target }) => target.namespace).values()];
 }
 
 function toJson(mirror: Mirror, nowMs: number): object {

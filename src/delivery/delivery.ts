@@ -1,12 +1,13 @@
 /**
  * Turns any controller's notices into Events: it reads the target, selects, merges, paces and writes. Its queue has a
- * key for each Event to be, where twins and repeats meet, and a flow for each tenant.
+ * flow for each namespace, and a key for each Event that it writes: repeats share one, and so do Karpenter's twin
+ * Events on a Node and its NodeClaim.
  */
 import type { Mirror } from "../api/mirror.ts";
 import type { Notice } from "../api/notice.ts";
 import { SUPERSEDED } from "../api/outcomes.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import type { RateLimiter } from "../runtime/rate-limiter.ts";
 import type { Runnable } from "../runtime/runnable.ts";
@@ -16,7 +17,7 @@ import { isIntact, isSame, merge, stateOf } from "./merge.ts";
 import type { Readers } from "./owners.ts";
 import { PendingNotices, requestFor, type Pending } from "./pending.ts";
 import { resolve, type Resolved } from "./resolve.ts";
-import { blockedOutcome, shouldRetry } from "./retry.ts";
+import { blockedOutcome, handleError } from "./retry.ts";
 import type { EventWriter } from "./writer.ts";
 
 export interface DeliveryParts extends Readers {
@@ -24,7 +25,7 @@ export interface DeliveryParts extends Readers {
   policies: { active: ReadonlySet<Policy> };
   /** For `lastMirrorTime`. */
   status: { noteWrite(policy: Policy): void };
-  recorder: Recorder;
+  reporter: Reporter;
   /** The one that the reads and the writes spend. */
   rateLimiter?: RateLimiter;
   /** In notices. */
@@ -113,17 +114,17 @@ export class Delivery implements Runnable {
 
       isWriting = true;
       for (const batch of batches.values()) {
-        const waitMs = await this.#write(batch);
+        const waitMs = await this.#mergeAndWrite(batch);
         if (waitMs > 0) return { requeueAfterMs: waitMs };
         for (const { pending } of batch) finish(pending);
       }
       return undefined;
     } catch (error) {
-      const { clock, recorder } = this.#parts;
+      const { clock, reporter } = this.#parts;
       for (const pending of open) {
         const attempt = { ageMs: clock.now() - pending.receivedAt, previous: pending.failure };
         pending.failure = error;
-        if (!shouldRetry(error, pending.notice, attempt, recorder)) finish(pending);
+        if (!handleError(error, pending.notice, attempt, reporter)) finish(pending);
       }
       if (open.size === 0) return undefined;
       // A kind that we cannot read is no failure of the tenant's, whose other notices must not back off with it.
@@ -134,25 +135,25 @@ export class Delivery implements Runnable {
 
   /** Returns what is to be written, and records the outcome of anything else. */
   async #resolve({ notice, receivedAt }: Pending): Promise<Resolved | undefined> {
-    const { objects, discovery, clock, policies, recorder } = this.#parts;
+    const { objects, discovery, clock, policies, reporter } = this.#parts;
     if (!policies.active.has(notice.policy)) {
-      recorder.outcome(notice, SUPERSEDED);
+      reporter.outcome(notice, SUPERSEDED);
       return undefined;
     }
 
     const waiting = this.#pending.unread.bind(this.#pending);
     let toWrite: Resolved | undefined;
     for (const result of await resolve(notice, { objects, discovery, clock, since: receivedAt, waiting })) {
-      if (result.action === "skip") recorder.outcome(result, result);
-      else if (notice.policy.spec.dryRun) recorder.outcome(result, { outcome: "DryRun" }, stateOf(result).message);
+      if (result.action === "skip") reporter.outcome(result, result);
+      else if (notice.policy.spec.dryRun) reporter.outcome(result, { outcome: "DryRun" }, stateOf(result).message);
       else toWrite = result;
     }
     return toWrite;
   }
 
   /** Returns how long `mirror.minInterval` puts the write off, or 0 when it is done. */
-  async #write(batch: Batch): Promise<number> {
-    const { writer, status, clock, recorder } = this.#parts;
+  async #mergeAndWrite(batch: Batch): Promise<number> {
+    const { writer, status, clock, reporter } = this.#parts;
     const [{ resolved: first }] = batch;
     const { live, wording } = first;
     const target = { ...first.target, uid: live.staticUid ?? live.uid };
@@ -175,9 +176,9 @@ export class Delivery implements Runnable {
 
     for (const item of batch) {
       const isNews = news.includes(item);
-      recorder.outcome(item.resolved, { outcome: isNews ? "Mirrored" : "Unchanged" });
+      reporter.outcome(item.resolved, { outcome: isNews ? "Mirrored" : "Unchanged" });
       if (!isNews) continue;
-      recorder.lag(clock.now() - item.pending.firstReceivedAt);
+      reporter.lag(clock.now() - item.pending.firstReceivedAt);
       status.noteWrite(item.resolved.policy);
     }
     return 0;

@@ -39,7 +39,7 @@ export class PendingNotices {
     return bound > 0 ? (this.#tenants.get(namespace)?.size ?? 0) / bound : 1;
   }
 
-  /** Returns the notice's key, one for each Event to be, or nothing if its tenant has no room. */
+  /** Returns the notice's key, which stands for one Event, or nothing if its tenant has no room. */
   add(notice: Notice, receivedAt: number): Request | undefined {
     const { key, flow } = requestFor(notice);
     const id = idOf(notice);

@@ -1,5 +1,5 @@
 /** What an error means for the work that met it. */
-import type { Origin, Recorder } from "../api/recorder.ts";
+import type { Origin, Reporter } from "../api/reporter.ts";
 import { ApiUnavailableError } from "../kube/discovery.ts";
 import { ApiError, StoppedError, TerminalError } from "../kube/errors.ts";
 
@@ -13,24 +13,24 @@ export interface Attempt {
 /** However short `maxAge` is, an outage of this length loses nothing. */
 const MIN_PATIENCE_MS = 3_600_000;
 
-/** Whether to try again. It records the outcome of work that ends here, or that has to wait until someone acts. */
-export function shouldRetry(error: unknown, origin: Origin, { ageMs, previous }: Attempt, recorder: Recorder): boolean {
+/** Reports the error, or the outcome of work that ends here or must wait for someone. Returns whether to try again. */
+export function handleError(error: unknown, origin: Origin, { ageMs, previous }: Attempt, reporter: Reporter): boolean {
   // The next leader lists afresh, and finds this work again.
   if (error instanceof StoppedError) return true;
   const why = error instanceof Error ? error.message : String(error);
 
   if (error instanceof TerminalError || (error instanceof ApiError && error.isFinal)) {
-    recorder.outcome(origin, { outcome: error instanceof TerminalError ? error.outcome : "Rejected", why });
+    reporter.outcome(origin, { outcome: error instanceof TerminalError ? error.outcome : "Rejected", why });
     return false;
   }
   if (ageMs > Math.max(origin.policy.maxAgeMs, MIN_PATIENCE_MS)) {
-    recorder.outcome(origin, { outcome: "Rejected", why: `still failing past source.maxAge: ${why}` });
+    reporter.outcome(origin, { outcome: "Rejected", why: `still failing past source.maxAge: ${why}` });
     return false;
   }
 
   const outcome = blockedOutcome(error);
-  if (!outcome) recorder.error("mirror", error, origin.target?.namespace);
-  else if (outcome !== blockedOutcome(previous)) recorder.outcome(origin, { outcome, why });
+  if (!outcome) reporter.error("mirror", error, origin.target?.namespace);
+  else if (outcome !== blockedOutcome(previous)) reporter.outcome(origin, { outcome, why });
   return true;
 }
 

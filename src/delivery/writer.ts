@@ -14,7 +14,7 @@ import { EventStore, type StoredEvent } from "./event-store.ts";
 /** Given the stored Event, if there is one: what it should be, or nothing if it is right as it is. */
 export type Mutate = (stored: Mirror | undefined) => Mirror | undefined;
 
-const WRITES_AT_ONCE = 5;
+const WRITE_BURST = 5;
 const MAX_CONFLICTS = 3;
 
 /** Every Event that bears our labels, in one namespace or in all. */
@@ -42,7 +42,7 @@ export class EventWriter {
     for (let conflicts = 0; ; conflicts++) {
       const mirror = mutate(stored?.mirror);
       if (!mirror) return 0;
-      const waitMs = waitForToken(stored?.writes, this.#clock.now(), minIntervalMs, WRITES_AT_ONCE);
+      const waitMs = waitForToken(stored?.writes, this.#clock.now(), minIntervalMs, WRITE_BURST);
       if (waitMs > 0) return waitMs;
 
       try {
@@ -80,7 +80,7 @@ export class EventWriter {
     this.store.hasSynced = true;
   }
 
-  /** An update creates an Event that has expired, so that too is one request. */
+  /** Events allow create on update, so a PUT also brings back one that has expired. */
   async #write(mirror: Mirror, resourceVersion: string | undefined): Promise<string> {
     const response = await this.#client.send({
       ...(resourceVersion ? { verb: "update", name: mirror.name } : { verb: "create" }),

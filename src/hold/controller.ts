@@ -5,7 +5,7 @@
 import { groupBy } from "../api/collections.ts";
 import { isHoldEvent } from "../api/mirror.ts";
 import { hasHolds, type HoldPolicy, type Policy } from "../api/policy.ts";
-import type { HoldGauges, Recorder } from "../api/recorder.ts";
+import type { HoldGauges, Reporter } from "../api/reporter.ts";
 import { selects } from "../api/selector.ts";
 import type { Delivery } from "../delivery/delivery.ts";
 import type { EventStore } from "../delivery/event-store.ts";
@@ -28,7 +28,7 @@ export interface HoldControllerParts<Cluster> extends Readers {
   newInformers: (handlers: ClusterHandlers) => Cluster;
   events: Pick<EventStore, "hasSynced" | "in" | "namespaces" | "onChange">;
   delivery: Pick<Delivery, "submit" | "withdraw">;
-  recorder: Recorder;
+  reporter: Reporter;
   nowMs?: () => number;
 }
 
@@ -196,7 +196,7 @@ export class HoldController<Cluster extends ClusterView & Runnable> implements R
         if (uid)
           tenant.owners.set(uid, known.has(uid) ? known.get(uid) : (await ancestryOf(pod, namespace, this.#parts)).top);
       } catch (error) {
-        this.#parts.recorder.error("owner", error, namespace);
+        this.#parts.reporter.error("owner", error, namespace);
         foundAll = false;
       }
     }

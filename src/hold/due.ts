@@ -1,6 +1,6 @@
 /** When a node is due: when someone wants it gone. Time is an argument. */
 import type { DUE_STATES } from "../api/policy-schema.ts";
-import type { Claim, Node } from "./objects.ts";
+import type { NodeClaim, Node } from "./objects.ts";
 
 export type State = (typeof DUE_STATES)[number] | "NotDue";
 
@@ -16,7 +16,7 @@ export interface Due {
 }
 
 /** In the order in which a holder takes them. Empty if the node is not due. */
-export function duesOf(node: Node, claim: Claim | undefined, nowMs: number, expiringWithinMs: number): Due[] {
+export function duesOf(node: Node, claim: NodeClaim | undefined, nowMs: number, expiringWithinMs: number): Due[] {
   const { name } = node;
   const deletedMs = earliest(node.deletedMs, claim?.deletedMs);
   if (deletedMs !== undefined && (claim || node.isKarpenters)) {
@@ -43,7 +43,7 @@ export function duesOf(node: Node, claim: Claim | undefined, nowMs: number, expi
 }
 
 /** How to judge a node that nobody wants gone yet, as before an upgrade. */
-export function notDue(node: Node, claim: Claim | undefined): Due {
+export function notDue(node: Node, claim: NodeClaim | undefined): Due {
   return { node: node.name, state: "NotDue", rules: claim ? "karpenter-choice" : "eviction" };
 }
 

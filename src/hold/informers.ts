@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { NODE, NODE_CLAIM, PDB, POD } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import type { Labels } from "../api/selector.ts";
 import type { Client } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
@@ -12,7 +12,7 @@ import type { Reflector } from "../kube/reflector.ts";
 import { whenServed } from "../kube/when-served.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
-import { toBudget, toClaim, toNode, toPod, type Budget, type Claim, type Node, type Pod } from "./objects.ts";
+import { toBudget, toNodeClaim, toNode, toPod, type Budget, type NodeClaim, type Node, type Pod } from "./objects.ts";
 
 /** The pods that could hold a node. */
 export const BOUND_PODS: Collection = {
@@ -32,7 +32,7 @@ export interface ClusterView {
   /** Every informer has synced and its watch is up, so what is missing here is missing in the cluster. */
   readonly isCurrent: boolean;
   readonly nodes: ReadonlyMap<string, Node>;
-  claimOf(node: string): Claim | undefined;
+  claimOf(node: string): NodeClaim | undefined;
   podsOn(node: string): Iterable<Pod>;
   podsIn(namespace: string): Iterable<Pod>;
   budgetsIn(namespace: string): Iterable<Budget>;
@@ -41,7 +41,7 @@ export interface ClusterView {
 export class ClusterInformers implements ClusterView, Runnable {
   readonly reflectors: Reflector[] = [];
   readonly nodes: ReadonlyMap<string, Node>;
-  readonly #claims = new Index<Claim>((claim) => claim.nodeName ?? "");
+  readonly #claims = new Index<NodeClaim>((claim) => claim.nodeName ?? "");
   readonly #podsByNode = new Index<Pod>((pod) => pod.nodeName);
   readonly #podsByNamespace = new Index<Pod>((pod) => pod.namespace);
   readonly #budgets = new Index<Budget>((budget) => budget.namespace);
@@ -52,10 +52,10 @@ export class ClusterInformers implements ClusterView, Runnable {
   });
 
   constructor(
-    parts: { client: Client; clock: Clock; recorder: Recorder },
+    parts: { client: Client; clock: Clock; reporter: Reporter },
     { onNode, onPod, onBudget }: ClusterHandlers,
   ) {
-    const { client, clock, recorder } = parts;
+    const { client, clock, reporter } = parts;
     const informer = <T>(
       from: ListWatch,
       transform: (object: unknown) => T | undefined,
@@ -63,7 +63,7 @@ export class ClusterInformers implements ClusterView, Runnable {
       report: (it: T) => void,
     ): Informer<T> => {
       const made = new Informer<T>({
-        ...{ listWatch: from, clock, recorder, transform },
+        ...{ listWatch: from, clock, reporter, transform },
         onChange: (_, before, after): void => {
           for (const index of indexes) index.replace(before, after);
           if (!isDeepStrictEqual(before, after)) for (const it of [before, after]) if (it) report(it);
@@ -77,7 +77,7 @@ export class ClusterInformers implements ClusterView, Runnable {
       onNode(name);
     }).store;
     const claims = whenServed(listWatch(client, { resource: NODE_CLAIM }), clock);
-    informer(claims, toClaim, [this.#claims], ({ nodeName }) => {
+    informer(claims, toNodeClaim, [this.#claims], ({ nodeName }) => {
       if (nodeName) onNode(nodeName);
     });
     informer(listWatch(client, BOUND_PODS), this.#toPod, [this.#podsByNode, this.#podsByNamespace], onPod);
@@ -92,7 +92,7 @@ export class ClusterInformers implements ClusterView, Runnable {
     return this.reflectors.every(({ currentSince }) => currentSince < Infinity);
   }
 
-  claimOf(node: string): Claim | undefined {
+  claimOf(node: string): NodeClaim | undefined {
     const [claim] = this.#claims.get(node);
     return claim;
   }

@@ -20,7 +20,7 @@ export interface Node {
   cordon?: { sinceMs?: number };
 }
 
-export interface Claim {
+export interface NodeClaim {
   nodeName?: string;
   createdMs: number;
   deletedMs?: number;
@@ -166,7 +166,7 @@ export function toNode(object: unknown): Node {
   };
 }
 
-export function toClaim(object: unknown): Claim {
+export function toNodeClaim(object: unknown): NodeClaim {
   const { metadata, spec, status } = claimSchema.parse(object);
   const createdMs = parseTime(metadata.creationTimestamp);
   const drifted = status.conditions?.find((it) => it.type === "Drifted" && it.status === "True");

@@ -18,7 +18,7 @@ export class Informer<T> {
   constructor(options: InformerOptions<T>) {
     this.#options = options;
     this.reflector = new Reflector(options, {
-      relist: (signal): Promise<string> => this.list(signal),
+      resume: (signal): Promise<string> => this.list(signal),
       onEvent: (object, deleted): void => {
         this.#put(keyOf(object), deleted ? undefined : options.transform(object));
       },
@@ -34,7 +34,7 @@ export class Informer<T> {
    * that needs no watch calls this in place of `run`.
    */
   async list(signal?: AbortSignal): Promise<string> {
-    const { listWatch, transform, recorder } = this.#options;
+    const { listWatch, transform, reporter } = this.#options;
     const gone = new Set(this.store.keys());
     let version = "";
     for await (const { items, resourceVersion } of listWatch.list(signal)) {
@@ -43,7 +43,7 @@ export class Informer<T> {
         try {
           this.#put(keyOf(item), transform(item));
         } catch (error) {
-          recorder.error(this.reflector.name, error);
+          reporter.error(this.reflector.name, error);
         }
       }
       version = resourceVersion;

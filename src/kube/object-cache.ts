@@ -6,7 +6,7 @@
 import { NAMESPACE, type Resource } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type LiveObject } from "../api/live-object.ts";
 import { labelKeysOf, type Policy } from "../api/policy.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import { sleep, waitAtMost, type Clock } from "../runtime/clock.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
 import type { Client } from "./client.ts";
@@ -20,7 +20,7 @@ export interface ObjectCacheParts {
   /** For the watches. */
   client: Client;
   clock: Clock;
-  recorder: Recorder;
+  reporter: Reporter;
 }
 
 interface KindWatch extends Runnable {
@@ -98,7 +98,7 @@ export class ObjectCache implements Runnable {
       for (const handler of this.#staleHandlers) handler();
     };
     const reflector = new Reflector(options, {
-      relist: async (signal, lastVersion): Promise<string> => {
+      resume: async (signal, lastVersion): Promise<string> => {
         const version = await options.listWatch.currentVersion(signal);
         if (lastVersion !== undefined) reportStale();
         // In a moment, once `currentSince` has been set. If it fails, objects are read one by one.
@@ -117,8 +117,8 @@ export class ObjectCache implements Runnable {
 
   /** Optional, since to grant only `get` on a kind is a fair choice. It costs a read for each repeat. */
   #optionsFor(resource: Resource): ReflectorOptions {
-    const { client, clock, recorder } = this.#parts;
-    return { listWatch: listWatch(client, { resource, metadataOnly: true }), clock, recorder, optional: true };
+    const { client, clock, reporter } = this.#parts;
+    return { listWatch: listWatch(client, { resource, metadataOnly: true }), clock, reporter, optional: true };
   }
 }
 

@@ -8,7 +8,7 @@
  * - when that question failed, since a restored etcd may have passed our version by the time that it answers;
  * - after a line that we cannot read, which would only come again.
  */
-import type { Recorder, WatchEnd } from "../api/recorder.ts";
+import type { Reporter, WatchEnd } from "../api/reporter.ts";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "../runtime/clock.ts";
 import { Cond } from "../runtime/signals.ts";
 import { ApiError, ConnectionError, hasCode, TimeoutError } from "./errors.ts";
@@ -17,17 +17,18 @@ import type { Collection, ListWatch, WatchEvent } from "./list-watch.ts";
 export interface ReflectorOptions {
   listWatch: ListWatch;
   clock: Clock;
-  recorder: Recorder;
+  reporter: Reporter;
   /** We can do without this watch, so a server that does not allow it is asked only seldom, and that is no error. */
   optional?: boolean;
 }
 
 export interface ReflectorHandlers {
   /**
-   * Catches up, and returns the version to watch from. `lastVersion` is given if it has not expired, which means that
+   * Lists, or starts a list that runs beside the watch, and returns the version to watch from.
+   * `lastVersion` is given if it has not expired, which means that
    * etcd may have lost what we saw up to there.
    */
-  relist: (signal: AbortSignal, lastVersion?: string) => Promise<string>;
+  resume: (signal: AbortSignal, lastVersion?: string) => Promise<string>;
   onEvent: (object: unknown, deleted: boolean) => void;
 }
 
@@ -48,8 +49,8 @@ export class Reflector {
   #version?: string;
   /** What the server gave as its current version when we last asked. A quiet watch's own version falls behind it. */
   #serverVersion = "";
-  /** When the last list ended. Absent while a list is due. */
-  #listedAt?: number;
+  /** When `resume` last returned. Absent while it has to be called again. */
+  #unbrokenSince?: number;
   #activeAt: number;
 
   constructor(options: ReflectorOptions, handlers: ReflectorHandlers) {
@@ -66,7 +67,7 @@ export class Reflector {
 
   /** The handlers have been told of every change since this time. It is Infinity while the watch is down. */
   get currentSince(): number {
-    return (this.healthy ? this.#listedAt : undefined) ?? Infinity;
+    return (this.healthy ? this.#unbrokenSince : undefined) ?? Infinity;
   }
 
   /** How long since it last began an attempt. */
@@ -75,7 +76,7 @@ export class Reflector {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { clock, recorder, optional } = this.#options;
+    const { clock, reporter, optional } = this.#options;
     for (let failures = 0; ;) {
       const startedAt = (this.#activeAt = clock.now());
       let error: unknown;
@@ -86,14 +87,14 @@ export class Reflector {
       this.#attempted.broadcast();
       if (signal.aborted) return;
 
-      if (reason === "expired") this.#version = this.#listedAt = undefined;
+      if (reason === "expired") this.#version = this.#unbrokenSince = undefined;
       const settled = this.healthy && clock.now() - startedAt > SETTLED_MS;
       failures = settled ? 0 : failures + 1;
       if (reason === "error" || failures > 3) this.healthy = false;
 
       const isRefused = optional && hasCode(error, 403, 405);
-      if (!isRefused) recorder.watchEnded(this.collection.resource.plural, reason);
-      if (!isRefused && reason === "error") recorder.error(this.name, error);
+      if (!isRefused) reporter.watchEnded(this.collection.resource.plural, reason);
+      if (!isRefused && reason === "error") reporter.error(this.name, error);
       if (settled && reason !== "error") continue;
       const maxMs = isRefused ? MAX_REFUSED_BACKOFF_MS : MAX_BACKOFF_MS;
       await sleep(clock, (retryAfterOf(error) ?? 0) + backoffMs(failures, maxMs), signal);
@@ -101,13 +102,13 @@ export class Reflector {
   }
 
   async #listAndWatch(signal: AbortSignal): Promise<WatchEnd> {
-    const { listWatch, clock, recorder } = this.#options;
-    if (this.#version === undefined || this.#listedAt === undefined) {
-      this.#serverVersion = this.#version = await this.#handlers.relist(signal, this.#version);
-      this.#listedAt = clock.now();
+    const { listWatch, clock, reporter } = this.#options;
+    if (this.#version === undefined || this.#unbrokenSince === undefined) {
+      this.#serverVersion = this.#version = await this.#handlers.resume(signal, this.#version);
+      this.#unbrokenSince = clock.now();
     } else if (await this.#hasGoneBackwards(this.#version, signal)) {
-      this.#listedAt = undefined;
-      recorder.log("warn", { part: this.name }, "The resourceVersion has gone backwards, so we list again");
+      this.#unbrokenSince = undefined;
+      reporter.log("warn", { part: this.name }, "The resourceVersion has gone backwards, so we list again");
       return "reset";
     }
 
@@ -129,7 +130,7 @@ export class Reflector {
       this.#serverVersion = await this.#options.listWatch.currentVersion(signal);
     } catch (error) {
       // A server that asks us to slow down has been there all along, and a list is the last thing that it needs.
-      if (!hasCode(error, 429)) this.#listedAt = undefined;
+      if (!hasCode(error, 429)) this.#unbrokenSince = undefined;
       throw error;
     }
     return isOlder(this.#serverVersion, version) || isOlder(this.#serverVersion, previous);
@@ -141,7 +142,7 @@ export class Reflector {
       if (type !== "BOOKMARK") this.#handlers.onEvent(object, type === "DELETED");
     } catch (error) {
       // It would fail again, and must not keep the later events from us.
-      this.#options.recorder.error(this.name, error);
+      this.#options.reporter.error(this.name, error);
     }
   }
 }

@@ -1,4 +1,5 @@
 /** Redaction: what keeps one tenant's names from another. */
+import { groupBy } from "../api/collections.ts";
 import type { Reference, Span } from "../api/reference.ts";
 import { mended } from "./mend.ts";
 import type { Reading } from "./read.ts";
@@ -34,8 +35,7 @@ export function referencesIn({ references, pairs }: Reading, isNamespace?: IsNam
 /** Divides the text once, and returns the function that redacts it for each reader. */
 export function redactor(text: string, references: readonly Reference[]): (reader: Reader) => string {
   const parts = divide(text, references);
-  const byAudience = new Map<string, Part[]>();
-  for (const part of parts) if (!byAudience.get(part.audience)?.push(part)) byAudience.set(part.audience, [part]);
+  const byAudience = groupBy(parts, ({ audience }) => audience);
   const excerpts = new Map<string, readonly Span[]>();
   for (const reference of references) {
     const key = `${audienceOf(reference)} ${reference.kind} ${reference.name}`;

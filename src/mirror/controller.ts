@@ -5,10 +5,10 @@
 import { NAMESPACE } from "../api/kinds.ts";
 import { SUPERSEDED, type Verdict } from "../api/outcomes.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Origin, Recorder } from "../api/recorder.ts";
+import type { Origin, Reporter } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import type { Delivery } from "../delivery/delivery.ts";
-import { shouldRetry } from "../delivery/retry.ts";
+import { handleError } from "../delivery/retry.ts";
 import type { ObjectCache } from "../kube/object-cache.ts";
 import { weightOf } from "../message/text.ts";
 import { sleep, type Clock } from "../runtime/clock.ts";
@@ -24,7 +24,7 @@ export interface MirrorControllerParts extends Pick<Gathering, "nodePods"> {
   objects: Pick<ObjectCache, "namespaces" | "get">;
   delivery: Pick<Delivery, "submit" | "isBusy" | "hasRoomFor">;
   clock: Clock;
-  recorder: Recorder;
+  reporter: Reporter;
 }
 
 interface Received {
@@ -123,13 +123,13 @@ export class MirrorController {
   }
 
   async #reconcile(key: string): Promise<Result | undefined> {
-    const { delivery, clock, recorder } = this.#parts;
+    const { delivery, clock, reporter } = this.#parts;
     const received = this.#received.get(key);
     if (!received) return undefined;
     if (received.backlog && delivery.isBusy) return { requeueAfterMs: WAIT_FOR_DELIVERY_MS };
 
     const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure };
-    const failures = (await this.#deliver(received)).filter((it) => shouldRetry(it.error, it, attempt, recorder));
+    const failures = (await this.#submitNotices(received)).filter((it) => handleError(it.error, it, attempt, reporter));
     // It was offered again meanwhile, and so will run again.
     if (this.#received.get(key) !== received) return undefined;
     this.#store(key, undefined);
@@ -146,9 +146,9 @@ export class MirrorController {
     throw failure.error;
   }
 
-  async #deliver({ source, policies, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
-    const { policies: all, objects, nodePods, delivery, clock, recorder } = this.#parts;
-    for (const policy of policies) if (!all.active.has(policy)) recorder.outcome({ policy, source }, SUPERSEDED);
+  async #submitNotices({ source, policies, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
+    const { policies: all, objects, nodePods, delivery, clock, reporter } = this.#parts;
+    for (const policy of policies) if (!all.active.has(policy)) reporter.outcome({ policy, source }, SUPERSEDED);
     const current = policies.filter((policy) => all.active.has(policy));
     const namespaceExists = async (name: string): Promise<boolean> =>
       Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since: receivedAt }));
@@ -166,7 +166,7 @@ export class MirrorController {
     for await (const results of noticesFor(source, current, facts)) {
       for (const result of results) {
         if (result.action === "fail") failures.push(result);
-        else if (result.action === "skip") recorder.outcome(result, result);
+        else if (result.action === "skip") reporter.outcome(result, result);
         else if (!delivery.submit(result, receivedAt, backlog)) this.#defer(result.target.namespace, result);
       }
       // One source can be seconds of work, and gets no more than half of the event loop.
@@ -180,7 +180,7 @@ export class MirrorController {
 
   #defer(tenant: string, origin: Origin): void {
     this.deferred.add(tenant, origin);
-    this.#parts.recorder.outcome(origin, DEFERRED);
+    this.#parts.reporter.outcome(origin, DEFERRED);
   }
 
   #store(key: string, received: Received | undefined): void {

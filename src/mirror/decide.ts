@@ -5,7 +5,7 @@ import { isSubdomain } from "../api/names.ts";
 import { skip, type Notice, type Skip } from "../api/notice.ts";
 import type { Verdict } from "../api/outcomes.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Origin } from "../api/recorder.ts";
+import type { Origin } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import { namespaceRefusal } from "../delivery/select.ts";
 import type { IsNamespace } from "../message/redact.ts";

@@ -1,4 +1,4 @@
-import type { Origin } from "../api/recorder.ts";
+import type { Origin } from "../api/reporter.ts";
 
 /** The work that found no room and has to be listed again. Only its names are kept, by whoever had no room. */
 export class DeferredSources {

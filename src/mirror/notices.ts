@@ -1,7 +1,7 @@
 /** From one source to its notices: gather the facts, and call the pure `decide`. The operator and `explain` share it. */
 import { skip, type Notice, type Skip } from "../api/notice.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Origin } from "../api/recorder.ts";
+import type { Origin } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import { withOwner } from "../delivery/resolve.ts";
 import { decide, type Facts, type NamespaceQuestion, type NodeSearch } from "./decide.ts";

@@ -1,4 +1,5 @@
 /** The rest of a decision, once the pods on the subject's node are known. */
+import { groupBy } from "../api/collections.ts";
 import { POD } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
 import { skip, type Notice, type Skip, type Target } from "../api/notice.ts";
@@ -38,8 +39,7 @@ function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts):
 }
 
 function namedPods(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
-  const byName = new Map<string, PodOnNode[]>();
-  for (const pod of pods) byName.set(pod.name, [...(byName.get(pod.name) ?? []), pod]);
+  const byName = groupBy(pods, ({ name }) => name);
 
   const found: PodOnNode[] = [];
   const skips: Skip[] = [];

@@ -1,13 +1,12 @@
 /** What a mirror says. */
 import type { Target, Wording } from "../api/notice.ts";
 import { isObjectName } from "../api/names.ts";
-import { PLACEHOLDER } from "../api/policy-schema.ts";
 import type { Policy } from "../api/policy.ts";
 import type { ObjectRef, Source } from "../api/source.ts";
-import { worded, type Heading } from "../delivery/wording.ts";
+import { expand, worded, type Heading } from "../delivery/wording.ts";
 import { redactor, referencesIn, type IsNamespace } from "../message/redact.ts";
 import { readField } from "../message/read.ts";
-import { cutToBytes, printable } from "../message/text.ts";
+import { cutToBytes } from "../message/text.ts";
 
 const FIELD_BYTES = 128;
 const LONGEST_FIELD = 1000;
@@ -61,16 +60,7 @@ function fill(
   target: Target,
   redacted: string,
 ): Wording {
-  const values: Record<string, string> = {
-    message: redacted,
-    reason,
-    "target.kind": target.kind,
-    "target.namespace": target.namespace,
-    "target.name": target.name,
-  };
-
-  // One pass, so that braces in an Event's text stay text.
-  const text = printable(mirror.message.replace(PLACEHOLDER, (_, name: string) => values[name] ?? ""));
+  const text = expand(mirror.message, target, reason, redacted);
   // Datadog drops an Event that has no reason.
   return worded(
     { component, type: mirror.type ?? (type || "Normal"), reason: mirror.reason ?? (reason || "Unknown") },

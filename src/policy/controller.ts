@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { READY_REASONS, type Readiness } from "../api/conditions.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import { formatTime } from "../api/source.ts";
 import type { Sender } from "../kube/client.ts";
 import type { Discovery } from "../kube/discovery.ts";
@@ -21,7 +21,7 @@ export interface PolicyControllerParts {
   discovery: Discovery;
   permissions: Permissions;
   clock: Clock;
-  recorder: Recorder;
+  reporter: Reporter;
   resyncIntervalMs: number;
 }
 
@@ -53,7 +53,7 @@ export class PolicyController implements Runnable {
       workersPerFlow: 1,
       reconcile: ({ key }, signal): Promise<Result | undefined> =>
         this.#reconcile(key, signal).catch((error: unknown) => {
-          parts.recorder.error("policy status", error);
+          parts.reporter.error("policy status", error);
           throw error;
         }),
     });
@@ -94,20 +94,20 @@ export class PolicyController implements Runnable {
 
   /** No watch reports a change to our rights or to the cluster's kinds. A refused request does, and the resync. */
   async #recheckIfDue(signal: AbortSignal): Promise<void> {
-    const { policies, discovery, permissions, clock, recorder, resyncIntervalMs } = this.#parts;
+    const { policies, discovery, permissions, clock, reporter, resyncIntervalMs } = this.#parts;
     if (clock.now() - this.#checkedAt >= resyncIntervalMs) discovery.invalidate();
     else if (!discovery.isStale && !permissions.isStale) return;
     this.#checkedAt = clock.now();
     permissions.invalidate();
     await discovery.learn([]).catch((error: unknown) => {
-      recorder.error("discovery", error);
+      reporter.error("discovery", error);
     });
     for (const name of policies.names()) this.#enqueue(name);
     await sleep(clock, INTERVAL_MS, signal);
   }
 
   async #reconcile(name: string, signal: AbortSignal): Promise<Result | undefined> {
-    const { policies, client, clock, recorder } = this.#parts;
+    const { policies, client, clock, reporter } = this.#parts;
     const [entry, observed] = [policies.get(name), this.#observed.get(name)];
     if (!entry || !observed) return undefined;
     const readiness = await this.#assess(entry);
@@ -128,7 +128,7 @@ export class PolicyController implements Runnable {
       if (isTimeDue) observed.timeDueAt = clock.now() + INTERVAL_MS;
       if (readyCondition(before)?.reason !== readiness.reason) {
         const level = READY_REASONS[readiness.reason] === "True" ? "info" : "warn";
-        recorder.log(level, { policy: name, reason: readiness.reason }, readiness.message);
+        reporter.log(level, { policy: name, reason: readiness.reason }, readiness.message);
         await announce(client, metadata, readiness, signal);
       }
     }

@@ -4,7 +4,7 @@ import { findSpelled } from "../api/kinds.ts";
 import { POLICIES } from "../api/names.ts";
 import { storedPolicySchema, type PolicySpec, type StoredPolicy } from "../api/policy-schema.ts";
 import type { Policy } from "../api/policy.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import type { Client } from "../kube/client.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -51,7 +51,7 @@ export class PolicyStore {
   readonly #activeHandlers: ((active: readonly Policy[]) => void)[] = [];
   readonly #changeHandlers: ((name: string) => void)[] = [];
 
-  constructor(parts: { client: Client; discovery: Discovery; clock: Clock; recorder: Recorder }) {
+  constructor(parts: { client: Client; discovery: Discovery; clock: Clock; reporter: Reporter }) {
     this.#discovery = parts.discovery;
     this.informer = new Informer({
       ...parts,

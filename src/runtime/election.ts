@@ -28,7 +28,7 @@ export interface Term {
   /** Aborts when the leader should wind down. */
   signal: AbortSignal;
   /** Ask before each write: a paused process wakes with its timers yet to fire. */
-  isHeld: () => boolean;
+  isLeader: () => boolean;
 }
 
 export interface Election {
@@ -85,15 +85,15 @@ async function serve(
   const { clock, identity, onAttempt } = election;
   const term = childController(signal);
   const ended = new AbortController();
-  let heldUntil = -Infinity;
+  let leadsUntil = -Infinity;
   let cancelDeadline: (() => void) | undefined;
 
-  const isHeld = (): boolean => clock.now() < heldUntil;
-  const holdUntil = (time: number): void => {
-    heldUntil = time;
+  const isLeader = (): boolean => clock.now() < leadsUntil;
+  const leadUntil = (time: number): void => {
+    leadsUntil = time;
     cancelDeadline?.();
     cancelDeadline = clock.after(time - clock.now(), () => {
-      heldUntil = -Infinity;
+      leadsUntil = -Infinity;
       term.abort();
     });
   };
@@ -101,12 +101,12 @@ async function serve(
   const keepRenewing = async (): Promise<void> => {
     for (;;) {
       await sleep(clock, RETRY_PERIOD_MS, ended.signal);
-      if (ended.signal.aborted || !isHeld()) return;
+      if (ended.signal.aborted || !isLeader()) return;
       // From before the request: the others may start counting at any moment after that.
       const sentAt = clock.now();
       try {
         const renewed = await replaceOwn(election, identity);
-        holdUntil(renewed && isHeld() ? sentAt + RENEW_DEADLINE_MS : -Infinity);
+        leadUntil(renewed && isLeader() ? sentAt + RENEW_DEADLINE_MS : -Infinity);
         onAttempt();
       } catch (error) {
         onAttempt(error);
@@ -114,16 +114,16 @@ async function serve(
     }
   };
 
-  holdUntil(acquiredAt + RENEW_DEADLINE_MS);
+  leadUntil(acquiredAt + RENEW_DEADLINE_MS);
   const renewing = keepRenewing();
   try {
-    await lead({ signal: term.signal, isHeld });
+    await lead({ signal: term.signal, isLeader });
   } finally {
     ended.abort();
     await renewing;
     cancelDeadline?.();
     term.abort();
-    if (isHeld()) await replaceOwn(election, "").catch(onAttempt);
+    if (isLeader()) await replaceOwn(election, "").catch(onAttempt);
   }
 }
 

@@ -1,7 +1,7 @@
 /** Every metric, in one place. docs/operating.md says what to do about each. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../api/outcomes.ts";
-import type { HoldGauges } from "../api/recorder.ts";
+import type { HoldGauges } from "../api/reporter.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import type { Activity } from "./activity.ts";
 

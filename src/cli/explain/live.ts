@@ -1,8 +1,9 @@
 /** `explain` on a cluster: the operator's `noticesFor` and `resolve`, on a list in place of an informer. */
+import { groupBy } from "../../api/collections.ts";
 import { NAMESPACE, type Resource } from "../../api/kinds.ts";
 import { skip, type Notice } from "../../api/notice.ts";
 import { describeProblem, labelKeysOf, type Policy } from "../../api/policy.ts";
-import type { Origin } from "../../api/recorder.ts";
+import type { Origin } from "../../api/reporter.ts";
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import { resolve, type Lookup } from "../../delivery/resolve.ts";
 import type { Client } from "../../kube/client.ts";
@@ -12,7 +13,7 @@ import { pages } from "../../kube/list-watch.ts";
 import { ObjectReader } from "../../kube/object-reader.ts";
 import { NodePods } from "../../mirror/node-pods.ts";
 import { noticesFor } from "../../mirror/notices.ts";
-import { sourceCollections } from "../../mirror/sources.ts";
+import { sourceCollections } from "../../mirror/source-watch.ts";
 import { spellingsIn } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
@@ -137,10 +138,7 @@ function concernsOneRequest(error: unknown): error is Error {
 }
 
 function waitingIn(notices: readonly Notice[]): Lookup["waiting"] {
-  const byNamespace = new Map<string, Notice[]>();
-  for (const notice of notices) {
-    if (!byNamespace.get(notice.target.namespace)?.push(notice)) byNamespace.set(notice.target.namespace, [notice]);
-  }
+  const byNamespace = groupBy(notices, ({ target }) => target.namespace);
   return (resource: Resource, namespace) =>
     namespace
       ? (byNamespace.get(namespace) ?? []).flatMap((it) =>

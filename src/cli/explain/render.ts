@@ -1,4 +1,5 @@
 /** Findings for programs, and for people. */
+import { groupBy, type NonEmpty } from "../../api/collections.ts";
 import type { MirrorState } from "../../api/mirror.ts";
 import type { Notice, Skip, Target } from "../../api/notice.ts";
 import type { Outcome } from "../../api/outcomes.ts";
@@ -8,7 +9,7 @@ import { counted, number, type Screen } from "../output/terminal.ts";
 import { tally, type Finding, type Findings } from "./findings.ts";
 
 /** Findings that would read the same, such as those of Karpenter's twin Events. */
-type Group<T> = [T, ...T[]];
+type Group<T> = NonEmpty<T>;
 
 /** Events that are counted and not listed. */
 interface Sum {
@@ -119,10 +120,6 @@ function keyOf(target: Target | undefined): string[] {
 
 /** In the order of their keys. */
 function grouped<T>(items: readonly T[], partsOf: (item: T) => string[]): Group<T>[] {
-  const groups = new Map<string, Group<T>>();
-  for (const item of items) {
-    const key = partsOf(item).join("\0");
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
+  const groups = groupBy(items, (item) => partsOf(item).join("\0"));
   return [...groups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
 }

@@ -6,7 +6,7 @@ import { formatTime } from "../../api/source.ts";
 import { listMirrors } from "../../delivery/writer.ts";
 import { standing, toldIn } from "../../hold/events.ts";
 import { BOUND_PODS } from "../../hold/informers.ts";
-import { toBudget, toClaim, toNode, toPod, type Node } from "../../hold/objects.ts";
+import { toBudget, toNodeClaim, toNode, toPod, type Node } from "../../hold/objects.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -39,7 +39,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
     if (namespace && hasCode(error, 403)) return undefined;
     throw error;
   }
-  const claims = await list({ resource: NODE_CLAIM }, toClaim).catch(async (error: unknown) => {
+  const claims = await list({ resource: NODE_CLAIM }, toNodeClaim).catch(async (error: unknown) => {
     // RBAC answers first, also where there is no such kind.
     const isAbsent =
       hasCode(error, 403) && !(await new Discovery(client).resolve(NODE_CLAIM.apiVersion, NODE_CLAIM.kind));

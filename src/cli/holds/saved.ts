@@ -1,6 +1,6 @@
 /** `holds -f`: a cluster as kubectl saved it. */
 import * as z from "zod";
-import { toBudget, toClaim, toNode, toPod } from "../../hold/objects.ts";
+import { toBudget, toNodeClaim, toNode, toPod } from "../../hold/objects.ts";
 import type { Faults } from "../input/faults.ts";
 import { nameOfFile, readManifests, type Wanted } from "../input/manifests.ts";
 import { requireOneStandardInput } from "../input/policies.ts";
@@ -46,7 +46,7 @@ export async function readSaved(
         const isAsked = (question.namespace ?? metadata.namespace) === metadata.namespace;
         kinds.add(kind);
         if (kind === "Node") keep(key, snapshot.nodes, toNode(object));
-        else if (kind === "NodeClaim") keep(key, snapshot.claims, toClaim(object));
+        else if (kind === "NodeClaim") keep(key, snapshot.claims, toNodeClaim(object));
         else if (kind === "Namespace") snapshot.namespaceLabels.set(metadata.name, metadata.labels);
         else if (kind === "Pod" && isAsked) keep(key, snapshot.pods, toPod(object));
         else if (isAsked) keep(key, snapshot.budgets, toBudget(object));

@@ -2,7 +2,7 @@ import { durationMs } from "../../api/duration.ts";
 import { DEFAULT_EXPIRING_WITHIN } from "../../api/policy-schema.ts";
 import type { Labels } from "../../api/selector.ts";
 import { duesOf, notDue, type Due } from "../../hold/due.ts";
-import type { Budget, Claim, Node, Pod } from "../../hold/objects.ts";
+import type { Budget, NodeClaim, Node, Pod } from "../../hold/objects.ts";
 
 export interface Question {
   /** Every namespace when absent. */
@@ -15,7 +15,7 @@ export interface Question {
 /** A cluster at one moment, as far as the question goes. */
 export interface Snapshot {
   nodes: Node[];
-  claims: Claim[];
+  claims: NodeClaim[];
   pods: Pod[];
   budgets: Budget[];
   namespaceLabels: Map<string, Labels | undefined>;

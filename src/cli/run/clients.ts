@@ -6,7 +6,7 @@ import { Permissions } from "../../kube/permissions.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/election.ts";
 import { RateLimiter } from "../../runtime/rate-limiter.ts";
-import type { Telemetry } from "../../telemetry/recorder.ts";
+import type { Telemetry } from "../../telemetry/telemetry.ts";
 
 export interface Rate {
   qps: number;
@@ -36,7 +36,7 @@ export class Clients {
     };
     const limiterFor = ({ qps, burst }: Rate): RateLimiter => new RateLimiter(systemClock, rate.qps && qps, burst);
     const clientWith = (rateLimiter: RateLimiter): Client =>
-      new Client(credentials, { rateLimiter, onResponse, signal: term.signal, maySend: term.isHeld });
+      new Client(credentials, { rateLimiter, onResponse, signal: term.signal, maySend: term.isLeader });
 
     this.rateLimiter = limiterFor(rate);
     this.mirrors = clientWith(this.rateLimiter);
@@ -47,7 +47,7 @@ export class Clients {
 
     term.signal.addEventListener("abort", () => {
       // On a shutdown, the writes in flight may finish. With the Lease lost, nothing may.
-      if (term.isHeld()) this.watches.close();
+      if (term.isLeader()) this.watches.close();
       else this.close();
     });
   }

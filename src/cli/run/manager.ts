@@ -11,7 +11,7 @@ import { campaign, type Term } from "../../runtime/election.ts";
 import type { Runnable } from "../../runtime/runnable.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import { Metrics, type Snapshot } from "../../telemetry/metrics.ts";
-import { Telemetry } from "../../telemetry/recorder.ts";
+import { Telemetry } from "../../telemetry/telemetry.ts";
 import { probeReply, serve, type Address, type Listener, type Reply } from "../../telemetry/server.ts";
 import { Clients, type Rate } from "./clients.ts";
 import { newOperator, type Operator, type OperatorOptions } from "./operator.ts";
@@ -62,7 +62,7 @@ export class Manager implements Runnable {
         "Started",
       );
 
-      await (leaderElect ? this.#campaign(signal) : this.#lead({ signal, isHeld: () => true }));
+      await (leaderElect ? this.#campaign(signal) : this.#lead({ signal, isLeader: () => true }));
       this.#log.info("Stopped");
     } finally {
       metrics?.close();
@@ -123,7 +123,7 @@ export class Manager implements Runnable {
   /** A standby that could take over is ready, or no rollout could finish. */
   readonly #readyz = (): Reply => {
     if (!this.#operator) return probeReply(this.#reachesLease ? [] : ["the Lease cannot be read"]);
-    const down = this.#operator.watches().filter(({ healthy, forHolds }) => !healthy && !forHolds);
+    const down = this.#operator.watches().filter(({ healthy, skipsReadiness }) => !healthy && !skipsReadiness);
     return probeReply(down.map(({ reflector }) => `the ${reflector.name} is down`));
   };
 }

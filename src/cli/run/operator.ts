@@ -1,13 +1,13 @@
 /**
  * The wiring of one term as the leader. Everything flows one way:
  *
- *     SourceInformers  -> MirrorController -+-> Delivery -> EventWriter
+ *     SourceWatches    -> MirrorController -+-> Delivery -> EventWriter
  *     ClusterInformers -> HoldController   -+
  *
  * Nothing outlives the term. When the Lease is lost, the clients stop and all that waits is dropped: the next leader
  * lists the sources, and merging makes it harmless to do again what was done.
  */
-import type { Recorder } from "../../api/recorder.ts";
+import type { Reporter } from "../../api/reporter.ts";
 import { Delivery } from "../../delivery/delivery.ts";
 import { EventWriter } from "../../delivery/writer.ts";
 import { HoldController } from "../../hold/controller.ts";
@@ -16,7 +16,7 @@ import { ObjectCache } from "../../kube/object-cache.ts";
 import { ObjectReader } from "../../kube/object-reader.ts";
 import type { Reflector } from "../../kube/reflector.ts";
 import { MirrorController } from "../../mirror/controller.ts";
-import { SourceInformers } from "../../mirror/informers.ts";
+import { SourceWatches } from "../../mirror/source-watches.ts";
 import { NodePods } from "../../mirror/node-pods.ts";
 import { PolicyController } from "../../policy/controller.ts";
 import { PolicyStore } from "../../policy/store.ts";
@@ -35,17 +35,17 @@ export interface OperatorOptions {
 
 /** Beside `run`, what the probes and the metrics look at. */
 export interface Operator extends Runnable {
-  /** Those that a policy cannot do without. Mirroring goes on without those for holds, so we stay ready. */
-  watches: () => { reflector: Reflector; healthy: boolean; forHolds?: boolean }[];
+  /** The watches that `watch_up` reports. Mirroring goes on without those for holds, so they skip readiness. */
+  watches: () => { reflector: Reflector; healthy: boolean; skipsReadiness?: boolean }[];
   holds: () => Snapshot["holds"];
   loops: ControllerLoop[];
   policies: () => Snapshot["policies"];
   activity: () => Snapshot["activity"];
 }
 
-export function newOperator(clients: Clients, recorder: Recorder, options: OperatorOptions): Operator {
+export function newOperator(clients: Clients, reporter: Reporter, options: OperatorOptions): Operator {
   const { mirrors, watches, discovery, permissions, rateLimiter } = clients;
-  const common = { ...options, clock, recorder, discovery };
+  const common = { ...options, clock, reporter, discovery };
 
   const policies = new PolicyStore({ ...common, client: watches });
   const status = new PolicyController({ ...common, client: clients.status, policies, permissions });
@@ -54,7 +54,7 @@ export function newOperator(clients: Clients, recorder: Recorder, options: Opera
   const delivery = new Delivery({ ...common, policies, status, objects, writer, rateLimiter });
   const nodePods = new NodePods(mirrors, discovery, clock);
   const controller = new MirrorController({ ...common, policies, objects, nodePods, delivery });
-  const sources = new SourceInformers({ ...common, client: watches, controller, objects, writer });
+  const sources = new SourceWatches({ ...common, client: watches, controller, objects, writer });
   const holds = new HoldController({
     ...{ ...common, objects, delivery, events: writer.store },
     newInformers: (handlers): ClusterInformers => new ClusterInformers({ ...common, client: watches }, handlers),
@@ -73,7 +73,7 @@ export function newOperator(clients: Clients, recorder: Recorder, options: Opera
       ...(holds.cluster?.reflectors ?? []).map((reflector) => ({
         reflector,
         healthy: reflector.healthy,
-        forHolds: true,
+        skipsReadiness: true,
       })),
     ],
     loops: [controller.loop, delivery.loop],

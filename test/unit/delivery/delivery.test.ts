@@ -13,14 +13,14 @@ import { decide } from "../../../src/mirror/decide.ts";
 import { sleep } from "../../../src/runtime/clock.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { NOW, policyOf, sourceOf } from "../../support/decide.ts";
-import { fakeRecorder } from "../../support/recorder.ts";
+import { fakeReporter } from "../../support/reporter.ts";
 
 const LIVE: LiveObject = { uid: "uid", createdMs: 0, labels: {}, optedOut: false };
 const refusal = (code: number, message = "no") => new ApiError({ verb: "create", resource: EVENT }, code, message);
 
 function start(t: TestContext, capacity?: number) {
   const [clock, stop, policy] = [new FakeClock(), new AbortController(), policyOf()];
-  const { recorder, ...recorded } = fakeRecorder();
+  const { reporter, ...recorded } = fakeReporter();
   const policies = { active: new Set([policy]) };
   const written: { namespace?: string; count: number; message: string; firstTimestamp: string; at: number }[] = [];
   const hooks: { write?: (namespace?: string) => unknown; read?: (name: string) => unknown } = {};
@@ -31,7 +31,7 @@ function start(t: TestContext, capacity?: number) {
     return { metadata: { resourceVersion: "1" } };
   };
   const delivery = new Delivery({
-    ...{ clock, recorder, policies, capacity },
+    ...{ clock, reporter, policies, capacity },
     writer: new EventWriter({ send }, clock),
     objects: { get: async ({ name }) => (await hooks.read?.(name), LIVE) },
     discovery: { resolve: () => Promise.resolve(POD) },

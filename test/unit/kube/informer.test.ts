@@ -7,14 +7,14 @@ import { ApiError, ConnectionError } from "../../../src/kube/errors.ts";
 import { Informer } from "../../../src/kube/informer.ts";
 import type { ListWatch } from "../../../src/kube/list-watch.ts";
 import { FakeClock } from "../../support/clock.ts";
-import { fakeRecorder } from "../../support/recorder.ts";
+import { fakeReporter } from "../../support/reporter.ts";
 
 const refusal = (code: number) => new ApiError({ verb: "watch", resource: POD }, code, "");
 const cut = new ConnectionError("here", new Error("cut"));
 
 async function start(t: TestContext, optional = false) {
   const [clock, stop] = [new FakeClock(), new AbortController()];
-  const { recorder, ...recorded } = fakeRecorder();
+  const { reporter, ...recorded } = fakeReporter();
   const server = { version: 100, names: ["a"], refusal: undefined as Error | undefined, lists: 0, requests: 0 };
   const watchedFrom: string[] = [];
   let watch = new PassThrough({ objectMode: true });
@@ -43,7 +43,7 @@ async function start(t: TestContext, optional = false) {
     assert.notEqual(name, "poison", "poison");
     return name;
   };
-  const informer = new Informer({ listWatch, clock, recorder, optional, transform });
+  const informer = new Informer({ listWatch, clock, reporter, optional, transform });
   assert.equal(informer.hasSynced, false);
   void informer.run(stop.signal);
   t.after(() => stop.abort());

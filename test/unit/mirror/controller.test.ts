@@ -8,7 +8,7 @@ import { MirrorController } from "../../../src/mirror/controller.ts";
 import type { PodOnNode } from "../../../src/mirror/node-pods.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { policyOf, sourceOf } from "../../support/decide.ts";
-import { fakeRecorder } from "../../support/recorder.ts";
+import { fakeReporter } from "../../support/reporter.ts";
 
 const LIVE: LiveObject = { uid: "uid", createdMs: 0, labels: {}, optedOut: false };
 const named = (name: string, spec: Record<string, object> = {}): Policy => ({
@@ -23,7 +23,7 @@ const ON_NODE = named("on-node", {
 
 function start(t: TestContext, ...policies: Policy[]) {
   const [clock, stop] = [new FakeClock(), new AbortController()];
-  const { recorder, ...recorded } = fakeRecorder();
+  const { reporter, ...recorded } = fakeReporter();
   const submitted: string[] = [];
   const delivery = {
     isBusy: false,
@@ -41,7 +41,7 @@ function start(t: TestContext, ...policies: Policy[]) {
   };
   const controller = new MirrorController({
     clock,
-    recorder,
+    reporter,
     delivery,
     nodePods,
     objects,

@@ -43,7 +43,7 @@ test("a leader that renews keeps the lock", async () => {
   const { clock, join } = election();
   const [a, b] = [join("a"), join("b")];
   await clock.advance(120_000);
-  assert.deepEqual([a.terms.length, a.terms[0]?.isHeld(), b.terms.length], [1, true, 0]);
+  assert.deepEqual([a.terms.length, a.terms[0]?.isLeader(), b.terms.length], [1, true, 0]);
 });
 
 test("a leader that cannot renew stops at 10 s, and the other starts no sooner than 15 s", async () => {
@@ -53,9 +53,9 @@ test("a leader that cannot renew stops at 10 s, and the other starts no sooner t
   a.cutOff = true;
 
   await clock.advance(9999);
-  assert.equal(a.terms[0]?.isHeld(), true);
+  assert.equal(a.terms[0]?.isLeader(), true);
   await clock.advance(1);
-  assert.deepEqual([a.terms[0]?.isHeld(), a.terms[0]?.signal.aborted], [false, true]);
+  assert.deepEqual([a.terms[0]?.isLeader(), a.terms[0]?.signal.aborted], [false, true]);
   await clock.advance(4999);
   assert.equal(b.terms.length, 0);
   await clock.advance(2001);
@@ -67,7 +67,7 @@ test("a paused leader knows that it has lost before any timer fires", async () =
   const a = join("a");
   await clock.advance(100);
   clock.skip(20_000);
-  assert.equal(a.terms[0]?.isHeld(), false);
+  assert.equal(a.terms[0]?.isLeader(), false);
 });
 
 test("the lock is renewed while the leader winds down, and released only then", async () => {
@@ -89,7 +89,7 @@ test("a renewal whose answer is lost does not end the term, and a lock that was 
   await clock.advance(2000);
   a.loseAnswer = false;
   await clock.advance(30_000);
-  assert.deepEqual([a.terms.length, a.terms[0]?.isHeld()], [1, true]);
+  assert.deepEqual([a.terms.length, a.terms[0]?.isLeader()], [1, true]);
 
   Object.assign(record, { holder: "other", version: record.version + 1 });
   await clock.advance(2000);

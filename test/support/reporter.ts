@@ -1,14 +1,14 @@
-import type { Recorder } from "../../src/api/recorder.ts";
+import type { Reporter } from "../../src/api/reporter.ts";
 
 /** Keeps what it is told, in a form that is short to compare. */
-export function fakeRecorder() {
+export function fakeReporter() {
   const [outcomes, errors, watchEnds]: [string[], string[], string[]] = [[], [], []];
-  const recorder: Recorder = {
+  const reporter: Reporter = {
     outcome: ({ target }, { outcome }) => void outcomes.push(target ? `${target.name} ${outcome}` : outcome),
     error: (_, error, namespace) => void errors.push([namespace, (error as Error).message].filter(Boolean).join(": ")),
     watchEnded: (_, reason) => void watchEnds.push(reason),
     lag: () => undefined,
     log: () => undefined,
   };
-  return { recorder, outcomes, errors, watchEnds };
+  return { reporter, outcomes, errors, watchEnds };
 }

@@ -1,6 +1,6 @@
 /** Logs and counts, once, whatever the operator's parts report. */
 import type { Outcome, Verdict } from "../api/outcomes.ts";
-import type { Origin, Recorder, WatchEnd } from "../api/recorder.ts";
+import type { Origin, Reporter, WatchEnd } from "../api/reporter.ts";
 import { messageOf, Warnings, type Logger } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 
@@ -17,7 +17,7 @@ const WORTH_A_WARNING: ReadonlySet<Outcome> = new Set([
 
 const SLOW_WRITE_MS = 1500;
 
-export class Telemetry implements Recorder {
+export class Telemetry implements Reporter {
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #warnings: Warnings;

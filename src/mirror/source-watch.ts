@@ -1,5 +1,5 @@
 /**
- * The informer for the Events of one namespace. It has no store, since `default` can hold a great many and we need each
+ * The Events of one namespace. Unlike an informer it has no store, since `default` can hold a great many and we need each
  * only once. Its watch starts from a version taken before the list, and the two run side by side: nothing falls between
  * them, and new Events need not wait for a long list. That some come twice does no harm.
  */
@@ -17,8 +17,9 @@ import { isAbout } from "./admit.ts";
 export interface SourceHandlers {
   /** `backlog` says that the source came from a list. */
   onSource: (source: Source, backlog: boolean) => void;
-  /** A list waits for this before it begins, and before each source. */
+  /** A list waits for this before it begins. */
   beforeList: () => Promise<void>;
+  /** And for this before each source, unless it returns nothing. */
   room: () => Promise<void> | undefined;
   /** etcd may have lost Events, and mirrors with them. */
   onReset: () => void;
@@ -40,7 +41,7 @@ export function sourceCollections(policies: readonly Policy[]): Collection[] {
   });
 }
 
-export class SourceInformer implements Runnable {
+export class SourceWatch implements Runnable {
   readonly reflector: Reflector;
   readonly #options: ReflectorOptions;
   readonly #handlers: SourceHandlers;
@@ -59,11 +60,11 @@ export class SourceInformer implements Runnable {
       reconcile: (_, signal): Promise<undefined> => this.#listAll(signal),
     });
     this.reflector = new Reflector(options, {
-      relist: async (signal, lastVersion): Promise<string> => {
+      resume: async (signal, lastVersion): Promise<string> => {
         const version = await options.listWatch.currentVersion(signal);
         if (lastVersion !== undefined) handlers.onReset();
         this.#hasVersion = true;
-        this.relist();
+        this.requestList();
         // If we can go on from where we were, we also see the versions that were overwritten meanwhile.
         return lastVersion === undefined || isOlder(version, lastVersion) ? version : lastVersion;
       },
@@ -82,8 +83,8 @@ export class SourceInformer implements Runnable {
     return runAll(signal, this.reflector, this.#lists);
   }
 
-  /** Has every source offered again. */
-  relist(): void {
+  /** Queues a whole list. */
+  requestList(): void {
     if (this.#hasVersion) this.#lists.queue.add({ key: "list", flow: "" });
   }
 
@@ -108,7 +109,7 @@ export class SourceInformer implements Runnable {
     } catch (error) {
       this.#listFailed = true;
       // An expired list is routine. What it had offered costs nothing the second time, so it gets further.
-      if (!signal.aborted && !hasCode(error, 410)) this.#options.recorder.error(this.reflector.name, error);
+      if (!signal.aborted && !hasCode(error, 410)) this.#options.reporter.error(this.reflector.name, error);
       throw error;
     }
   }
@@ -116,7 +117,7 @@ export class SourceInformer implements Runnable {
   /** One Event that we cannot make sense of must not stop the rest. */
   #parse(object: unknown): Source | undefined {
     const { data, error } = eventSchema.safeParse(object);
-    if (error) this.#options.recorder.error(this.reflector.name, error);
+    if (error) this.#options.reporter.error(this.reflector.name, error);
     return data && toSource(data, Date.now());
   }
 }

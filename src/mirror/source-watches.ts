@@ -1,6 +1,6 @@
-/** The source informers that the policies need, and every reason to list the sources again. */
+/** The source watches that the policies need, and every reason to list the sources again. */
 import type { Policy } from "../api/policy.ts";
-import type { Recorder } from "../api/recorder.ts";
+import type { Reporter } from "../api/reporter.ts";
 import type { EventWriter } from "../delivery/writer.ts";
 import type { Client } from "../kube/client.ts";
 import { listWatch, type Collection } from "../kube/list-watch.ts";
@@ -8,15 +8,15 @@ import type { ObjectCache } from "../kube/object-cache.ts";
 import { repeat, sleep, waitAtMost, type Clock } from "../runtime/clock.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
 import type { MirrorController } from "./controller.ts";
-import { sourceCollections, SourceInformer } from "./sources.ts";
+import { sourceCollections, SourceWatch } from "./source-watch.ts";
 
-export interface SourceInformersParts {
+export interface SourceWatchesParts {
   client: Client;
   controller: MirrorController;
   objects: ObjectCache;
   writer: EventWriter;
   clock: Clock;
-  recorder: Recorder;
+  reporter: Reporter;
   resyncIntervalMs: number;
 }
 
@@ -27,9 +27,9 @@ const DEFERRED_GAP_MS = 2000;
 /** A tenant can make the list of mirrors as long as it likes. */
 const MIRRORS_PATIENCE_MS = 10_000;
 
-export class SourceInformers implements Runnable {
-  readonly #parts: SourceInformersParts;
-  readonly #informers = new RunnableSet<SourceInformer>();
+export class SourceWatches implements Runnable {
+  readonly #parts: SourceWatchesParts;
+  readonly #watches = new RunnableSet<SourceWatch>();
   #policies: readonly Policy[] = [];
   /** A list of sources waits for this, so that a source that is mirrored already costs no request. */
   #mirrorsListed = Promise.resolve();
@@ -37,7 +37,7 @@ export class SourceInformers implements Runnable {
   #servedStale = false;
   #staleDueAt = 0;
 
-  constructor(parts: SourceInformersParts) {
+  constructor(parts: SourceWatchesParts) {
     this.#parts = parts;
     parts.objects.onStale(() => (this.#servedStale = true));
   }
@@ -46,35 +46,35 @@ export class SourceInformers implements Runnable {
     const { clock } = this.#parts;
     return runAll(
       signal,
-      this.#informers,
+      this.#watches,
       (group) => repeat(clock, POLL_MS, group, () => this.#resyncIfDue(group)),
       (group) => repeat(clock, POLL_MS, group, () => this.#catchUp(group)),
     );
   }
 
-  values(): SourceInformer[] {
-    return this.#informers.values();
+  values(): SourceWatch[] {
+    return this.#watches.values();
   }
 
-  /** One informer for each source namespace, however many policies read it. A new policy sees the sources that exist. */
+  /** One watch for each source namespace, however many policies read it. A new policy sees the sources that exist. */
   follow(policies: readonly Policy[]): void {
     const started = policies.filter((policy) => !this.#policies.includes(policy));
     this.#policies = policies;
-    const wanted = sourceCollections(policies).map((collection): [string, () => SourceInformer] => [
+    const wanted = sourceCollections(policies).map((collection): [string, () => SourceWatch] => [
       JSON.stringify([collection.namespace, collection.query]),
-      (): SourceInformer => this.#newInformer(collection),
+      (): SourceWatch => this.#newWatch(collection),
     ]);
-    this.#informers.keep(new Map(wanted));
-    for (const informer of this.values()) {
-      const { namespace = "" } = informer.reflector.collection;
-      if (started.some(({ spec }) => spec.source.namespaces.includes(namespace))) informer.relist();
+    this.#watches.keep(new Map(wanted));
+    for (const watch of this.values()) {
+      const { namespace = "" } = watch.reflector.collection;
+      if (started.some(({ spec }) => spec.source.namespaces.includes(namespace))) watch.requestList();
     }
   }
 
-  #newInformer(collection: Collection): SourceInformer {
-    const { client, controller, objects, clock, recorder } = this.#parts;
-    return new SourceInformer(
-      { listWatch: listWatch(client, collection), clock, recorder },
+  #newWatch(collection: Collection): SourceWatch {
+    const { client, controller, objects, clock, reporter } = this.#parts;
+    return new SourceWatch(
+      { listWatch: listWatch(client, collection), clock, reporter },
       {
         onSource: controller.enqueue.bind(controller),
         room: controller.room.bind(controller),
@@ -86,18 +86,18 @@ export class SourceInformers implements Runnable {
     );
   }
 
-  /** Mends what no watch of ours reports: a deleted or edited mirror, an opt-out withdrawn, a refusal lifted. */
+  /** The resync is a list from the server. It mends what no watch of ours reports: a deleted or edited mirror, an opt-out withdrawn, a refusal lifted. */
   async #resyncIfDue(signal: AbortSignal): Promise<void> {
-    const { client, controller, writer, clock, recorder, resyncIntervalMs } = this.#parts;
+    const { client, controller, writer, clock, reporter, resyncIntervalMs } = this.#parts;
     if (clock.now() < this.#resyncDueAt) return;
     this.#resyncDueAt = clock.now() + resyncIntervalMs;
     const listed = writer.refresh(client, signal).catch((error: unknown) => {
-      if (!signal.aborted) recorder.error("list of mirrors", error);
+      if (!signal.aborted) reporter.error("list of mirrors", error);
       if (!writer.store.hasSynced) this.#resyncDueAt = clock.now() + STALE_GAP_MS;
     });
     this.#mirrorsListed = waitAtMost(clock, MIRRORS_PATIENCE_MS, listed);
     controller.deferred.clear();
-    this.#relist();
+    this.#requestLists();
     await listed;
   }
 
@@ -106,25 +106,25 @@ export class SourceInformers implements Runnable {
     const { controller, clock } = this.#parts;
     if (this.#servedStale && clock.now() >= this.#staleDueAt) {
       [this.#servedStale, this.#staleDueAt] = [false, clock.now() + STALE_GAP_MS];
-      this.#relist();
+      this.#requestLists();
     }
 
     const isDue = controller.takeDeferred();
     if (!isDue) return;
-    for (const informer of this.values()) {
+    for (const watch of this.values()) {
       try {
-        await informer.list((source) => {
+        await watch.list((source) => {
           controller.enqueue(source, true, isDue);
         }, signal);
       } catch {
         // A whole list has its own retries, and reports the error if it lasts.
-        informer.relist();
+        watch.requestList();
       }
     }
     await sleep(clock, DEFERRED_GAP_MS, signal);
   }
 
-  #relist(): void {
-    for (const informer of this.values()) informer.relist();
+  #requestLists(): void {
+    for (const watch of this.values()) watch.requestList();
   }
 }

@@ -11,8 +11,8 @@ export interface Origin {
 
 export type WatchEnd = "timeout" | "expired" | "reset" | "error";
 
-/** Where every part reports what it did. Behind it are the logs and the metrics. */
-export interface Recorder {
+/** Where every part reports what it did. Behind it are the logs and the metrics: it writes no Events. */
+export interface Reporter {
   /** `text` is what a dry run would have written. */
   outcome(origin: Origin, verdict: Verdict, text?: string): void;
   /** From receiving a source to having written its mirror. */
