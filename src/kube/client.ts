@@ -114,18 +114,28 @@ export class Client {
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       const outgoing = (this.#credentials.server.protocol === "http:" ? http : https).request(
-        { agent, hostname, port, method: METHODS[verb], path: prefix + pathOf(request), headers, signal },
+        { agent, hostname, port, method: METHODS[verb], path: prefix + pathOf(request), headers },
         (incoming) => {
           resolve((response = incoming));
         },
       );
-      const cancelTimeout = systemClock.after(timeoutMs, () => {
-        const error = new TimeoutError(request, timeoutMs);
+      const giveUp = (error: Error): void => {
         (response ?? outgoing).destroy(error);
         // A request that still waits for a proxy's tunnel says nothing when it is destroyed.
         reject(error);
+      };
+      const cancelTimeout = systemClock.after(timeoutMs, () => {
+        giveUp(new TimeoutError(request, timeoutMs));
       });
-      outgoing.on("close", cancelTimeout).on("error", reject);
+      // Not Node's own `signal`: aborted just as the response ends, that raises an error on a socket with no listener.
+      const abort = (): void => {
+        giveUp(new Error("the request was given up"));
+      };
+      signal?.addEventListener("abort", abort);
+      outgoing.on("error", reject).on("close", () => {
+        cancelTimeout();
+        signal?.removeEventListener("abort", abort);
+      });
       outgoing.end(body && JSON.stringify(body));
     });
   }
