@@ -50,9 +50,11 @@ export function hasHolds(policy: Policy): policy is HoldPolicy {
 }
 
 /** The labels that these policies' selectors read, which are all that we keep of any object's. */
-export function labelKeysOf(policies: readonly Policy[], field: "selector" | "namespaceSelector"): string[] {
-  const keys = policies.flatMap(({ spec }) => {
-    const { matchLabels = {}, matchExpressions = [] } = spec.target[field];
+export function labelKeysOf(policies: readonly Policy[], field?: "selector" | "namespaceSelector"): string[] {
+  const selectors = policies.flatMap(({ spec: { target } }) =>
+    field ? [target[field]] : [target.selector, target.namespaceSelector],
+  );
+  const keys = selectors.flatMap(({ matchLabels = {}, matchExpressions = [] }) => {
     return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
   });
   return [...new Set(keys)].sort();

@@ -48,7 +48,8 @@ export class ObjectCache implements Runnable {
 
   /** One watch for each target kind, however many policies share it. */
   follow(policies: readonly Policy[]): void {
-    this.#parts.reader.keepLabels(labelKeysOf(policies, "selector"));
+    // Of both selectors, since the reader also answers for the namespaces that the informer lacks.
+    this.#parts.reader.keepLabels(labelKeysOf(policies));
     const resources = policies.flatMap(({ kinds, holds }) =>
       holds ? [] : kinds.flatMap(({ resource }) => resource ?? []),
     );

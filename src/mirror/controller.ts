@@ -15,7 +15,7 @@ import { sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { Cond } from "../runtime/signals.ts";
 import { excludedBy } from "./admit.ts";
-import { DeferredSources } from "./deferred.ts";
+import { DeferredSources, type IsDue } from "./deferred.ts";
 import { noticesFor, type Failure, type Gathering } from "./notices.ts";
 import { Pacer } from "./pacer.ts";
 
@@ -31,6 +31,8 @@ interface Received {
   source: Source;
   /** Those that admit it and are not done with it. */
   policies: readonly Policy[];
+  /** For a source that is offered again because some of its work was deferred. */
+  only?: IsDue;
   /** By the wall clock, for its age, and by ours. */
   nowMs: number;
   receivedAt: number;
@@ -40,16 +42,18 @@ interface Received {
 }
 
 const WORKERS = 16;
+/** For each class of sources. */
 const MAX_BYTES = 16 * 1024 * 1024;
-/** A list is read no further ahead than this, which is about a page. */
+/** A list is read no further ahead than this many bytes of short messages, which is about a page. */
 const BACKLOG_BYTES = 512 * 1024;
 const WAIT_FOR_DELIVERY_MS = 250;
-/** Messages over this length share one flow, so that any number of them take one turn in a round. */
+/** Messages over this length can be slow to read. Any number of them take one turn in a round, and none of the others' room. */
 const LONG_MESSAGE = 4096;
 const TIME_SLICE_MS = 20;
 const MAX_PAUSE_MS = 500;
-/** Stands for the tenant when it is this controller that has no room. */
-const OURSELVES = "";
+
+/** The two classes of sources. Each stands for the tenant when it is this controller that has no room. */
+type SizeClass = "short messages" | "long messages";
 
 const DEFERRED: Verdict = { outcome: "Deferred", why: "too much is waiting; the source will be listed again" };
 
@@ -60,7 +64,7 @@ export class MirrorController {
   readonly #received = new Map<string, Received>();
   readonly #drained = new Cond();
   readonly #pacer: Pacer;
-  #bytes = 0;
+  readonly #bytes: Record<SizeClass, number> = { "short messages": 0, "long messages": 0 };
   #backlogBytes = 0;
   #stopped = false;
 
@@ -82,7 +86,7 @@ export class MirrorController {
   }
 
   /** Queues the source if a policy admits it. It never waits, so nothing holds up a watch. */
-  enqueue(source: Source, backlog: boolean, only?: (origin: Origin) => boolean): void {
+  enqueue(source: Source, backlog: boolean, only?: IsDue): void {
     const { clock, policies: all } = this.#parts;
     const policies = [...all.active].filter(
       (policy) => !excludedBy(source, policy) && (only?.({ policy, source }) ?? true),
@@ -90,21 +94,22 @@ export class MirrorController {
     if (policies.length === 0) return;
     const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
     const earlier = this.#received.get(key);
-    if (!earlier && this.#bytes > MAX_BYTES) {
-      for (const policy of policies) this.#defer(OURSELVES, { policy, source });
+    if (!earlier && this.#bytes[classOf(source)] > MAX_BYTES) {
+      for (const policy of policies) this.#defer(classOf(source), { policy, source });
       return;
     }
 
     this.#store(key, {
       source,
       policies: earlier ? [...new Set([...earlier.policies, ...policies])] : policies,
+      only: earlier ? only && earlier.only && either(earlier.only, only) : only,
       nowMs: earlier?.nowMs ?? Date.now(),
       receivedAt: earlier?.receivedAt ?? clock.now(),
       backlog: backlog && (earlier?.backlog ?? true),
       bytes: sizeOf(source),
       failure: earlier?.failure,
     });
-    const flow = source.message.length > LONG_MESSAGE ? "long messages" : source.subject.name;
+    const flow = classOf(source) === "long messages" ? "long messages" : source.subject.name;
     this.loop.queue.add({ key, flow }, backlog);
   }
 
@@ -115,10 +120,12 @@ export class MirrorController {
   }
 
   /** See `DeferredSources`. */
-  takeDeferred(): ((origin: Origin) => boolean) | undefined {
+  takeDeferred(): IsDue | undefined {
     const { delivery } = this.#parts;
     return this.deferred.takeDue((tenant) =>
-      tenant === OURSELVES ? this.#bytes < MAX_BYTES / 4 : delivery.hasRoomFor(tenant),
+      tenant === "short messages" || tenant === "long messages"
+        ? this.#bytes[tenant] < MAX_BYTES / 4
+        : delivery.hasRoomFor(tenant),
     );
   }
 
@@ -137,8 +144,8 @@ export class MirrorController {
     const [failure] = failures;
     if (!failure) return undefined;
     // What fails must not take the room of what does not.
-    if (this.#bytes > MAX_BYTES / 2) {
-      for (const origin of failures) this.#defer(OURSELVES, origin);
+    if (this.#bytes[classOf(received.source)] > MAX_BYTES / 2) {
+      for (const origin of failures) this.#defer(classOf(received.source), origin);
       return undefined;
     }
     const policies = [...new Set(failures.map(({ policy }) => policy))];
@@ -146,7 +153,7 @@ export class MirrorController {
     throw failure.error;
   }
 
-  async #submitNotices({ source, policies, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
+  async #submitNotices({ source, policies, only, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
     const { policies: all, objects, nodePods, delivery, clock, reporter } = this.#parts;
     for (const policy of policies) if (!all.active.has(policy)) reporter.outcome({ policy, source }, SUPERSEDED);
     const current = policies.filter((policy) => all.active.has(policy));
@@ -165,6 +172,7 @@ export class MirrorController {
     let sliceStartedAt = clock.now();
     for await (const results of noticesFor(source, current, facts)) {
       for (const result of results) {
+        if (only?.(result) === false) continue;
         if (result.action === "fail") failures.push(result);
         else if (result.action === "skip") reporter.outcome(result, result);
         else if (!delivery.submit(result, receivedAt, backlog)) this.#defer(result.target.namespace, result);
@@ -188,13 +196,22 @@ export class MirrorController {
       [this.#received.get(key), -1],
       [received, 1],
     ] as const) {
-      this.#bytes += sign * (entry?.bytes ?? 0);
-      if (entry?.backlog) this.#backlogBytes += sign * entry.bytes;
+      if (!entry) continue;
+      this.#bytes[classOf(entry.source)] += sign * entry.bytes;
+      if (entry.backlog && classOf(entry.source) === "short messages") this.#backlogBytes += sign * entry.bytes;
     }
     if (received) this.#received.set(key, received);
     else this.#received.delete(key);
     if (this.#backlogBytes < BACKLOG_BYTES / 2) this.#drained.broadcast();
   }
+}
+
+function classOf({ message }: Source): SizeClass {
+  return message.length > LONG_MESSAGE ? "long messages" : "short messages";
+}
+
+function either(a: IsDue, b: IsDue): IsDue {
+  return (origin) => a(origin) || b(origin);
 }
 
 /** The source's other strings are the Event's. */

@@ -38,7 +38,7 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
   if (policy.spec.suspend) return { reason: "Suspended", message: "Nothing is mirrored until spec.suspend is false." };
 
   const unknown = unknownKinds(policy, discovery).map(describeProblem);
-  if (policy.spec.find.podsOnNode) await discovery.learn(CLAIM_KINDS, []);
+  if (nodeFinderOf(policy)) await discovery.learn(CLAIM_KINDS, []);
   const missing: string[] = [];
   // One after another: no mirror waits for these, and side by side each review would open a connection.
   for (const need of needsOf(policy, discovery.resources)) missing.push(...(await missingRule(need, permissions)));
@@ -99,8 +99,8 @@ function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource
     if (resource) needs.push({ field: "spec.target.kinds", resource, verbs: ["get"], helpful });
   }
   needs.push({ field: "spec.target", resource: NAMESPACE, verbs: ["get"], helpful });
-  if (spec.find.podsOnNode) {
-    const field = "spec.find.podsOnNode";
+  const field = nodeFinderOf({ spec });
+  if (field) {
     needs.push({ field, resource: POD, verbs: ["list"] });
     for (const resource of served.filter(({ kind, group }) => isClaim(kind, group))) {
       const isAdmitted = sourceKinds.length === 0 || sourceKinds.some(({ kind }) => kind === resource.kind);
@@ -109,6 +109,12 @@ function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource
   }
   if (!spec.dryRun) needs.push({ field: "spec.mirror", resource: EVENT, verbs: ["get", "create", "update"] });
   return needs;
+}
+
+/** The field that has the policy list the pods on a node, if one does. */
+function nodeFinderOf({ spec: { find } }: Pick<Policy, "spec">): string | undefined {
+  if (find.podsOnNode) return "spec.find.podsOnNode";
+  return find.patterns.some(({ regex }) => !regex.includes("<namespace>")) ? "spec.find.patterns" : undefined;
 }
 
 async function missingRule(

@@ -29,6 +29,8 @@ export interface LoopOptions {
 interface Flow {
   running: number;
   slow: boolean;
+  /** The keys that are taking long, or did and failed. While there is one, no quick key makes the flow fast again. */
+  hung: Set<string>;
   /** In a row, whatever the keys. */
   failures: number;
   cancelPause?: () => void;
@@ -111,13 +113,14 @@ export class ControllerLoop {
   async #process(request: Request, signal: AbortSignal): Promise<void> {
     const { clock, reconcile } = this.#options;
     const startedAt = clock.now();
-    const flow = this.#flows.get(request.flow) ?? { running: 0, slow: false, failures: 0 };
+    const flow = this.#flows.get(request.flow) ?? { running: 0, slow: false, hung: new Set<string>(), failures: 0 };
     this.#flows.set(request.flow, flow);
     flow.running++;
     this.#running.set(request, startedAt);
     if (flow.slow) this.#slow.add(request);
     const cancelTimer = clock.after(SLOW_MS, () => {
       flow.slow = true;
+      flow.hung.add(request.key);
       this.#slow.add(request);
       this.queue.changed.broadcast();
     });
@@ -125,6 +128,7 @@ export class ControllerLoop {
     try {
       this.queue.done(request, (await reconcile(request, signal))?.requeueAfterMs);
       flow.failures = 0;
+      flow.hung.delete(request.key);
     } catch (error) {
       const retryAfterMs = retryAfterOf(error);
       this.queue.failed(request, retryAfterMs);
@@ -134,7 +138,7 @@ export class ControllerLoop {
 
     cancelTimer();
     flow.running--;
-    flow.slow = clock.now() - startedAt >= SLOW_MS;
+    flow.slow = flow.hung.size > 0 || clock.now() - startedAt >= SLOW_MS;
     this.#running.delete(request);
     this.#slow.delete(request);
     if (!this.queue.hasFlow(request.flow)) this.#flows.delete(request.flow);

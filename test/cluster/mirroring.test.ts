@@ -416,3 +416,18 @@ test("a backlog at full speed takes about one request for each mirror, and nothi
   );
   assert.ok((await operator.metric("api_requests_total")) < 1100);
 });
+
+test("a namespaceSelector holds while namespaces are read one by one", async (t) => {
+  const proxy = await cluster.proxy(t);
+  proxy.rule = ({ url }) => (url.startsWith("/api/v1/namespaces?") ? { status: 403 } : undefined);
+  const namespaceSelector = { matchExpressions: [{ key: "team", operator: "NotIn", values: ["x"] }] };
+  const { operator } = await cluster.mirroring(t, { target: { namespaceSelector } }, { proxy });
+  const [excluded, other] = [
+    await cluster.api.create(aPod(await cluster.tenant({ labels: { team: "x" } }), "web")),
+    await cluster.pod(),
+  ];
+
+  await outcomeOf(operator, await cluster.block(excluded), "NotSelected");
+  await cluster.block(other);
+  await cluster.mirrorOn(other);
+});

@@ -44,7 +44,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   // One time for every source, so that each object is read once however many Events name it.
   const since = clock.now();
   const objects = new ObjectReader(client, clock);
-  objects.keepLabels([...labelKeysOf(policies, "selector"), ...labelKeysOf(policies, "namespaceSelector")]);
+  objects.keepLabels(labelKeysOf(policies));
   const namespaceExists = async (name: string): Promise<boolean> => {
     try {
       return Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since }));

@@ -187,3 +187,25 @@ test("when is not run on the watch, and a slow one is followed by a rest that ev
   const [first = 0, second = 0, third = 0] = startedAt;
   assert.ok(second - first >= 400 && third - second >= 400, startedAt.join());
 });
+
+test("of a source that was deferred in part, only the rest is offered again", async (t) => {
+  const { clock, controller, delivery, submitted } = start(t, named("p"));
+  const source = version("pods a/x, a/y, a/z");
+  const { submit } = delivery;
+  for (let round = 1; round <= 3; round++) {
+    delivery.submit = (notice) => submitted.length < round && submit(notice);
+    controller.enqueue(source, true, controller.takeDeferred());
+    await clock.advance(1);
+  }
+  assert.deepEqual([submitted, controller.takeDeferred()], [["p a/x", "p a/y", "p a/z"], undefined]);
+});
+
+test("long messages that wait hold up no list, and take none of the room of short ones", async (t) => {
+  const { clock, controller, delivery, submitted, outcomes } = start(t, named("p"));
+  delivery.isBusy = true;
+  for (let n = 0; n < 100; n++) controller.enqueue(version("x".repeat(200_000), "1", `long${n}`), true);
+  assert.deepEqual([controller.room(), outcomes.includes("Deferred")], [undefined, true]);
+  controller.enqueue(version("pod a/x"), false);
+  await clock.advance(1);
+  assert.deepEqual(submitted, ["p a/x"]);
+});

@@ -130,6 +130,18 @@ test("flows that hang give up their workers after a second, and never get them b
   }
 });
 
+test("a quick key does not make a flow fast again while another of its keys hangs", async (t) => {
+  const hangs = (key: string) => key.endsWith("0");
+  const { clock, loop, add } = start(t, { workersPerFlow: 2, takesMs: (key) => (hangs(key) ? 60_000 : 10) });
+  add("a0");
+  await clock.advance(2000);
+  add("a1");
+  await clock.advance(100);
+  add("a10 a20 a30");
+  await clock.advance(1);
+  assert.deepEqual([loop.queue.depth.ready, loop.healthyDepth], [2, 0]);
+});
+
 test("when everything hangs, no more than four times the workers are in flight", async (t) => {
   const { clock, loop, add } = start(t, { workers: 2, takesMs: () => 60_000 });
   for (const flow of "abcdefghijklmnop") add(`${flow}1`);
