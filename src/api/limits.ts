@@ -11,6 +11,8 @@ export const LIMITS = {
   /** What the operator keeps of a pod's labels, and the largest selector of a budget that it reads, for holds. */
   labelBytes: 4096,
   selectorBytes: 16 * 1024,
+  /** Of the budgets that overlap on one pod, so many count as holders. */
+  budgetsPerPod: 16,
   expressionLength: 1024,
   /** For `source.when` on one Event. */
   expressionMs: 250,

@@ -36,6 +36,8 @@ export async function holds(flags: HoldsFlags): Promise<number> {
     ).finally(() => {
       faults.print();
     });
+    if (flags.at === undefined)
+      snapshot.notes.push("Judged as of now. If the file is older, give --at the time it was saved.");
     // Part of a cluster would give an answer that looks whole.
     return faults.errors > 0 ? EXIT.usage : exitCode(await answer(snapshot, question, flags));
   }

@@ -35,7 +35,7 @@ export async function main(argv: readonly string[]): Promise<number> {
       "the namespace (default: the context's; with -f, --by node or --all-nodes, all)",
     ).argParser(parseNamespace),
     new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold").conflicts("namespace"),
-    new Option("--by <what>", "node lists the due nodes, held or not")
+    new Option("--by <what>", "for tables: node lists the due nodes, held or not")
       .choices(["namespace", "node"])
       .default("namespace"),
     new Option("--all-nodes", "also judge the nodes that nobody wants gone yet, as before an upgrade"),

@@ -76,12 +76,12 @@ export class Delivery implements Runnable {
     return request !== undefined;
   }
 
-  /** Takes back a notice that is no longer true, unless its write has begun. */
-  withdraw(notice: Notice): void {
+  /** Takes back a notice that is no longer true, unless its write has begun. Returns whether it was still waiting. */
+  withdraw(notice: Notice): boolean {
     const request = requestFor(notice);
-    for (const pending of this.#pending.get(request)) {
-      if (pending.notice.live?.uid === notice.live?.uid) this.#pending.remove(request, pending);
-    }
+    const pending = this.#pending.get(request).find((it) => it.notice.live?.uid === notice.live?.uid);
+    if (pending) this.#pending.remove(request, pending);
+    return pending !== undefined;
   }
 
   hasRoomFor(namespace: string): boolean {

@@ -4,7 +4,7 @@ import type { Policy } from "../api/policy.ts";
 import { selects } from "../api/selector.ts";
 import type { Owner } from "../delivery/owners.ts";
 import { toldKey } from "./events.ts";
-import type { Pod } from "./objects.ts";
+import type { Owners } from "./owners.ts";
 import type { Block } from "./rules.ts";
 
 export interface Listener extends Owner {
@@ -17,7 +17,7 @@ export interface Listener extends Owner {
 export function audienceOf(
   blocks: readonly Block[],
   policy: Policy,
-  ownerOf: (pod: Pod) => Owner | undefined,
+  owners: Pick<Owners, "of">,
 ): Map<string, Listener> {
   const { owner: mode, selector } = policy.spec.target;
   const audience = new Map<string, Listener>();
@@ -39,13 +39,13 @@ export function audienceOf(
       namespace: holder.namespace,
       name: holder.name,
     };
-    const owner = mode === "None" ? undefined : ownerOf(pod);
+    const owner = mode === "None" ? undefined : owners.of(pod);
     const isKindSelected = policy.kinds.some((kind) => kind.resource === resource);
 
     // Delivery judges the holder's own opt-out and labels, and reports them.
     add({ target, resource, live: holder }, false, isKindSelected && !(owner && mode === "Only") ? block : undefined);
     const isHeard = isKindSelected && !holder.optedOut && !pod.optedOut && selects(selector, holder.labels);
-    if (owner) add(owner, true, isHeard ? block : undefined);
+    if (owner && owner !== "unknown") add(owner, true, isHeard ? block : undefined);
   }
   return audience;
 }

@@ -1,5 +1,6 @@
-import { selects } from "../api/selector.ts";
 import { groupBy } from "../api/collections.ts";
+import { LIMITS } from "../api/limits.ts";
+import { selects } from "../api/selector.ts";
 import type { Budget, Pod } from "./objects.ts";
 
 /** Finds a pod's budgets without trying them all: each is filed under the rarest label that it requires. */
@@ -10,22 +11,33 @@ export class BudgetIndex {
     const required = ({ namespace, selector }: Budget): string[] => labelKeys(namespace, selector.matchLabels);
     const uses = groupBy(budgets.flatMap(required), (key) => key);
     const rarest = (a: string, b: string): string => ((uses.get(b)?.length ?? 0) < (uses.get(a)?.length ?? 0) ? b : a);
-    this.#byLabel = groupBy(budgets, (budget) => {
+    this.#byLabel = groupBy(budgets.toSorted(byName), (budget) => {
       const keys = required(budget);
       return keys.length > 0 ? keys.reduce(rarest) : budget.namespace;
     });
   }
 
-  /** By name. */
+  /** By name, and no more than the limit: a tenant can make every budget select every pod. */
   selecting(pod: Pod): Budget[] {
-    return [pod.namespace, ...labelKeys(pod.namespace, pod.labels)]
-      .flatMap((key) => this.#byLabel.get(key) ?? [])
-      .filter(({ selector }) => selects(selector, pod.labels))
-      .filter(
-        ({ selector }) => !pod.hasMoreLabels || (selector.matchExpressions ?? []).every(({ key }) => key in pod.labels),
-      )
-      .sort((a, b) => (a.name < b.name ? -1 : 1));
+    const found: Budget[] = [];
+    for (const key of [pod.namespace, ...labelKeys(pod.namespace, pod.labels)]) {
+      for (const budget of this.#byLabel.get(key) ?? []) {
+        if (found.length === LIMITS.budgetsPerPod) break;
+        if (surelySelects(budget, pod)) found.push(budget);
+      }
+    }
+    return found.sort(byName);
   }
+}
+
+function surelySelects({ selector }: Budget, { labels, hasMoreLabels }: Pod): boolean {
+  return (
+    selects(selector, labels) && (!hasMoreLabels || (selector.matchExpressions ?? []).every(({ key }) => key in labels))
+  );
+}
+
+function byName(a: Budget, b: Budget): number {
+  return a.name < b.name ? -1 : 1;
 }
 
 function labelKeys(namespace: string, labels: Readonly<Record<string, string>> = {}): string[] {

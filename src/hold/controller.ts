@@ -9,7 +9,7 @@ import type { HoldGauges, Reporter } from "../api/reporter.ts";
 import { selects } from "../api/selector.ts";
 import type { Delivery } from "../delivery/delivery.ts";
 import type { EventStore } from "../delivery/event-store.ts";
-import { ancestryOf, type Owner, type Readers } from "../delivery/owners.ts";
+import type { Readers } from "../delivery/owners.ts";
 import { sleep } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
@@ -19,8 +19,8 @@ import { decide, silencedAmong } from "./decide.ts";
 import { duesOf, earliest, earliestOf, type Due } from "./due.ts";
 import { toldIn } from "./events.ts";
 import type { ClusterHandlers, ClusterView } from "./informers.ts";
-import type { Pod } from "./objects.ts";
 import { Outbox } from "./outbox.ts";
+import { Owners } from "./owners.ts";
 import { blocksOn, type Block } from "./rules.ts";
 import { nodeCount } from "./sentence.ts";
 
@@ -35,14 +35,13 @@ export interface HoldControllerParts<Cluster> extends Readers {
 /** What is kept of a namespace for as long as it has holds or notices. */
 interface Tenant {
   outbox: Outbox;
-  /** The top owner above each pod's own controller, by that controller's uid. */
-  owners: Map<string, Owner | undefined>;
+  owners: Owners;
   silenced: ReadonlySet<string>;
   gauges: HoldGauges["held"];
 }
 
 const NOT_CURRENT_MS = 1000;
-const OWNER_RETRY_MS = 10_000;
+const TIME_SLICE_MS = 10;
 
 export class HoldController<Cluster extends ClusterView & Runnable> implements Runnable {
   readonly loop: ControllerLoop;
@@ -57,7 +56,7 @@ export class HoldController<Cluster extends ClusterView & Runnable> implements R
   constructor(parts: HoldControllerParts<Cluster>) {
     const { clock, events } = (this.#parts = parts);
     this.#nowMs = parts.nowMs ?? Date.now;
-    const options = { clock, workers: 4, workersPerFlow: 1 };
+    const options = { clock, workers: 8, workersPerFlow: 1 };
     this.loop = new ControllerLoop({ ...options, reconcile: ({ key }): Promise<Result> => this.#reconcile(key) });
     this.#nodeLoop = new ControllerLoop({
       ...options,
@@ -132,75 +131,71 @@ export class HoldController<Cluster extends ClusterView & Runnable> implements R
     const { delivery, events, clock } = this.#parts;
     const tenant: Tenant = this.#tenants.get(namespace) ?? {
       outbox: new Outbox(delivery, clock),
-      owners: new Map(),
+      owners: new Owners(),
       silenced: new Set(),
       gauges: [],
     };
     if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
 
-    const startedAt = clock.now();
-    const blocks = this.#blocksIn(namespace);
+    const blocks = await this.#blocksIn(namespace);
     tenant.gauges = [...blocks].flatMap(([policy, ofPolicy]) => gaugesOf(policy, namespace, ofPolicy));
     this.#tenants.set(namespace, tenant);
     if (this.cluster && !events.hasSynced) return { requeueAfterMs: NOT_CURRENT_MS };
-    const rulesMs = clock.now() - startedAt;
 
-    const foundAll = await this.#findOwners(tenant, namespace, blocks);
+    const concerned = [...blocks].flatMap(([policy, ofPolicy]) =>
+      policy.spec.target.owner === "None" ? [] : ofPolicy,
+    );
+    const ownersMs = await tenant.owners.find(
+      concerned.map(({ pod }) => pod),
+      this.#parts,
+      (error) => {
+        this.#parts.reporter.error("owner", error, namespace);
+      },
+    );
     if (this.cluster && !this.cluster.isCurrent) return { requeueAfterMs: NOT_CURRENT_MS };
 
-    const [nowMs, told] = [this.#nowMs(), toldIn(events.in(namespace))];
-    const ownerOf = ({ controller }: Pod): Owner | undefined => controller && tenant.owners.get(controller.uid);
+    const [startedAt, nowMs, told] = [clock.now(), this.#nowMs(), toldIn(events.in(namespace))];
+    const { owners } = tenant;
     const audiences = new Map(
-      Array.from(blocks, ([policy, ofPolicy]) => [policy, audienceOf(ofPolicy, policy, ownerOf)]),
+      Array.from(blocks, ([policy, ofPolicy]) => [policy, audienceOf(ofPolicy, policy, owners)]),
     );
     const silenced = (tenant.silenced = silencedAmong([...audiences.values()], told, tenant.silenced));
-    const plans = Array.from(audiences, ([policy, audience]) => {
-      const knowsOwners = foundAll && policy.spec.target.owner !== "None";
-      return decide(policy, { audience, told, silenced, knowsOwners, nowMs });
-    });
+    const plans = Array.from(audiences, ([policy, audience]) =>
+      decide(policy, { audience, told, silenced, owners, nowMs }),
+    );
     const outboxMs = tenant.outbox.sync(new Map(plans.flatMap(({ notices }) => [...notices])));
     if (tenant.gauges.length + silenced.size === 0 && outboxMs === undefined) this.#tenants.delete(namespace);
+    await this.#rest(startedAt);
 
-    // A very large namespace that never rests gets a small share of the event loop.
-    if (rulesMs > 5) await sleep(clock, Math.min(4 * rulesMs, 500));
     const annotationEndsMs = earliestOf([...blocks.values()].flat(), ({ holder }) =>
       holder.kind === "Pod" ? holder.protectedUntilMs : undefined,
     );
     const wakeAtMs = earliest(annotationEndsMs, ...plans.map((plan) => plan.wakeAtMs));
-    return {
-      requeueAfterMs: earliest(wakeAtMs && wakeAtMs - this.#nowMs(), outboxMs, foundAll ? undefined : OWNER_RETRY_MS),
-    };
+    return { requeueAfterMs: earliest(wakeAtMs && wakeAtMs - this.#nowMs(), outboxMs, ownersMs) };
   }
 
-  #blocksIn(namespace: string): Map<HoldPolicy, Block[]> {
+  async #blocksIn(namespace: string): Promise<Map<HoldPolicy, Block[]>> {
+    let startedAt = this.#parts.clock.now();
     const budgets = new BudgetIndex([...(this.cluster?.budgetsIn(namespace) ?? [])]);
-    const byNode = [...groupBy(this.cluster?.podsIn(namespace) ?? [], ({ nodeName }) => nodeName)];
-    return new Map(
-      this.#policies.map((policy) => [
-        policy,
-        byNode.flatMap(([node, pods]) => blocksOn(this.#duesOf(node, policy), pods, budgets, this.#nowMs())),
-      ]),
-    );
+    const byNode = groupBy(this.cluster?.podsIn(namespace) ?? [], ({ nodeName }) => nodeName);
+    const blocks = new Map<HoldPolicy, Block[]>();
+    for (const policy of this.#policies) {
+      const found: Block[][] = [];
+      for (const [node, pods] of byNode) {
+        found.push(blocksOn(this.#duesOf(node, policy), pods, budgets, this.#nowMs()));
+        if (this.#parts.clock.now() - startedAt > TIME_SLICE_MS) startedAt = await this.#rest(startedAt);
+      }
+      blocks.set(policy, found.flat());
+    }
+    return blocks;
   }
 
-  /** An owner is sought once for as long as its pods hold. Returns false if some could not be read. */
-  async #findOwners(tenant: Tenant, namespace: string, blocks: ReadonlyMap<HoldPolicy, Block[]>): Promise<boolean> {
-    const concerned = [...blocks].flatMap(([policy, ofPolicy]) =>
-      policy.spec.target.owner === "None" ? [] : ofPolicy,
-    );
-    const known = tenant.owners;
-    tenant.owners = new Map();
-    let foundAll = true;
-    for (const [uid, [{ pod }]] of groupBy(concerned, ({ pod }) => pod.controller?.uid)) {
-      try {
-        if (uid)
-          tenant.owners.set(uid, known.has(uid) ? known.get(uid) : (await ancestryOf(pod, namespace, this.#parts)).top);
-      } catch (error) {
-        this.#parts.reporter.error("owner", error, namespace);
-        foundAll = false;
-      }
-    }
-    return foundAll;
+  /** However large a namespace is and however often it changes, it gets a third of the event loop. Returns the time. */
+  async #rest(startedAt: number): Promise<number> {
+    const { clock } = this.#parts;
+    const elapsedMs = clock.now() - startedAt;
+    if (elapsedMs > TIME_SLICE_MS) await sleep(clock, 2 * elapsedMs);
+    return clock.now();
   }
 }
 

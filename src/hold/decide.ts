@@ -9,6 +9,7 @@ import { expand } from "../delivery/wording.ts";
 import type { Listener } from "./audience.ts";
 import { earliest, earliestOf } from "./due.ts";
 import { holdWording, standing, type Told } from "./events.ts";
+import type { Owners } from "./owners.ts";
 import { endedSentence, holdingSentence, mostUrgent, type Blocks } from "./sentence.ts";
 
 /** A reminder says nothing new, so it may wait behind what does. */
@@ -26,8 +27,7 @@ export interface HoldFacts {
   told: ReadonlyMap<string, Told>;
   /** Those that had opted out when they last held. They hear of no end, also once they are gone and cannot be asked. */
   silenced: ReadonlySet<string>;
-  /** Every pod's owner was sought. If not, an owner who seems to have no holds may have some. */
-  knowsOwners: boolean;
+  owners: Pick<Owners, "isComplete" | "missing">;
   nowMs: number;
 }
 
@@ -42,7 +42,7 @@ export function silencedAmong(
   return new Set([...told.keys()].filter((key) => standing(told.get(key)) && isSilenced(key)));
 }
 
-export function decide(policy: HoldPolicy, { audience, told, silenced, knowsOwners, nowMs }: HoldFacts): Plan {
+export function decide(policy: HoldPolicy, { audience, told, silenced, owners, nowMs }: HoldFacts): Plan {
   const plan: Plan = { notices: new Map() };
 
   for (const [key, listener] of audience) {
@@ -57,12 +57,15 @@ export function decide(policy: HoldPolicy, { audience, told, silenced, knowsOwne
     else plan.wakeAtMs = earliest(plan.wakeAtMs, dueAtMs);
   }
 
+  // Anything but a budget may have been told as an owner, and only the owners of the holding pods can say that it is none.
+  const missing = owners.missing();
+  const isSurelyOver = ({ kind, uid }: Mirror["target"]): boolean =>
+    kind === "PodDisruptionBudget" ||
+    (policy.spec.target.owner === "None" ? kind === "Pod" : owners.isComplete && !missing.has(uid));
   for (const [key, events] of told) {
     const holding = standing(events);
     if (holding?.policy !== policy.name || audience.has(key) || silenced.has(key)) continue;
-    if (knowsOwners || holding.target.kind === "PodDisruptionBudget" || holding.target.kind === "Pod") {
-      plan.notices.set(key, endedNotice(policy, holding, events.ended, nowMs));
-    }
+    if (isSurelyOver(holding.target)) plan.notices.set(key, endedNotice(policy, holding, events.ended, nowMs));
   }
   return plan;
 }

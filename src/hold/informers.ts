@@ -41,6 +41,8 @@ export interface ClusterView {
 export class ClusterInformers implements ClusterView, Runnable {
   readonly reflectors: Reflector[] = [];
   readonly nodes: ReadonlyMap<string, Node>;
+  readonly #reporter: Reporter;
+  readonly #budgetsByKey: ReadonlyMap<string, Budget>;
   readonly #claims = new Index<NodeClaim>((claim) => claim.nodeName ?? "");
   readonly #podsByNode = new Index<Pod>((pod) => pod.nodeName);
   readonly #podsByNamespace = new Index<Pod>((pod) => pod.namespace);
@@ -56,6 +58,7 @@ export class ClusterInformers implements ClusterView, Runnable {
     { onNode, onPod, onBudget }: ClusterHandlers,
   ) {
     const { client, clock, reporter } = parts;
+    this.#reporter = reporter;
     const informer = <T>(
       from: ListWatch,
       transform: (object: unknown) => T | undefined,
@@ -81,7 +84,12 @@ export class ClusterInformers implements ClusterView, Runnable {
       if (nodeName) onNode(nodeName);
     });
     informer(listWatch(client, BOUND_PODS), this.#toPod, [this.#podsByNode, this.#podsByNamespace], onPod);
-    informer(listWatch(client, { resource: PDB }), this.#toBudget, [this.#budgets], onBudget);
+    this.#budgetsByKey = informer(
+      listWatch(client, { resource: PDB }),
+      this.#toBudget,
+      [this.#budgets],
+      onBudget,
+    ).store;
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -120,7 +128,10 @@ export class ClusterInformers implements ClusterView, Runnable {
     const pod = toPod(object);
     if (!pod) return undefined;
     const labels = bounded(pod.labels);
-    if (labels !== pod.labels) pod.hasMoreLabels = true;
+    if (labels !== pod.labels) {
+      pod.hasMoreLabels = true;
+      this.#warn(pod, `has labels over the limit of ${LIMITS.labelBytes} bytes, so holds may miss its budget`);
+    }
     return Object.assign(pod, {
       labels: this.#share(labels),
       controller: pod.controller && this.#share(pod.controller),
@@ -129,9 +140,22 @@ export class ClusterInformers implements ClusterView, Runnable {
 
   readonly #toBudget = (object: unknown): Budget | undefined => {
     const budget = toBudget(object);
-    if (!budget || JSON.stringify(budget.selector).length > LIMITS.selectorBytes) return undefined;
+    if (!budget) return undefined;
+    if (JSON.stringify(budget.selector).length > LIMITS.selectorBytes) {
+      this.#warn(budget, `has a selector over the limit of ${LIMITS.selectorBytes} bytes, and is left out of holds`);
+      return undefined;
+    }
+    // Every edit leaves the status behind for a moment. That refusal is as old as the edit, not as the condition.
+    if (budget.isBehind && budget.allowed > 0) {
+      const earlier = this.#budgetsByKey.get(`${budget.namespace}/${budget.name}`);
+      budget.changedMs = earlier?.isBehind ? earlier.changedMs : Date.now();
+    }
     return Object.assign(budget, { labels: bounded(budget.labels) });
   };
+
+  #warn({ kind, namespace, name }: Pod | Budget, what: string): void {
+    this.#reporter.error("holds", new Error(`${kind} ${namespace}/${name} ${what}`), namespace);
+  }
 
   #share<T extends object>(value: T): T {
     const key = JSON.stringify(value);

@@ -4,18 +4,18 @@ import type { HoldNotice } from "./decide.ts";
 
 interface Sent {
   notice: HoldNotice;
-  sentAt: number;
+  retryAt: number;
 }
 
-/** What delivery refused, or wrote in a dry run, never reaches the stored Events. It is offered again this often. */
+/** What delivery refused, or wrote in a dry run, or a full store has let go, seems unwritten. It is offered this often. */
 const RETRY_MS = 10 * 60_000;
 const NO_ROOM_MS = 2000;
 
-/** The notices of one namespace that we have handed to delivery, and do not yet see stored. */
+/** The notices of one namespace that we have handed to delivery lately. */
 export class Outbox {
   readonly #delivery: Pick<Delivery, "submit" | "withdraw">;
   readonly #clock: Clock;
-  #sent = new Map<string, Sent>();
+  readonly #sent = new Map<string, Sent>();
 
   constructor(delivery: Pick<Delivery, "submit" | "withdraw">, clock: Clock) {
     this.#delivery = delivery;
@@ -25,22 +25,20 @@ export class Outbox {
   /** Hands over what is new, and takes back what is no longer true. Returns when to call again, if at all. */
   sync(wanted: ReadonlyMap<string, HoldNotice>): number | undefined {
     const now = this.#clock.now();
-    const before = this.#sent;
-    this.#sent = new Map();
-    for (const [key, { notice }] of before) {
-      if (wanted.get(key)?.wording.identity !== notice.wording.identity) this.#delivery.withdraw(notice);
+    for (const [key, { notice, retryAt }] of this.#sent) {
+      if (wanted.get(key)?.wording.identity === notice.wording.identity) continue;
+      if (this.#delivery.withdraw(notice) || retryAt <= now) this.#sent.delete(key);
     }
 
     let againInMs = Infinity;
     for (const [key, notice] of wanted) {
-      let sent = before.get(key);
-      const retryMs = Math.min(RETRY_MS, notice.policy.holds?.remindEveryMs ?? RETRY_MS);
-      if (!sent || !isSame(sent.notice, notice) || now - sent.sentAt >= retryMs) {
-        sent = this.#delivery.submit(notice, now, notice.isReminder === true) ? { notice, sentAt: now } : undefined;
-      }
-      if (sent) this.#sent.set(key, sent);
-      againInMs = Math.min(againInMs, sent ? sent.sentAt + retryMs - now : NO_ROOM_MS);
+      const sent = this.#sent.get(key);
+      if (sent && sent.retryAt > now && isSame(sent.notice, notice)) continue;
+      const retryAt = now + Math.min(RETRY_MS, notice.policy.holds?.remindEveryMs ?? RETRY_MS);
+      if (this.#delivery.submit(notice, now, notice.isReminder === true)) this.#sent.set(key, { notice, retryAt });
+      else againInMs = NO_ROOM_MS;
     }
+    for (const { retryAt } of this.#sent.values()) if (retryAt > now) againInMs = Math.min(againInMs, retryAt - now);
     return againInMs === Infinity ? undefined : againInMs;
   }
 }

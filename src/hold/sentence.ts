@@ -38,8 +38,8 @@ export function holdingSentence(blocks: Blocks, ownerKind?: string): string {
   const who = !ownerKind
     ? `This ${nounFor(holder.kind)}`
     : cause !== "DoNotDisrupt"
-      ? `The PodDisruptionBudget ${holder.name}, which covers this ${ownerKind},`
-      : `${isPlural ? `${alike.length} pods` : `Pod ${pod.name}`} of this ${ownerKind}`;
+      ? `The PodDisruptionBudget ${holder.name}, which covers ${ownerKind === "Pod" ? "pods that this pod owns" : `this ${ownerKind}`},`
+      : `${isPlural ? `${alike.length} pods` : `Pod ${pod.name}`} ${ownerKind === "Pod" ? "that this pod owns" : `of this ${ownerKind}`}`;
   const how =
     cause === "DoNotDisrupt" ? `, by ${isPlural ? "their" : "its"} ${DO_NOT_DISRUPT} annotation` : `: ${whyOf(lead)}`;
   const sentences = [`${who} ${doing(alike, isPlural)}${how}.`, deadlineOf(lead, isPlural), cureOf(alike)];
@@ -66,7 +66,7 @@ export function whyOf({ cause, holder, pod, overlapping }: Block): string {
     return `it shares pod ${pod.name} with the ${names}, and a pod with more than one budget can never be evicted`;
   }
   if (cause === "BudgetBroken")
-    return "it cannot count its pods, which have no controller with a scale, so none can be evicted";
+    return "it cannot count its pods, as when they have no controller with a scale, so none can be evicted";
   if (cause === "BudgetNeverAllows") {
     return `it needs ${desired} of its ${expected} ${expected === 1 ? "pod" : "pods"}, so none can ever be evicted`;
   }
@@ -81,8 +81,7 @@ export function cureOf(blocks: Blocks): string {
   const { cause, holder, deadlineMs } = mostUrgent(blocks);
   if (holder.kind === "Pod") {
     const lastMs = blocks.reduce((last, { pod }) => Math.max(last, pod.protectedUntilMs ?? 0), 0);
-    const runsOut =
-      lastMs < Infinity && deadlineMs === undefined ? ` The annotation runs out at ${formatTime(lastMs)}.` : "";
+    const runsOut = lastMs < Infinity ? ` The annotation runs out at ${formatTime(lastMs)}.` : "";
     return `Let ${blocks.length > 1 ? "them" : "it"} finish${deadlineMs === undefined ? "" : " before then"}, or remove the annotation.${runsOut}`;
   }
   if (cause === "BudgetsOverlap") return "Change a selector so that each pod has one budget, or delete a budget.";

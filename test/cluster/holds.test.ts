@@ -231,6 +231,32 @@ test("a healthy rolling drain writes nothing", async (t) => {
   assert.deepEqual(await holdEvents(cluster.api, namespace), []);
 });
 
+test("an edit of a healthy budget on a node that has long been due is no accusation", async (t) => {
+  const { namespace, budget } = await blocked(3600);
+  await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, secondsAgo: 3600 }), "status");
+  const { operator } = await cluster.mirroring(t, { holds: {} });
+  await cluster.api.patch(budget, { spec: { maxUnavailable: 2 } });
+  await holdsOf(operator, namespace, 1);
+  await caughtUp();
+  assert.deepEqual(await holdEvents(cluster.api, namespace), []);
+});
+
+test("while an owner cannot be read, its hold does not end, and with owner: Only its pods hear nothing", async (t) => {
+  const { namespace, pod, budget } = await blocked();
+  const owner = await cluster.api.create(aPod(namespace, "boss"));
+  await cluster.api.patch(pod, { metadata: ownedBy(owner) });
+  const { operator } = await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Only" } });
+  await told(owner);
+  await operator.stop("SIGKILL");
+
+  const proxy = await cluster.proxy(t);
+  proxy.rule = ({ url }) => (url.endsWith("/pods/boss") ? { status: 500 } : undefined);
+  const restarted = await cluster.launch(t, { proxy });
+  await eventually(() => assert.ok(restarted.logs.some((line) => line.part === "owner")));
+  await caughtUp();
+  assert.deepEqual([await endsOn(owner), await eventsOn(budget, "HoldingNode")], [[], []]);
+});
+
 test("NodeClaims may come and go, a deleted pod hears of its end, and a duration runs out by itself", async (t) => {
   const { operator, policy } = await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } });
   await cluster.readiness(policy, "Active");
@@ -329,13 +355,17 @@ test("with owner: Top, the owner of a budget's pods hears too, until it opts out
   await cluster.api.patch(pod, { metadata: ownedBy(owner) });
   await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } });
   await told(budget);
-  const before = await told(owner, /^The PodDisruptionBudget web, which covers this Pod, holds node/);
+  const before = await told(owner, /^The PodDisruptionBudget web, which covers pods that this pod owns, holds node/);
 
   await cluster.api.patch(owner, IGNORE);
   await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, healthy: 2 }), "status");
   await told(budget, /1 of its 3 pods is not ready, which uses up what it allows. Repair that pod.$/);
   await caughtUp();
   assert.deepEqual(await told(owner), before);
+
+  await cluster.api.patch(owner, { metadata: { annotations: null } });
+  await cluster.api.delete(budget);
+  await ended(owner, "Normal HoldEnded x1 This pod no longer holds any node.");
 });
 
 test("owner: Only sends a mirror to the owner alone, and to a pod that has none", async (t) => {

@@ -36,7 +36,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
   try {
     nodes = await list({ resource: NODE }, toNode);
   } catch (error) {
-    if (namespace && hasCode(error, 403)) return undefined;
+    if (namespace && !question.allNodes && hasCode(error, 403)) return undefined;
     throw error;
   }
   const claims = await list({ resource: NODE_CLAIM }, toNodeClaim).catch(async (error: unknown) => {

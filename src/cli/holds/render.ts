@@ -118,11 +118,14 @@ function byNode(report: Report, screen: Screen): Iterable<string> {
   const blocksByNode = groupBy(report.blocks, ({ due }) => due.node);
   const on = ([due]: Due[]): Block[] => blocksByNode.get(due?.node ?? "") ?? [];
   const dueSince = (dues: Due[]): number | undefined => earliestOf(dues, ({ sinceMs }) => sinceMs);
+  const pinned = new Set(report.snapshot.nodes.filter((node) => node.doNotDisrupt).map(({ name }) => name));
   const heldBy = (dues: Due[]): string => {
     const names = byHolder(on(dues))
       .map((blocks) => `${blocks[0].pod.namespace}: ${holderOf(blocks)}`)
       .sort();
     const shown = report.isWide ? names : names.slice(0, HOLDERS_NAMED);
+    if (shown.length === 0 && !report.namespace && pinned.has(dues[0]?.node ?? ""))
+      return "no tenant; the node itself is marked do-not-disrupt";
     if (shown.length < names.length) shown.push(`${names.length - shown.length} more`);
     return shown.join(", ") || (report.namespace ? `nothing in ${report.namespace}` : "no tenant");
   };

@@ -45,6 +45,7 @@ export async function readSaved(
         const key = `${kind} ${metadata.namespace}/${metadata.name}`;
         const isAsked = (question.namespace ?? metadata.namespace) === metadata.namespace;
         kinds.add(kind);
+        if (kind === "Pod" && isAsked) kinds.add("a Pod of the namespace");
         if (kind === "Node") keep(key, snapshot.nodes, toNode(object));
         else if (kind === "NodeClaim") keep(key, snapshot.claims, toNodeClaim(object));
         else if (kind === "Namespace") snapshot.namespaceLabels.set(metadata.name, metadata.labels);
@@ -67,6 +68,7 @@ export async function readSaved(
       () => `${where}: holds no ${missing.join("s and no ")}s. To save ${CLUSTER.noun}: ${CLUSTER.command}`,
     );
   }
+  if (!kinds.has("a Pod of the namespace")) snapshot.notes.push(`There is no Pod of that namespace in ${where}.`);
   if (!kinds.has("PodDisruptionBudget"))
     snapshot.notes.push(`There is no PodDisruptionBudget in ${where}. If the cluster has any, save pdb too.`);
   if (!kinds.has("NodeClaim") && snapshot.nodes.some(({ isKarpenters }) => isKarpenters)) {

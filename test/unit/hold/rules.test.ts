@@ -194,3 +194,8 @@ test("a file with no Nodes or no Pods, or with a broken object, gives no answer 
     assert.deepEqual([code, stdout], [2, ""]);
   }
 });
+
+test("however many budgets overlap on a pod, sixteen count", async () => {
+  const budgets = Array.from({ length: 100 }, (_, at) => budget({}, { selector: {} }, `b${at}`));
+  assert.equal((await holdsIn(CORDONED, pod(), ...budgets)).length, 16);
+});
