@@ -98,7 +98,7 @@ async function populate({ api }: Rig, nodes: number): Promise<KubeObject[]> {
       const pod = aReplica(namespace, `node-${(workload * 20 + at) % nodes}`);
       const { labels, annotations } = pod.metadata;
       // The API server adds about as much again: defaults, managed fields and a status.
-      const config = "x".repeat(Math.max(0, POD_BYTES - 2.2 * JSON.stringify(pod).length));
+      const config = "x".repeat(Math.max(0, POD_BYTES - 2.7 * JSON.stringify(pod).length));
       const metadata = {
         ...pod.metadata,
         ownerReferences,

@@ -44,7 +44,7 @@ export async function main(argv: readonly string[]): Promise<number> {
     ),
     new Option("--at <time>", "judge as of this time, such as when the file was saved").argParser(parseInstant),
     new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
-      (keys: string, earlier: string[] = []) => [...earlier, ...keys.split(",")],
+      (keys: string, earlier?: string[]) => [...(earlier ?? []), ...keys.split(",")],
     ),
     new Option("--exit-code", "exit with 3 if anything holds"),
     outputOption("wide", "yaml"),

@@ -51,7 +51,9 @@ export class Client {
   /** The response's JSON. */
   send(request: ApiRequest): Promise<unknown> {
     return this.#authenticated(request, async (response) => {
-      const body = jsonOrText(await readText(response, request.maxBytes ?? MAX_OBJECT_BYTES));
+      const text = await readText(response, request.maxBytes ?? MAX_OBJECT_BYTES);
+      request.onSize?.(text.length);
+      const body = jsonOrText(text);
       if (typeof body === "string") throw new Error("the response is not JSON");
       return body;
     });

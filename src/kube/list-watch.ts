@@ -29,8 +29,10 @@ export interface ListWatch {
 }
 
 export const PAGE_SIZE = 500;
-/** A tenant decides how large its objects are, so a count does not bound a page. */
-const PAGE_BYTES = 6 * 1024 * 1024;
+const FIRST_PAGE_SIZE = 100;
+/** A tenant decides how large its objects are, so we size each page by the bytes of the one before. */
+const PAGE_BYTES = 512 * 1024;
+const MAX_PAGE_BYTES = 6 * 1024 * 1024;
 /**
  * A quiet watch of Events gets no bookmarks, so it looks just like a dead one. We have the server end each watch after
  * 30 to 40 s, and take one that outlasts that for dead.
@@ -46,11 +48,13 @@ const listSchema = z.object({
 /** Asks for a page only when the one before has been consumed. Throws a 410 if that takes so long that the list expires. */
 export async function* pages(client: Sender, collection: Collection, pageSize = PAGE_SIZE): AsyncIterable<Page> {
   let { query } = collection;
-  for (let limit = pageSize; ;) {
+  let bytes = 0;
+  const onSize = (size: number): number => (bytes = size);
+  for (let limit = Math.min(FIRST_PAGE_SIZE, pageSize); ;) {
     let response: unknown;
     try {
-      const maxBytes = limit === 1 ? MAX_OBJECT_BYTES : PAGE_BYTES;
-      response = await client.send({ ...collection, verb: "list", query: { ...query, limit }, maxBytes });
+      const maxBytes = limit === 1 ? MAX_OBJECT_BYTES : MAX_PAGE_BYTES;
+      response = await client.send({ ...collection, verb: "list", query: { ...query, limit }, maxBytes, onSize });
     } catch (error) {
       if (!(error instanceof ResponseTooLargeError) || limit === 1) throw error;
       limit = Math.ceil(limit / 8);
@@ -62,7 +66,7 @@ export async function* pages(client: Sender, collection: Collection, pageSize = 
     yield { items: items ?? [], resourceVersion: metadata.resourceVersion, isLast: !metadata.continue };
     if (!metadata.continue) return;
     query = { ...query, resourceVersion: undefined, continue: metadata.continue };
-    limit = Math.min(limit * 2, pageSize);
+    limit = Math.min(Math.ceil((limit * PAGE_BYTES) / bytes), limit * 5, pageSize);
   }
 }
 

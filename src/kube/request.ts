@@ -23,6 +23,8 @@ export interface ApiRequest {
   /** In place of the client's own bounds on the response. */
   maxBytes?: number;
   timeoutMs?: number;
+  /** Told the length of the response. */
+  onSize?: (bytes: number) => void;
   signal?: AbortSignal;
 }
 

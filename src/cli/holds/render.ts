@@ -160,7 +160,9 @@ function timeColumns<Row>(
 
 /** A budget is one row, and so are the annotated pods of one controller. */
 function byHolder(blocks: readonly Block[]): Blocks[] {
-  return [...groupBy(blocks, ({ holder }) => (holder.kind === "Pod" && holder.controller?.uid) || holder).values()];
+  return [
+    ...groupBy(blocks, ({ holder }) => (holder.kind === "Pod" ? holder.controller?.uid : undefined) ?? holder).values(),
+  ];
 }
 
 function holderOf(blocks: Blocks): string {
