@@ -58,7 +58,9 @@ const FAULTS: Record<string, (stage: Stage) => Promise<void> | void> = {
   "401": answering({ status: 401 }),
   "lost answers": answering("lose-answer"),
   "delete mirrors": async ({ plane: { api }, traffic }) => {
-    for (const mirror of (await api.mirrors()).filter((_, at) => at % 50 === 0)) {
+    // Not the Events of holds, which only a resync brings back, and which are the record of who was told.
+    const mirrors = (await api.mirrors()).filter(({ reason }) => reason === "DisruptionBlocked");
+    for (const mirror of mirrors.filter((_, at) => at % 50 === 0)) {
       await api.delete(mirror);
       traffic.repeatFor(mirror.involvedObject);
     }
