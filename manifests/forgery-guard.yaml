@@ -6,6 +6,9 @@
 #
 # The Karpenter policies also admit eks-auto-mode/compute, whose user we do not know. Until you add it to `trusted`, or
 # take it out of those policies, anyone can speak under that name. Away from EKS Auto Mode, add it with an empty list.
+# Do the same for the AKS senders of node-termination, under whose names anyone can address every pod on a node:
+# custom-scheduledevents-consolidated-plugin-monitor, custom-scheduledevents-consolidated-preempt-plugin-monitor and
+# aks-node-termination-handler.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

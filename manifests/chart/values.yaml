@@ -91,6 +91,7 @@ forgeryGuard:
   # For each component, the users and groups that may speak as it. Check these against your cluster first:
   # an emitter that runs under another name has its Events refused. Set a component to null to leave it unguarded.
   # On EKS Auto Mode, add eks-auto-mode/compute with its user. Until then the ready-made policies leave it out.
+  # On AKS, the same goes for the three AKS senders in files/policies/node-termination.yaml.
   trusted:
     karpenter: [system:serviceaccount:kube-system:karpenter, system:serviceaccount:karpenter:karpenter]
     cluster-autoscaler: [system:serviceaccount:kube-system:cluster-autoscaler]

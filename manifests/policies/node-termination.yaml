@@ -13,6 +13,7 @@ spec:
       - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
       - aws-node-termination-handler
       - cluster-autoscaler
+      # AKS. With the forgery guard on, trust the users of these three there or take them out.
       - custom-scheduledevents-consolidated-plugin-monitor # AKS's node problem detector
       - custom-scheduledevents-consolidated-preempt-plugin-monitor
       - aks-node-termination-handler

@@ -13,14 +13,16 @@ const LONGEST_FIELD = 1000;
 
 /** The words in the source's short fields that may be namespaces. */
 export function doubtsInFields(source: Source, policy: Policy): string[] {
-  const sender = senderOf(source);
+  const sender = senderOf(source, policy);
   return [source.type, source.reason, isListed(sender, policy) ? "" : sender]
     .filter((value) => value.length <= LONGEST_FIELD && value.includes("/"))
     .flatMap((value) => readField(value, source, policy).doubts);
 }
 
-function senderOf({ component, reportingComponent }: Source): string {
-  return component || reportingComponent;
+/** The name that the policy admitted. The other field is whatever the Event's writer chose to put there. */
+function senderOf({ component, reportingComponent }: Source, policy: Policy): string {
+  const names = [component, reportingComponent].filter(Boolean);
+  return names.find((name) => isListed(name, policy)) ?? names[0] ?? "";
 }
 
 /** Then it is the policy's own word: `virtual-kubelet/pod-controller` is no object in the namespace `virtual-kubelet`. */
@@ -34,7 +36,7 @@ export function wordings(
   policy: Policy,
   isNamespace?: IsNamespace,
 ): (target: Target, redacted: string) => Wording {
-  const sender = senderOf(source);
+  const sender = senderOf(source, policy);
   const component = redactedField(
     sender,
     source,

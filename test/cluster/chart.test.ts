@@ -13,6 +13,12 @@ import { helmProgram } from "../support/programs.ts";
 const READY_MADE = readdirSync("manifests/policies").map((file) => path.basename(file, ".yaml"));
 const MANUAL = readFileSync("docs/install.md", "utf8");
 const AUTO_MODE = "eks-auto-mode/compute";
+const UNGUARDED = [
+  AUTO_MODE,
+  "custom-scheduledevents-consolidated-plugin-monitor",
+  "custom-scheduledevents-consolidated-preempt-plugin-monitor",
+  "aks-node-termination-handler",
+];
 const HELM_LABELS = /^(helm\.sh\/chart|app\.kubernetes\.io\/(instance|version|managed-by))$/;
 
 const read = (file: string) => objectsIn(readFileSync(file, "utf8"));
@@ -75,19 +81,21 @@ for (const major of [3, 4] as const) {
       );
     });
 
-    test("no ready-made policy that admits EKS Auto Mode's component, while the guard does not cover it", async () => {
+    test("no ready-made policy that admits a sender of EKS Auto Mode or AKS, while the guard does not cover it", async () => {
       const componentsWith = async (forgeryGuard: object): Promise<(string[] | undefined)[]> =>
         (await helm.render({ policies: { readyMade: READY_MADE }, forgeryGuard }))
           .filter(({ kind }) => kind === "EventMirrorPolicy")
           .map(({ spec }) => spec.source?.components);
       const all = await componentsWith({ enabled: false });
-      assert.ok(all.flat().includes(AUTO_MODE), `no policy lists ${AUTO_MODE}`);
+      for (const name of UNGUARDED) assert.ok(all.flat().includes(name), `no policy lists ${name}`);
 
-      assert.deepEqual(
-        await componentsWith({ enabled: true }),
-        all.map((components) => components?.filter((name) => name !== AUTO_MODE)),
-      );
-      assert.deepEqual(await componentsWith({ enabled: true, trusted: { [AUTO_MODE]: ["its-user"] } }), all);
+      for (const listed of [[], [AUTO_MODE], UNGUARDED]) {
+        const trusted = Object.fromEntries(listed.map((name) => [name, ["its-user"]]));
+        assert.deepEqual(
+          await componentsWith({ enabled: true, trusted }),
+          all.map((components) => components?.filter((name) => listed.includes(name) || !UNGUARDED.includes(name))),
+        );
+      }
     });
 
     test("nothing from a policy that would be left with no component, and so admit all", async () => {

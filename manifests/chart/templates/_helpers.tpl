@@ -27,10 +27,13 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 
 {{/*
-EKS Auto Mode's name for Karpenter, if the guard is on and does not cover it. We do not know its user, so it cannot be
-trusted by default, and anyone could speak under it.
+The senders of EKS Auto Mode and AKS, with spaces between, if the guard is on and does not cover them. We do not know
+their users, so they cannot be trusted by default, and anyone could speak under their names.
 */}}
-{{- define "event-mirror.unguardedComponent" -}}
-{{- $component := "eks-auto-mode/compute" }}
-{{- if and .Values.forgeryGuard.enabled (not (hasKey .Values.forgeryGuard.trusted $component)) }}{{ $component }}{{ end }}
+{{- define "event-mirror.unguardedComponents" -}}
+{{- if .Values.forgeryGuard.enabled }}
+{{- range list "eks-auto-mode/compute" "custom-scheduledevents-consolidated-plugin-monitor" "custom-scheduledevents-consolidated-preempt-plugin-monitor" "aks-node-termination-handler" }}
+{{- if not (hasKey $.Values.forgeryGuard.trusted .) }} {{ . }}{{ end }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -250,3 +250,12 @@ test("a reason too long to read whole is left out", () => {
   const reason = `pod b/${"y".repeat(200)} ${"x ".repeat(400)} pod a/x c/z => no`;
   assert.equal(noticesOf("pod a/x", {}, { reason })[0]?.wording.reason, "Unknown");
 });
+
+test("a mirror bears the sender that the policy admitted", () => {
+  const fields = { source: { component: "eks-auto-mode/compute" }, reportingComponent: "draino" };
+  const senderUnder = (components: string[]) =>
+    noticesOf("pod a/x", { source: { components } }, fields)[0]?.wording.component;
+  assert.equal(senderUnder(["draino"]), "draino");
+  assert.equal(senderUnder(["draino", "eks-auto-mode/compute"]), "eks-auto-mode/compute");
+  assert.equal(senderUnder([]), "eks-auto-mode/compute");
+});
