@@ -7,23 +7,34 @@ export interface Pair extends Reference {
   namespace: string;
 }
 
-/** A word starts after anything but a letter, a digit or a hyphen, and after a line break that Go has quoted. */
-const START = "(?:\\\\[nrt]|(?<![-A-Za-z0-9]))-*";
+/** A colour code or any one character, as Go, JSON or a URL would escape it. */
+const ESCAPE =
+  /\\(?:x1[bB]|u001[bB]|033|e)\[[0-9;]{0,32}m|\\(?:[nrt]|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})|%[0-7][0-9a-fA-F]/.source;
+/** A word starts after an escape, after anything but a letter, a digit or a hyphen, and after the likes of `Pod-`. */
+const START = `(?:${ESCAPE}|(?<![-A-Za-z0-9])|(?<=%2[fF]|\\\\(?:u00|x)2[fF])|(?=-)(?<=[A-Z][a-z0-9]{0,62}))-*`;
+const QUOTE = /(?:\\{0,3}["'`“”‘’]|(?:\\u00|\\x|%)2[27])?/.source;
+const SLASH = /(?:\\{0,3}\/|(?:\\u00|\\x|%)2[fF])/.source;
 /** Or a namespace called `sh` would cut the text at `karpenter.sh/do-not-disrupt`, and one called `aks` at AKS's link. */
-const NO_DOMAIN = "(?!(?<=[a-z0-9]\\.)(?:io|sh|com|org|net|aws|ms)/|(?<=aka\\.ms/))";
+const NO_DOMAIN = `(?!(?<=[a-z0-9]\\.)(?:io|sh|com|org|net|aws|ms)${SLASH}|(?<=aka\\.ms${SLASH}))`;
+/** kubectl writes `pods/"x" -n "a"`. */
+const NO_KIND = '(?!pods?/\\\\{0,3}")';
 /** The name is only looked at, since in a path it begins the next pair. */
-const PAIR = new RegExp(`${START}${NO_DOMAIN}(?<namespace>[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?)/(?=${NAME}|\\w)`, "g");
+const PAIR = new RegExp(
+  `${START}${NO_DOMAIN}${NO_KIND}(?<namespace>[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?)` +
+    `(?<link>${QUOTE}${SLASH})(?=(?<quote>${QUOTE})(?:${NAME}|\\w))`,
+  "g",
+);
 
 /** Past the limit, the rest of the text is one pair with no namespace, which nobody may read. */
 export function pairsIn(text: string): Pair[] {
   const pairs: Pair[] = [];
   PAIR.lastIndex = 0;
   for (let match = PAIR.exec(text); match; match = PAIR.exec(text)) {
-    const { namespace = "", name = "" } = match.groups ?? {};
-    const start = PAIR.lastIndex - namespace.length - 1;
+    const { namespace = "", link = "", quote = "", name = "" } = match.groups ?? {};
+    const start = PAIR.lastIndex - link.length - namespace.length;
     if (pairs.length === LIMITS.pairsPerText)
       return [...pairs, { kind: "", namespace: "", name: "", start, end: text.length }];
-    pairs.push({ kind: "", namespace, name, start, end: PAIR.lastIndex + name.length });
+    pairs.push({ kind: "", namespace, name, start, end: PAIR.lastIndex + quote.length + name.length });
   }
   return pairs;
 }

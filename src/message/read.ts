@@ -10,7 +10,7 @@ import { clusterAutoscaler } from "./presets/cluster-autoscaler.ts";
 import { karpenter } from "./presets/karpenter.ts";
 import { kubectlDrain } from "./presets/kubectl-drain.ts";
 import { nvsentinel } from "./presets/nvsentinel.ts";
-import { printable } from "./text.ts";
+import { printable, withoutColours } from "./text.ts";
 
 export interface Reading {
   text: string;
@@ -50,7 +50,7 @@ export function readField(value: string, source: Source, policy: Policy): Readin
 }
 
 function scan(value: string): Scan {
-  const text = printable(value);
+  const text = printable(withoutColours(value));
   const byEmitters: Found = [
     ["karpenter", karpenter(text)],
     ["cluster-autoscaler", clusterAutoscaler(text)],

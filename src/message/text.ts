@@ -6,6 +6,16 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, " ").trim();
 }
 
+// eslint-disable-next-line no-control-regex
+const COLOURS = /(?:\x1b\[[0-9;]{0,32}m)+/g;
+
+/** Or `printable` would leave the `[1m` of a colour code glued to the next word. Two words stay apart. */
+export function withoutColours(text: string): string {
+  return text.replace(COLOURS, (codes, at: number) =>
+    /^[-\w]{2}$/.test(text.charAt(at - 1) + text.charAt(at + codes.length)) ? " " : "",
+  );
+}
+
 /**
  * At most `maxBytes` of UTF-8, cut between characters. The result is a copy: V8 would otherwise keep the whole of a
  * large message alive for as long as we remember a few words of it.

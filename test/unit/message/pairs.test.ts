@@ -29,6 +29,30 @@ test("a bare pair in a namespace that exists is kept from other tenants, and wha
   }
 });
 
+test("a pair is seen through escapes, colours and quotes", () => {
+  for (const pair of [
+    "\\u003csecret/plans\\u003e",
+    "\\u0022secret/plans\\u0022",
+    "\\u0022secret\\u0022/\\u0022plans\\u0022",
+    "\\x3csecret/plans",
+    "\x1b[1msecret/plans",
+    "x\x1b[msecret\x1b[0m/plans",
+    "\\u001b[1;31msecret/plans",
+    'secret/"plans"',
+    '"secret"/"plans"',
+    '\\"secret\\"/\\"plans\\"',
+    "secret\\/plans",
+    "secret%2Fplans",
+    "%22secret%2fplans%22",
+    "namespaces%2Fsecret%2Fplans",
+    "Pod-secret/plans",
+  ]) {
+    const text = textsFor(`pod shop/web is held by ${pair}`)["shop/web"] ?? "";
+    assert.match(text, /^pod shop\/web is held by/, pair);
+    assert.doesNotMatch(text, /secret|plans/, pair);
+  }
+});
+
 test("what only looks like a pair stays", () => {
   for (const text of [
     "pod shop/web: 0/3 nodes run linux/amd64",
@@ -36,6 +60,7 @@ test("what only looks like a pair stays", () => {
     "pods shop/web linux/amd64",
     "pod shop/web has karpenter.sh/do-not-disrupt and kubernetes.io/hostname in 10.0.0.0/8",
     "pod shop/web: see https://aka.ms/aks/scheduledevents.",
+    "pod shop/web has karpenter.sh\\/do-not-disrupt",
     "pod shop/web is like not-secret/plans",
   ]) {
     assert.deepEqual(textsFor(text), { "shop/web": text });
