@@ -3,6 +3,7 @@ import { Environment, type ASTNode, type ParseResult } from "@marcbachmann/cel-j
 import type { RE2JS } from "re2js";
 import { LIMITS } from "../api/limits.ts";
 import type { CoreEvent } from "../api/source.ts";
+import { bound, errorAt, MAX_NEEDLE, needleOf } from "./expression-bounds.ts";
 import { EVENT_FIELDS, withEveryField, withoutEmptyFields } from "./expression-event.ts";
 import { compileRegex, InvalidPatternError } from "./pattern.ts";
 import { cutToBytes, printable, weightOf } from "./text.ts";
@@ -21,6 +22,7 @@ interface Program {
   /** Steps for each character of the Event. Infinity if the text of the expression does not bound them. */
   cost: number;
   usesHas: boolean;
+  resetBounds: () => void;
 }
 
 /** What the library hands to a macro. */
@@ -56,6 +58,7 @@ export function compileExpression(expression: string): (event: CoreEvent) => boo
     const program = compiled ?? compile(expression);
     compiled = undefined;
     const work = (): boolean => {
+      program.resetBounds();
       try {
         return (
           program.run({ event: withEveryField(event), [AS_STORED]: program.usesHas && withoutEmptyFields(event) }) ===
@@ -86,7 +89,8 @@ function compile(expression: string): Program {
     const roots = nodes.flatMap(rootOfHas);
     const run = environment.parse(roots.reduce(asStored, expression));
     run.check();
-    return { run, cost: nodes.reduce((sum, node) => sum + costOf(node), 0), usesHas: roots.length > 0 };
+    const cost = nodes.reduce((sum, node) => sum + costOf(node), 0);
+    return { run, cost, usesHas: roots.length > 0, resetBounds: bound(nodesIn(run.ast)) };
   } catch (cause) {
     throw new InvalidExpressionError(`does not compile: ${describe(cause, expression)}`, { cause });
   }
@@ -148,6 +152,8 @@ function nodesIn(tree: unknown): ASTNode[] {
 function costOf(node: ASTNode): number {
   if (node.op !== "call" && node.op !== "rcall") return 1;
   if (UNBOUNDED.includes(node.args[0])) return Infinity;
+  const needle = needleOf(node);
+  if (needle) return needle.op === "value" ? needle.end - needle.start : MAX_NEEDLE;
   if (node.args[0] !== "matches") return 1;
   return literalRegex(node.op === "call" ? node.args[1][1] : node.args[2][0])?.programSize() ?? Infinity;
 }
@@ -160,10 +166,6 @@ function rootOfHas(node: ASTNode): number[] {
 
 function asStored(expression: string, at: number): string {
   return expression.slice(0, at) + AS_STORED + expression.slice(at + AS_STORED.length);
-}
-
-function errorAt({ range }: ASTNode, message: string): Error {
-  return Object.assign(new Error(message), { range });
 }
 
 /** On one line, as in `Unknown variable: evnt, at line 1, column 9`. It may quote the Event. */

@@ -38,7 +38,7 @@ test("the API server refuses when beside holds", async () => {
 });
 
 test("one that fails or is slow costs only that policy that Event", async (t) => {
-  const slow = "event.message.split(' ').all(a, event.message.split(' ').all(b, a + b != 'no'))";
+  const slow = "cel.bind(words, event.message.split(' '), words.all(a, words.all(b, a != 'no' || b != 'no')))";
   const when = `10 / (event.count - 2) != 0 && ${slow}`;
   const { operator } = await cluster.mirroring(t, { source: { when }, mirror: { reason: "Filtered" } });
   await cluster.readiness(await cluster.policy(t, { source: { reasons: ["Both"] } }), "Active");

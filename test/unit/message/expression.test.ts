@@ -73,12 +73,39 @@ test("matches does not backtrack", () => {
 });
 
 test("a slow expression is stopped, and works again on the next Event", () => {
-  const when = "event.message.split(' ').all(a, event.message.split(' ').all(b, a + b != 'no'))";
+  const when = "cel.bind(words, event.message.split(' '), words.all(a, words.all(b, a != 'no' || b != 'no')))";
   const policy = policyOf({ source: { when } });
   const outcomes = (message: string) =>
     decide(sourceOf(message), policy).map((it) => (it.action === "skip" ? it.why : it.action));
   assert.deepEqual(outcomes(`pod a/x ${"y ".repeat(100_000)}`), ["source.when: took over the limit of 250 ms"]);
   assert.deepEqual(outcomes("pod a/x"), ["deliver"]);
+});
+
+test("no single call is handed enough to be slow or large", () => {
+  const message = `pod a/x ${"a ".repeat(5500)}`;
+  for (const [when, expected] of [
+    ["event.message.split(' ').join(event.message).split('').size() > 0", /separator is over .* column 31$/],
+    ["event.message.split(' ').map(a, event.message).join() != ''", /the list to join is over/],
+    ["event.message.split(' ').map(a, event.message + a).size() > 0", /what it computes is over/],
+    [`[event.message]${".map(a, a + a)".repeat(14)}[0].split('').size() > 0`, /what it computes is over/],
+    ["event.message.contains(event.message.substring(5000) + 'b')", /text to search for is over/],
+    ["event.message.lastIndexOf(event.message.substring(5000) + 'b') > 0", /text to search for is over/],
+    ["[1].all(a, dyn(event.message).indexOf(event.message, 1) > 0)", /text to search for is over/],
+    ["event.message.split(event.message).size() > 0", /text to search for is over/],
+  ] as const) {
+    const [decision] = decisionsFor(message, { source: { when } });
+    assert.ok(decision?.action === "skip" && decision.outcome === "ExpressionFailed", when);
+    assert.match(decision.why ?? "", expected);
+  }
+});
+
+test("a computed name can be sought in a long message, time after time", () => {
+  const policy = policyOf({ source: { when: "event.message.lowerAscii().contains(event.involvedObject.name)" } });
+  const fields = { involvedObject: { kind: "Node", name: "node-7" } };
+  for (let run = 0; run < 12; run++) {
+    assert.equal(policy.when?.(sourceOf(`${"a".repeat(250_000)} Node-7`, fields).event), true);
+  }
+  assert.equal(outcome("event.message.split(' ').join(', ') == 'pod, a/x'"), "deliver");
 });
 
 test("policies with the same expression run it once for a source", (t) => {

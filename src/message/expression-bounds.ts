@@ -1,0 +1,71 @@
+/** The watchdog cannot stop a single call into the engine, so no call may be handed enough to be slow or large. */
+import type { ASTNode } from "@marcbachmann/cel-js";
+
+/** The characters and list items that one run may compute in all: eight of the longest message. */
+const MAX_COMPUTED = 2 * 1024 * 1024;
+/** Room for any `namespace/name`. */
+export const MAX_NEEDLE = 320;
+const MAX_SEPARATOR = 16;
+
+/** At worst, these take the text's length times that of their first argument. */
+const SEARCHES = ["contains", "indexOf", "lastIndexOf", "split"];
+
+type Evaluate = (evaluator: unknown, node: unknown, context: unknown) => unknown;
+
+/** How the library runs a node. It has no hook for this. */
+interface Runnable {
+  evaluate: Evaluate;
+  meta: { evaluate: Evaluate; alternate?: { evaluate: Evaluate }; macro?: { evaluate: Evaluate } };
+}
+
+export function errorAt({ range }: ASTNode, message: string): Error {
+  return Object.assign(new Error(message), { range });
+}
+
+export function needleOf(node: ASTNode): ASTNode | undefined {
+  return node.op === "rcall" && SEARCHES.includes(node.args[0]) ? node.args[2][0] : undefined;
+}
+
+/** Makes the nodes of a checked expression fail past the limits. Returns what to call before each run. */
+export function bound(nodes: readonly ASTNode[]): () => void {
+  let computed = 0;
+  const limits = new Map<ASTNode, ((value: unknown) => void)[]>();
+  const limit = (node: ASTNode | undefined, most: number, what: string, size = lengthOf): void => {
+    if (!node) return;
+    const check = (value: unknown): void => {
+      if (size(value) > most) throw errorAt(node, `${what} is over the limit of ${most} characters`);
+    };
+    limits.set(node, [...(limits.get(node) ?? []), check]);
+  };
+
+  for (const node of nodes) {
+    if (["+", "call", "rcall"].includes(node.op)) {
+      limit(node, MAX_COMPUTED, "what it computes", (value) => (computed += lengthOf(value)));
+    }
+    limit(needleOf(node), MAX_NEEDLE, "the text to search for");
+    if (node.op === "rcall" && node.args[0] === "join") {
+      limit(node.args[1], MAX_COMPUTED, "the list to join", lengthOfItems);
+      limit(node.args[2][0], MAX_SEPARATOR, "the separator");
+    }
+  }
+  for (const [node, checks] of limits) watch(node as unknown as Runnable, checks);
+  return () => (computed = 0);
+}
+
+function watch(node: Runnable, checks: readonly ((value: unknown) => void)[]): void {
+  const { alternate, macro, evaluate } = node.meta;
+  const inner = alternate ?? macro;
+  node.evaluate = (evaluator, _, context): unknown => {
+    const value = inner ? inner.evaluate(evaluator, inner, context) : evaluate(evaluator, node, context);
+    for (const check of checks) check(value);
+    return value;
+  };
+}
+
+function lengthOf(value: unknown): number {
+  return typeof value === "string" || Array.isArray(value) || value instanceof Uint8Array ? value.length : 0;
+}
+
+function lengthOfItems(list: unknown): number {
+  return Array.isArray(list) ? list.reduce((sum: number, item) => sum + lengthOf(item), 0) : 0;
+}
