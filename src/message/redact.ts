@@ -1,7 +1,7 @@
 /** Redaction: what keeps one tenant's names from another. */
 import { groupBy } from "../api/collections.ts";
 import type { Reference, Span } from "../api/reference.ts";
-import { mended } from "./mend.ts";
+import { isBetweenItems, mended, withCut, type Cut } from "./mend.ts";
 import type { Reading } from "./read.ts";
 
 export interface Reader {
@@ -20,6 +20,8 @@ interface Part extends Span {
   audience: string;
   /** From here on, the part names nothing. */
   namesEnd: number;
+  /** A finder knows what it names, so the part begins with the kind's word or is an item of a list. */
+  hasKind?: boolean;
 }
 
 const NOBODY = "";
@@ -57,8 +59,17 @@ export function redactor(text: string, references: readonly Reference[]): (reade
 function gather(text: string, spans: readonly Span[], parts: readonly Part[], ownParts: readonly Part[]): string {
   let result = "";
   let reached = 0;
+  let cuts = 0;
+  const skipTo = (end: number, span: Span): void => {
+    const start = Math.max(reached, span.start);
+    if (start >= end || result.length >= ENOUGH) return;
+    result = withCut(result, cutAt(text, parts, { start, end }, end < span.end));
+    reached = end;
+    cuts++;
+  };
   const take = (part: Span, span: Span): void => {
     const [start, end] = [Math.max(part.start, span.start, reached), Math.min(part.end, span.end)];
+    skipTo(start, span);
     result += text.slice(start, Math.max(start, end));
     reached = Math.max(reached, end);
   };
@@ -72,14 +83,21 @@ function gather(text: string, spans: readonly Span[], parts: readonly Part[], ow
       if (!part || part.start >= span.end) break;
       take(part, span);
     }
+    skipTo(span.end, span);
   }
-  const wasCut =
-    result.length <
-    Math.min(
-      ENOUGH,
-      spans.reduce((sum, { start, end }) => sum + end - start, 0),
-    );
-  return wasCut ? mended(result) : result.slice(0, ENOUGH).trim();
+  return cuts > 0 && result.length < ENOUGH ? mended(result) : result.slice(0, ENOUGH).trim();
+}
+
+function cutAt(text: string, parts: readonly Part[], { start, end }: Span, goesOn: boolean): Cut {
+  const [first, last] = [firstEndingAfter(parts, start), firstEndingAfter(parts, end - 1)];
+  const nameEnd = parts[first - 1]?.namesEnd ?? 0;
+  // Or `a/x needs pod b/y; pod a/z is fine` would say that a/x needs a/z.
+  const mayBeList = nameEnd === 0 || /^[-\w]+\/[-\w.]+$/.test(text.slice(start, parts[first]?.namesEnd));
+  return {
+    ending: text.slice(parts[last]?.namesEnd, end),
+    followsName: nameEnd > 0 && isBetweenItems(text.slice(nameEnd, start)),
+    isItems: goesOn && mayBeList && parts[first]?.hasKind === true,
+  };
 }
 
 /** A bare name could be anybody's, so only the pod that turns out to bear it may read its part. */
@@ -99,7 +117,8 @@ function divide(text: string, references: readonly Reference[]): Part[] {
     const end = sorted[at + 1]?.start ?? text.length;
     if (end === reference.start) return;
     const namesEnd = Math.max(...open.map((other) => other.end));
-    parts.push({ start: reference.start, end, audience: sharedAudience(open), namesEnd });
+    const hasKind = open.some(({ kind }) => kind !== "");
+    parts.push({ start: reference.start, end, audience: sharedAudience(open), namesEnd, hasKind });
   });
   return parts;
 }

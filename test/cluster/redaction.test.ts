@@ -8,7 +8,7 @@ import { anEvent, eventually, unique, useCluster } from "../support/cluster.ts";
 
 const cluster = useCluster();
 const own = ({ metadata }: KubeObject) => `pod ${metadata.namespace}/${metadata.name} on linux/amd64 needs`;
-const redacted = (pod: KubeObject) => ({ message: `${own(pod)} [Node node-1]` });
+const redacted = (pod: KubeObject) => ({ message: `${own(pod)} [...] [Node node-1]` });
 const isAboutNamespaces = ({ url }: { url: string }) => /^\/api\/v1\/namespaces(\/[^/]+)?(\?|$)/.test(url);
 
 /** An Event about a new pod, which also names an object in another new namespace. */

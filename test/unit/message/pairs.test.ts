@@ -15,15 +15,42 @@ test("a bare pair in a namespace that exists is kept from other tenants, and wha
     ["evict pod shop/web | secret/plans", "evict pod shop/web"],
     ["pod shop/web -> secret/plans", "pod shop/web"],
     ["secret/plans blocks pod shop/web", "pod shop/web"],
-    ["pod shop/web waits (for pvc secret/plans)", "pod shop/web waits (for pvc)"],
+    ["pod shop/web waits (for pvc secret/plans)", "pod shop/web waits (for pvc [...])"],
     ["pod “shop/web” and “secret/plans”", "pod “shop/web”"],
     ['pods "shop/web", "secret/plans"', 'pods "shop/web"'],
     ["pod shop/web:\\nsecret/plans", "pod shop/web"],
     ["pod shop/web failed.secret/Plans", "pod shop/web failed."],
-    ["pod shop/web: GET /api/v1/namespaces/secret/pods/plans", "pod shop/web: GET /api/v1/namespaces/"],
+    ["pod shop/web: GET /api/v1/namespaces/secret/pods/plans", "pod shop/web: GET /api/v1/namespaces/[...]"],
     ["waiting for pods [shop/web secret/plans]", "waiting for pods [shop/web]"],
     ["waiting for pods [secret/plans shop/web]", "waiting for pods [shop/web]"],
     ["slow: secret/plans (like pod shop/web)", "slow: pod shop/web"],
+  ]) {
+    assert.equal(textsFor(text)["shop/web"], expected, text);
+  }
+});
+
+test("a cut inside a sentence is marked, and quotes are closed", () => {
+  for (const [text = "", expected] of [
+    ["pod shop/web conflicts with pvc ml/x", "pod shop/web conflicts with pvc [...]"],
+    ["pod shop/web could not be evicted because ml/x is full", "pod shop/web could not be evicted because [...]"],
+    ['error: "pod shop/web is held by ml/x"', 'error: "pod shop/web is held by [...]"'],
+    ["error: 'pod shop/web can't go, ml/x can'", "error: 'pod shop/web can't go'"],
+    ['pod shop/web is held by "ml/x"', "pod shop/web is held by [...]"],
+    ["pod shop/web is held by \\u003cml/x\\u003e", "pod shop/web is held by [...]"],
+    ["pod shop/web is held by: ml/x", "pod shop/web is held by: [...]"],
+    ["pod shop/web->ml/x", "pod shop/web"],
+    ["pvc ml/x blocks pod shop/web", "pvc [...] pod shop/web"],
+    ["pvc ml/x, pod shop/web", "pvc [...] pod shop/web"],
+    ['ml/x said "no" to "it, and pod shop/web" too', "pod shop/web too"],
+    [
+      "Not all pods would schedule, shop/web => did not tolerate taint (taint=ml/gpu=true:NoSchedule); no instance type",
+      "Not all pods would schedule, shop/web => did not tolerate taint (taint=[...])",
+    ],
+    ["pod shop/web needs pod ml/x; pod shop/api is fine", "pod shop/web needs [...] pod shop/api is fine"],
+    ["blocked by pod ml/x, pod shop/web", "blocked by pod shop/web"],
+    ["pod shop/web is stuck (pdb ml/x)", "pod shop/web is stuck"],
+    ["pod shop/web failed: ml/x is full", "pod shop/web failed"],
+    ['{"pod":"shop/web","pdb":"ml/x"}', '{"pod":"shop/web"}'],
   ]) {
     assert.equal(textsFor(text)["shop/web"], expected, text);
   }
@@ -85,13 +112,13 @@ test("past the limit on questions, a pair is taken for another tenant's", () => 
   const pairs = Array.from({ length: 17 }, (_, n) => `w${n}/x`);
   const text = `pod shop/web needs ${pairs.join(" ")}`;
   assert.equal(asked(text).length, 16);
-  assert.equal(textsFor(text)["shop/web"], text.replace(" w16/x", ""));
+  assert.equal(textsFor(text)["shop/web"], text.replace("w16/x", "[...]"));
 });
 
 test("past the limit on pairs, nobody reads the rest of the text", () => {
   const textWith = (pairs: number) =>
     textsFor(`Stuck: ${"ml/x ".repeat(pairs)}pod shop/web needs secret/plans`)["shop/web"];
-  assert.equal(textWith(4095), "Stuck: pod shop/web needs");
+  assert.equal(textWith(4095), "Stuck: pod shop/web needs [...]");
   assert.doesNotMatch(textWith(4096) ?? assert.fail(), /web|plans/);
 });
 

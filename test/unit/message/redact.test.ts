@@ -92,11 +92,15 @@ test("references count for the cut whichever finder chose the target", () => {
     'error when evicting pod "y"',
     "b/y => no",
   ]) {
-    assert.deepEqual(textsFor(`Blocked by ${foreign} for now`, spec, { related }), { "a/x": "Blocked by" }, foreign);
+    assert.deepEqual(
+      textsFor(`Blocked by ${foreign} for now`, spec, { related }),
+      { "a/x": "Blocked by [...]" },
+      foreign,
+    );
   }
   assert.deepEqual(
     textsFor("Widget b/y needs pod a/x", {}, { related: { kind: "Widget", namespace: "b", name: "y" } }),
-    { "a/x": "Widget pod a/x" },
+    { "a/x": "Widget [...] pod a/x" },
   );
   assert.deepEqual(textsFor("pod a/x, b/y failed"), { "a/x": "pod a/x" });
 });

@@ -156,7 +156,7 @@ test("a text with a bare pair waits until the cluster says whether it is a names
 
   mock.restore();
   await clock.advance(15_000);
-  assert.equal(submit.mock.calls[1]?.arguments[0].wording.text, "pod a/x on linux/amd64 needs");
+  assert.equal(submit.mock.calls[1]?.arguments[0].wording.text, "pod a/x on linux/amd64 needs [...]");
 });
 
 test("a hundred policies ask about a word once", async (t) => {
