@@ -18,7 +18,10 @@ const SEPARATOR = "(?:,? {1,32}and {1,32}|[,;] {0,32}| {1,32})";
 const NEXT_MENTION = new RegExp(`(?<separator>${CLOSERS}${SEPARATOR}${OPENERS})${PAIR}`, "y");
 /** Where a list is certain, an item may have a remark, as in `a/x (2Gi), b/y (3Gi)`. */
 const REMARK = "(?: ?\\((?:[^()/]|(?<=\\d)/(?=\\d)){0,100}\\))?";
-const NEXT_ITEM = new RegExp(`(?<separator>${CLOSERS}${REMARK}(?:${SEPARATOR}|,? or | ?[|&] ?)${OPENERS})${PAIR}`, "y");
+const ITEM_END = new RegExp(CLOSERS + REMARK, "y");
+const NEXT_ITEM = new RegExp(`(?<separator>${ITEM_END.source}(?:${SEPARATOR}|,? or | ?[|&] ?)${OPENERS})${PAIR}`, "y");
+/** Up to the closing bracket, past any word of items that were left out. */
+const LIST_END = /,? {0,32}(?:\.\.\.|…|(?:and |\+)\d{1,9} [a-z()]{1,10})?(?=\])/y;
 
 /** A count or a platform. If there is such a namespace, redaction still finds it as a bare pair. */
 const LOOK_ALIKE = /^(?:\d+\/\d+|(?:linux|windows)\/(?:amd64|arm64|arm|386|ppc64le|s390x))$/;
@@ -53,12 +56,31 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
       if ((isList && rest.length > 0) || match.groups?.phrase)
         first.start = first.end - `${first.namespace ?? ""}/${first.name}`.length;
 
-      references.push(first);
-      for (const item of rest) references.push(item);
+      const items = [first, ...rest];
+      const isBracketed = rest.length > 0 && match.groups?.link?.includes("[");
+      for (const item of isBracketed ? withExcerpts(text, items) : items) references.push(item);
       regex.lastIndex = (rest.at(-1) ?? first).end;
     }
     return references;
   };
+}
+
+/** Each item reads as a list of one, so that its mirror stays the same as the list shrinks. */
+function withExcerpts(text: string, items: Reference[]): Reference[] {
+  const [first, last] = [items[0], items.at(-1)];
+  if (!first || !last) return items;
+  // Budgets that cover one pod are at fault only together.
+  if (items.every(({ kind, namespace }) => kind === PDB.kind && namespace === first.namespace)) return items;
+  const endOf = ({ end }: Reference): number => {
+    ITEM_END.lastIndex = end;
+    return end + (ITEM_END.exec(text)?.[0].length ?? 0);
+  };
+  LIST_END.lastIndex = endOf(last);
+  if (!LIST_END.test(text)) return items;
+
+  const leadIn = { start: 0, end: first.start };
+  const tail = { start: LIST_END.lastIndex, end: text.length };
+  return items.map((item) => ({ ...item, excerpt: [leadIn, { start: item.start, end: endOf(item) }, tail] }));
 }
 
 /** After a singular word, `a/x, b/y` is too doubtful to mirror onto `b/y`, but `a` must not read it either. */

@@ -241,6 +241,21 @@ test("generic tells the items of a list apart, however they are spaced or writte
   assert.deepEqual(textsFor("pod a/x, node/n is full"), { "a/x": "pod a/x, node/n is full" });
 });
 
+test("each item of a bracketed list reads the lead-in, itself and the tail, however the list shrinks", () => {
+  const text = (pods: string[]) =>
+    `drain blocked by non-interrupt pods [${pods.join(", ")}] for package [tuning:1.0.0] from [nodewright:base]`;
+  fc.assert(
+    fc.property(fc.shuffledSubarray(["data/db", "ml/train", "ml/eval", "shop/web"], { minLength: 1 }), (pods) => {
+      assert.deepEqual(textsFor(text(pods)), Object.fromEntries(pods.map((pod) => [pod, text([pod])])));
+    }),
+    SEEDED,
+  );
+  assert.deepEqual(textsFor('pods ["a/x" (2Gi), "b/y" (3Gi) and 2 more] wait for secret/plans to end'), {
+    "a/x": 'pods ["a/x" (2Gi)] wait for [...]',
+    "b/y": 'pods ["b/y" (3Gi)] wait for [...]',
+  });
+});
+
 test("cleaning never turns a sender into a trusted one", () => {
   const senderOf = (component: string) => noticesOf("pod a/x", {}, { source: { component } })[0]?.wording.component;
   assert.deepEqual(["karpenter ", "karpenter\0", "karpenter pod b/y"].map(senderOf), ["unknown", "unknown", "unknown"]);
