@@ -12,19 +12,29 @@ interface Word {
 }
 
 const OPENERS = `["'“‘\`[({<\\\\]{0,4}`;
-const CLOSERS = `["'”’\`\\\\]{0,2}`;
+const CLOSERS = `["'”’\`>\\\\]{0,2}`;
 
 const SEPARATOR = "(?:,? {1,32}and {1,32}|[,;] {0,32}| {1,32})";
 const NEXT_MENTION = new RegExp(`(?<separator>${CLOSERS}${SEPARATOR}${OPENERS})${PAIR}`, "y");
-/** Where a list is certain, an item may have a remark, as in `a/x (2Gi), b/y (3Gi)`. */
-const REMARK = "(?: ?\\((?:[^()/]|(?<=\\d)/(?=\\d)){0,100}\\))?";
-const ITEM_END = new RegExp(CLOSERS + REMARK, "y");
-const NEXT_ITEM = new RegExp(`(?<separator>${ITEM_END.source}(?:${SEPARATOR}|,? or | ?[|&] ?)${OPENERS})${PAIR}`, "y");
+/** A remark holds no slash but a count's or a node's, so no other reference can hide in it. */
+const REMARK_SLASH = "(?<=\\d)/(?=\\d)|(?<=[ ([,](?:node|nodeclaim|machine))/";
+/** Where a list is certain, an item may have a remark, as in `a/x (2Gi), b/y [3Gi]`. */
+const REMARK = `(?: ?\\((?:[^()/]|${REMARK_SLASH}){0,100}\\)| ?\\[(?:[^[\\]/]|${REMARK_SLASH}){0,100}\\])?`;
+/** As in `a/x: 2Gi, b/y: 3Gi`. Unless the next has a value too, it may begin a new clause. */
+const VALUE = ": ?[^ ,;:/]{1,32}[,;] {0,32}(?=[-a-z0-9]{1,63}/[-a-z0-9.]{1,253}: ?[^ ,;:/]{1,32}(?:[,;\\])]|$))";
+const ITEM_END = new RegExp(`${CLOSERS}${REMARK}`, "y");
+/** A line break has become a space by now, unless Go quoted it. */
+const BULLET = "(?: |\\\\n){1,32}[-*•] {1,4}";
+const nextAfter = (separator: string): RegExp =>
+  new RegExp(`(?<separator>${ITEM_END.source}(?:${separator})${OPENERS})${PAIR}`, "y");
+const NEXT_ITEM = nextAfter(`${SEPARATOR}|,? or | ?[|&] ?|${VALUE}`);
+/** Only where the first item had a bullet: elsewhere a dash begins an explanation. */
+const NEXT_BULLET = nextAfter(BULLET);
 /** Up to the closing bracket, past any word of items that were left out. */
 const LIST_END = /,? {0,32}(?:\.\.\.|…|(?:and |\+)\d{1,9} [a-z()]{1,10})?(?=\])/y;
 
-/** A count or a platform. If there is such a namespace, redaction still finds it as a bare pair. */
-const LOOK_ALIKE = /^(?:\d+\/\d+|(?:linux|windows)\/(?:amd64|arm64|arm|386|ppc64le|s390x))$/;
+/** A count, a platform or `i/o`. If there is such a namespace, redaction still finds it as a bare pair. */
+const LOOK_ALIKE = /^(?:\d+\/\d+|i\/o|(?:linux|windows)\/(?:amd64|arm64|arm|386|ppc64le|s390x))$/;
 
 /** Karpenter writes `nodeclaim/x` and `node/y` after a pod's name. */
 const NODE_WORDS = ["node", "nodeclaim", "machine"];
@@ -36,10 +46,14 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
   const words = wordsFor(kinds);
   const anyWord = [...words.keys()].join("|");
   // As in `pods to finish: [`. In `pods held by pdb: `, the list is the later word's.
-  const phrase = `(?<=s\\)?)(?: (?!(?:${anyWord}|pvcs?|images?)\\b)[-a-z]{1,20}){1,6}(?:: {0,32}| (?=\\[))`;
+  const plainWord = `(?!(?:${anyWord}|pvcs?|images?)\\b)[-a-z]{1,20}`;
+  // As in `pods remaining (2): ` and `pods on node n-1.internal: `.
+  const countOrNode = '\\(\\d{1,9}\\)|(?<=\\bnode )"?(?=[-a-z]{0,253}[\\d."])[-a-z0-9.]{1,253}"?';
+  const colon = `:(?:${BULLET}| {0,32})`;
+  const phrase = `(?<=s\\)?)(?: (?:${plainWord}|${countOrNode})){1,6}(?:${colon}| (?=\\[))`;
   const regex = new RegExp(
     `${WORD_START}(?<word>${anyWord})(?<many>\\(s\\))?` +
-      `(?<link>(?:${CLOSERS}(?: {0,4}[=:] {0,32}| {1,32}|/)|(?<phrase>${phrase}))${OPENERS})${PAIR}`,
+      `(?<link>(?:${CLOSERS}(?: {0,4}(?:= {0,32}|${colon})| {1,32}|/)|(?<phrase>${phrase}))${OPENERS})${PAIR}`,
     "gi",
   );
 
@@ -51,7 +65,9 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
       if (!word || isLookAlike(match)) continue;
       const isList = word.plural || Boolean(match.groups?.many) || Boolean(match.groups?.link?.includes("["));
       const first = checked(text, match, word, word.mentionOnly);
-      const rest = restOfList(text, first.end, word, isList, words);
+      const hasBullet = /[-*•] +\W{0,4}$/.test(match.groups?.link ?? "");
+      const next = isList ? (hasBullet ? NEXT_BULLET : NEXT_ITEM) : NEXT_MENTION;
+      const rest = restOfList(text, first.end, word, next, words);
       // The word belongs to every item, so it stays out of the first item's part.
       if ((isList && rest.length > 0) || match.groups?.phrase)
         first.start = first.end - `${first.namespace ?? ""}/${first.name}`.length;
@@ -84,9 +100,9 @@ function withExcerpts(text: string, items: Reference[]): Reference[] {
 }
 
 /** After a singular word, `a/x, b/y` is too doubtful to mirror onto `b/y`, but `a` must not read it either. */
-function restOfList(text: string, start: number, word: Word, isList: boolean, words: Map<string, Word>): Reference[] {
+function restOfList(text: string, start: number, word: Word, next: RegExp, words: Map<string, Word>): Reference[] {
   const items: Reference[] = [];
-  const next = isList ? NEXT_ITEM : NEXT_MENTION;
+  const isList = next !== NEXT_MENTION;
   next.lastIndex = start;
   for (let match = next.exec(text); match && !isLookAlike(match); match = next.exec(text)) {
     const item = checked(text, match, word, word.mentionOnly || !isList);

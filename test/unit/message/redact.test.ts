@@ -256,6 +256,38 @@ test("each item of a bracketed list reads the lead-in, itself and the tail, howe
   });
 });
 
+test("generic reads lists with remarks, counts, a node's name or bullets", () => {
+  const lists: [string, (...items: string[]) => string, (pod: string) => string][] = [
+    ["angles", (...all) => `pods ${all.join(", ")}`, (pod) => `<${pod}>`],
+    ["values", (...all) => `pods ${all.join(", ")}`, (pod) => `${pod}: 2Gi`],
+    ["brackets", (...all) => `pods ${all.join(", ")}`, (pod) => `${pod} [2Gi]`],
+    ["a node in a remark", (...all) => `pods ${all.join(", ")}`, (pod) => `${pod} (2Gi, node/x)`],
+    ["a count", (...all) => `pods remaining (2): ${all.join(", ")}`, String],
+    ["a node", (...all) => `Waiting for 2 pods on node ip-10-0-0-1.ec2.internal: [${all.join(" ")}]`, String],
+    ["bullets", (...all) => `pods:${all.join("")}`, (pod) => `\n- ${pod}`],
+    ["stars", (...all) => `pods to finish:${all.join("")}`, (pod) => `\n* ${pod}`],
+  ];
+  const pods = ["shop/web", "ml/train", "data/db"];
+  for (const [name, list, item] of lists) {
+    const expected = Object.fromEntries(pods.map((pod) => [pod, list(item(pod)).replace("\n", " ")]));
+    assert.deepEqual(textsFor(list(...pods.map(item))), expected, name);
+  }
+});
+
+test("generic does not take the next clause for an item", () => {
+  for (const text of [
+    "pods shop/web: failed, ml/train is fine",
+    "pods shop/web: failed, ml/train: not to blame",
+    "pods shop/web - ml/train is fine",
+    "pods shop/web (see secret/plans), ml/train",
+    "pod shop/web: 2Gi, ml/train: 3Gi",
+    "pod shop/web cannot list pods on node n-1: i/o timeout",
+    "pod shop/web and pods on node n-1 need pvc: ml/train",
+  ]) {
+    assert.deepEqual(Object.keys(textsFor(text)), ["shop/web"], text);
+  }
+});
+
 test("cleaning never turns a sender into a trusted one", () => {
   const senderOf = (component: string) => noticesOf("pod a/x", {}, { source: { component } })[0]?.wording.component;
   assert.deepEqual(["karpenter ", "karpenter\0", "karpenter pod b/y"].map(senderOf), ["unknown", "unknown", "unknown"]);
