@@ -37,7 +37,7 @@ groups:
       - alert: EventMirrorLongBlock
         expr: |
           time() - min by (namespace, kind, reason) (last_over_time(event_mirror_active_since_timestamp_seconds{
-            reason=~"CordonAndDrainError|DeprovisioningBlocked|DisruptionBlocked|Drain|DrainFailed|FailedConsistencyCheck|FailedDraining|FailedInflightCheck|LikelyBlockingDisruption|ScaleDownFailed"
+            reason=~"AwaitingPodCompletion|CordonAndDrainError|DeprovisioningBlocked|DisruptionBlocked|Drain|DrainFailed|FailedConsistencyCheck|FailedDraining|FailedInflightCheck|LikelyBlockingDisruption|ScaleDownFailed|WaitingBeforeForceDelete"
           }[5m])) > 4 * 3600
         for: 5m
         labels:

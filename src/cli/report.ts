@@ -66,7 +66,12 @@ function isActive({ state }: Mirror, nowMs: number): boolean {
 }
 
 /** The reasons of the long-block alert, and a policy's own if it is named like them. An interruption is no block. */
-export const BLOCKING_REASON = /Block|Drain|^ScaleDownFailed$|^Failed(Consistency|Inflight)Check$/;
+export const BLOCKING_REASON =
+  /Block|Drain|^(ScaleDownFailed|Failed(Consistency|Inflight)Check|AwaitingPodCompletion|WaitingBeforeForceDelete)$/;
+
+/** A terminating pod is past what these complain of. Other drainers wait for it, so there it is still the blocker. */
+const KARPENTER_REASON =
+  /^((Disruption|Deprovisioning)Blocked|Failed(Draining|(Consistency|Inflight)Check)|LikelyBlockingDisruption)$/;
 
 function isCurrent(row: Row, nowMs: number): boolean {
   return isActive(row, nowMs) && !row.isOver;
@@ -92,6 +97,7 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
   const suspects = rows.filter((row) => isBlocking(row, Date.now()) && podKeyOf(row));
   const namespaces = [...new Set(suspects.map(({ target }) => target.namespace))];
   const ended = new Set(suspects.map(podKeyOf));
+  const terminating = new Set<string | undefined>();
   const query = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
   let count = 0;
   let hasReadAll = true;
@@ -99,8 +105,9 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
   for (const namespace of namespaces.length > MAX_POD_LISTS ? [undefined] : namespaces) {
     try {
       for await (const { items } of pages(client, { resource: POD, namespace, query, metadataOnly: true })) {
-        const pods = items.map(metadataOf);
-        for (const key of pods.filter((pod) => !pod.deletionTimestamp).flatMap(keysOf)) ended.delete(key);
+        for (const pod of items.map(metadataOf)) {
+          for (const key of keysOf(pod)) if (ended.delete(key) && pod.deletionTimestamp) terminating.add(key);
+        }
         count += items.length;
         progress(() => `Reading pods: ${number(count)}`);
       }
@@ -110,7 +117,9 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
       continue;
     }
     for (const row of suspects) {
-      if (!namespace || row.target.namespace === namespace) row.isOver = ended.has(podKeyOf(row));
+      if (namespace && row.target.namespace !== namespace) continue;
+      const key = podKeyOf(row);
+      row.isOver = ended.has(key) || (terminating.has(key) && KARPENTER_REASON.test(row.reason));
     }
   }
   return hasReadAll;

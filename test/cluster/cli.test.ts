@@ -334,6 +334,17 @@ test("report does not rank a pod that has finished or been deleted, if it may li
   );
 });
 
+test("report still ranks a terminating pod that a drain waits for", async () => {
+  const namespace = await cluster.tenant();
+  const pod = await cluster.api.create(aPod(namespace, "leaving", { finalizers: ["example.invalid/wait"] }));
+  await cluster.api.createAll([aBlockOn(pod), { ...aBlockOn(pod), reason: "CordonAndDrainError" }]);
+  await cluster.api.delete(pod);
+
+  const { stdout } = await cli(["report", "-n", namespace, ...asAdmin()]);
+
+  assert.match(stdout, /CordonAndDrainError +\d[^]*DisruptionBlocked \(pod ended\)/);
+});
+
 test("report reads the pods of many namespaces with one request", async (t) => {
   const pods = await Promise.all(Array.from({ length: 12 }, () => cluster.pod()));
   await cluster.api.createAll(pods.map((pod) => aBlockOn(pod)));

@@ -17,3 +17,11 @@ test("the alert, the dashboards, the monitor and report agree on which reasons a
   for (const reason of reasons) assert.match(reason, BLOCKING_REASON);
   for (const reason of ["SpotInterrupted", "Unconsolidatable"]) assert.doesNotMatch(reason, BLOCKING_REASON);
 });
+
+test("NVSentinel's waits are blocks", () => {
+  const alerted = /reason=~"([^"]+)"/.exec(read("prometheus/alerts.yaml"))?.[1]?.split("|") ?? [];
+  for (const reason of ["AwaitingPodCompletion", "WaitingBeforeForceDelete"]) {
+    assert.match(reason, BLOCKING_REASON);
+    assert.ok(alerted.includes(reason), reason);
+  }
+});
