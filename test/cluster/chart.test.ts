@@ -157,7 +157,12 @@ for (const major of [3, 4] as const) {
         critical ??= String(options.thresholds.critical);
         return {
           ...{ name, type, tags, query: query.replace(/\S+$/, critical), message: `${message} @platform` },
-          options: { thresholds: { critical }, onMissingData: "resolve", requireFullWindow: false, includeTags: true },
+          options: {
+            thresholds: { critical },
+            onMissingData: "resolve",
+            requireFullWindow: options.require_full_window,
+            includeTags: true,
+          },
         };
       };
 
