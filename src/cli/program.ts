@@ -3,6 +3,7 @@ import path from "node:path";
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { PROGRAM } from "../api/names.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
+import { clusterOptions } from "./cluster-flags.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import type { ExplainFlags } from "./explain.ts";
 import type { HoldsFlags } from "./holds.ts";
@@ -135,13 +136,6 @@ export async function main(argv: readonly string[]): Promise<number> {
     (await import("./output/terminal.ts")).warn("error", error.message);
     return error instanceof UsageError || error.name === "KubeconfigError" ? EXIT.usage : EXIT.failed;
   }
-}
-
-function clusterOptions(): Option[] {
-  return [
-    new Option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config"),
-    new Option("--context <name>", "the kubeconfig's context to use"),
-  ];
 }
 
 function outputOption(...more: string[]): Option {
