@@ -10,11 +10,10 @@ import type { HoldsFlags } from "./holds.ts";
 import type { ReportFlags } from "./report.ts";
 import { parseNamespace, runOptions, type RunFlags } from "./run/flags.ts";
 
-export async function main(argv: readonly string[]): Promise<number> {
-  const name = path.basename(argv[1] ?? "").startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM;
+/** Every command and flag. Nothing runs until it parses a command line. */
+export function buildProgram(name: string = PROGRAM): Command {
   const examples = (...pairs: [purpose: string, command: string][]): string =>
     `\nExamples:\n${pairs.map(([purpose, line]) => `  # ${purpose}\n  ${line.replace("$0", name)}`).join("\n\n")}`;
-  let exitCode: number = EXIT.done;
 
   const program = new Command(name)
     .description("Mirrors Events about Nodes onto the tenant objects that they concern.")
@@ -60,7 +59,7 @@ export async function main(argv: readonly string[]): Promise<number> {
       ),
     )
     .action(async (flags: HoldsFlags) => {
-      exitCode = await (await import("./holds.ts")).holds(flags);
+      process.exitCode = await (await import("./holds.ts")).holds(flags);
     });
 
   command("explain", "show what would be mirrored where, and why not; writes nothing", [
@@ -80,7 +79,7 @@ export async function main(argv: readonly string[]): Promise<number> {
     .allowExcessArguments()
     .action(async (flags: ExplainFlags, { args: [file] }: Command) => {
       if (file !== undefined) throw new UsageError(`explain takes no argument. For saved Events, give -f ${file}`);
-      exitCode = await (await import("./explain.ts")).explain(flags);
+      process.exitCode = await (await import("./explain.ts")).explain(flags);
     });
 
   command("validate", "check policies, with no cluster", [])
@@ -93,7 +92,7 @@ export async function main(argv: readonly string[]): Promise<number> {
       ),
     )
     .action(async (files: string[]) => {
-      exitCode = await (await import("./validate.ts")).validate(files);
+      process.exitCode = await (await import("./validate.ts")).validate(files);
     });
 
   command("report", "list the live mirrors: which object, why, first and last seen", [
@@ -111,7 +110,7 @@ export async function main(argv: readonly string[]): Promise<number> {
       ),
     )
     .action(async (flags: ReportFlags) => {
-      exitCode = await (await import("./report.ts")).report(flags);
+      process.exitCode = await (await import("./report.ts")).report(flags);
     });
 
   command("run", "run the operator, with JSON logs on standard output", runOptions(clusterOptions()))
@@ -126,9 +125,14 @@ export async function main(argv: readonly string[]): Promise<number> {
       await (await import("./run.ts")).run(flags);
     });
 
+  return program;
+}
+
+export async function main(argv: readonly string[]): Promise<number> {
+  const name = path.basename(argv[1] ?? "").startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM;
   try {
-    await program.parseAsync(argv);
-    return exitCode;
+    await buildProgram(name).parseAsync(argv);
+    return Number(process.exitCode ?? EXIT.done);
   } catch (error) {
     // Commander has printed its own message, or the help that was asked for.
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
