@@ -50,7 +50,7 @@ export async function rate(rig: Rig, figures: Figures): Promise<void> {
 
 export async function delay(rig: Rig, figures: Figures): Promise<void> {
   const [bystanders, pods] = [await rig.pods("bare", DELAYS, 20), await rig.pods("team", DELAYS, 20)];
-  // In a namespace of its own, no pod can have been read ahead.
+  // In a namespace of its own, no pod can have been listed along with a neighbour.
   const loners = await rig.pods("loner", DELAYS, DELAYS);
 
   for (let round = 0; round < ROUNDS; round++) {

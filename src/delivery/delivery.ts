@@ -90,7 +90,8 @@ export class Delivery implements Runnable {
 
   /** There is plenty to do, so a backlog should wait. No one tenant can bring this about. */
   get isBusy(): boolean {
-    return this.loop.healthyDepth > this.#capacity / 4;
+    const plenty = this.#capacity / 4;
+    return this.loop.queue.depth.ready > plenty && this.loop.healthyDepth > plenty;
   }
 
   async #reconcile(request: Request): Promise<Result | undefined> {

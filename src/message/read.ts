@@ -29,27 +29,18 @@ export interface Reading {
 type Found = readonly (readonly [PresetName, Reference[]])[];
 
 /** What a text holds whatever the policy. */
-interface Scan {
+export interface Scan {
   text: string;
   byEmitters: Found;
   pairs: Pair[];
 }
 
-/** The emitters' presets do not depend on the policy, so a hundred policies share one pass over the message. */
-const messages = new WeakMap<Source, Scan>();
-
-export function readMessage(source: Source, policy: Policy): Reading {
-  let message = messages.get(source);
-  if (!message) messages.set(source, (message = scan(source.message)));
-  return complete(message, source, policy);
-}
-
 /** For the short fields, such as the reason, which the API server lets hold any text too. */
 export function readField(value: string, source: Source, policy: Policy): Reading {
-  return complete(scan(value), source, policy);
+  return read(scan(value), source, policy);
 }
 
-function scan(value: string): Scan {
+export function scan(value: string): Scan {
   const text = printable(withoutColours(value));
   const byEmitters: Found = [
     ["karpenter", karpenter(text)],
@@ -59,7 +50,7 @@ function scan(value: string): Scan {
   return { text, byEmitters, pairs: pairsIn(text) };
 }
 
-function complete({ text, byEmitters, pairs }: Scan, source: Source, policy: Policy): Reading {
+export function read({ text, byEmitters, pairs }: Scan, source: Source, policy: Policy): Reading {
   const byPresets: Found = [...byEmitters, ["generic", policy.readGeneric(text)]];
   const byPattern = readAll(policy.patterns, text);
   const byPatterns = byPattern.flat();

@@ -2,7 +2,7 @@ import { groupOf, pluralOf } from "../api/kinds.ts";
 import type { Policy, SourceKind } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 
-/** The field of the policy that keeps this Event from being one of its sources, if any does. when.ts has the last. */
+/** The field of the policy that keeps this Event from being one of its sources, if any does. `Analysis` has the last. */
 export function excludedBy(source: Source, { spec, sourceKinds }: Policy): string | undefined {
   const { namespaces, reasons, components, types } = spec.source;
   // Mirroring a mirror would feed the watch for ever.

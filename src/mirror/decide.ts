@@ -10,8 +10,8 @@ import type { Source } from "../api/source.ts";
 import { namespaceRefusal } from "../delivery/select.ts";
 import type { IsNamespace } from "../message/redact.ts";
 import { excludedBy } from "./admit.ts";
-import { find, type Addressee, type Found } from "./find.ts";
-import { passesWhen } from "./when.ts";
+import { Analysis } from "./analysis.ts";
+import type { Addressee, Found } from "./find.ts";
 import { doubtsInFields, subjectFor, wordings } from "./wording.ts";
 
 export interface Facts {
@@ -41,17 +41,22 @@ export interface NodeSearch extends Origin {
 export type Decision = Notice | NamespaceQuestion | NodeSearch | Skip;
 
 /** Nothing for an Event that the policy does not admit, and otherwise at least one decision. */
-export function decide(source: Source, policy: Policy, facts: Facts = {}): Decision[] {
+export function decide(
+  source: Source,
+  policy: Policy,
+  facts: Facts = {},
+  analysis: Analysis = new Analysis(source),
+): Decision[] {
   if (excludedBy(source, policy)) return [];
   const origin = { policy, source };
-  const passes = passesWhen(source, policy);
+  const passes = analysis.passesWhen(policy);
   if (passes !== true) return passes ? [skip(origin, passes)] : [];
 
   if (facts.nowMs !== undefined && facts.nowMs - source.seen.lastMs > policy.maxAgeMs) {
     const why = `last seen more than ${policy.spec.source.maxAge} ago; raise source.maxAge`;
     return [skip(origin, { outcome: "TooOld", why })];
   }
-  const found = find(source, policy);
+  const found = analysis.find(policy);
   if ("outcome" in found) return [skip(origin, found)];
 
   const words = doubtsOf(source, policy, found).filter((word) => facts.isNamespace?.(word) === undefined);

@@ -1,4 +1,5 @@
 /** The objects that a source names. It depends only on a policy's finders and kinds, so policies that agree share it. */
+import { getOrCompute } from "../api/collections.ts";
 import { groupOf, POD, spell, type Resource } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
 import type { LiveObject } from "../api/live-object.ts";
@@ -8,7 +9,7 @@ import type { Verdict } from "../api/outcomes.ts";
 import { isKind, type Policy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import { PatternTooSlowError } from "../message/pattern.ts";
-import { readMessage, type Reading } from "../message/read.ts";
+import { read, type Reading, type Scan } from "../message/read.ts";
 import { redactor, referencesIn, type IsNamespace, type Reader } from "../message/redact.ts";
 import { cutToBytes, printable } from "../message/text.ts";
 
@@ -59,24 +60,14 @@ const NOT_AT_FAULT: Verdict = {
   why: "Karpenter has a node for this pod, and only waits for that node to be initialized",
 };
 
-const shared = new WeakMap<Source, Map<string, Found | Verdict>>();
-
-/** A verdict if the source is past a limit. */
-export function find(source: Source, policy: Policy): Found | Verdict {
-  let byFinders = shared.get(source);
-  if (!byFinders) shared.set(source, (byFinders = new Map<string, Found | Verdict>()));
-  let found = byFinders.get(policy.finders);
-  if (!found) byFinders.set(policy.finders, (found = findAfresh(source, policy)));
-  return found;
-}
-
-function findAfresh(source: Source, policy: Policy): Found | Verdict {
+/** A verdict if the source is past a limit. A message that is too large is never `scanned`. */
+export function find(source: Source, policy: Policy, scanned: () => Scan): Found | Verdict {
   if (Buffer.byteLength(source.message) > LIMITS.messageBytes) {
     return { outcome: "TooLarge", why: `the message is over the limit of ${LIMITS.messageBytes / 1024} KiB` };
   }
   let reading: Reading;
   try {
-    reading = readMessage(source, policy);
+    reading = read(scanned(), source, policy);
   } catch (error) {
     if (error instanceof PatternTooSlowError) return { outcome: "PatternTooSlow", why: error.message };
     throw error;
@@ -103,17 +94,14 @@ function redactions(reading: Reading): Found["redaction"] {
   const byAnswers = new Map<string, Redaction>();
   return (isNamespace) => {
     const answers = reading.doubts.filter((word) => isNamespace?.(word) === false).join();
-    let redaction = byAnswers.get(answers);
-    if (!redaction) {
+    return getOrCompute(byAnswers, answers, () => {
       const references = referencesIn(reading, isNamespace);
       let redact: Redaction["redact"] | undefined;
-      redaction = {
+      return {
         namesObject: references.length > 0,
         redact: (reader): string => (redact ??= redactor(reading.text, references))(reader),
       };
-      byAnswers.set(answers, redaction);
-    }
-    return redaction;
+    });
   };
 }
 

@@ -4,10 +4,10 @@ import type { Policy } from "../api/policy.ts";
 import type { Origin } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import { withOwner } from "../delivery/resolve.ts";
+import { Analysis } from "./analysis.ts";
 import { decide, type Facts, type NamespaceQuestion, type NodeSearch } from "./decide.ts";
 import type { NodePods } from "./node-pods.ts";
 import { decideOnNode } from "./on-node.ts";
-import { passesWhen } from "./when.ts";
 
 /** A fact that this policy needs could not be read. */
 export interface Failure extends Origin {
@@ -31,12 +31,13 @@ export async function* noticesFor(
   policies: readonly Policy[],
   gathering: Gathering,
 ): AsyncIterable<(Notice | Skip | Failure)[]> {
+  const analysis = new Analysis(source);
   const answers = new Map<string, boolean>();
   const facts: Facts = { ...gathering, isNamespace: (word) => answers.get(word) };
   const questions: NamespaceQuestion[] = [];
   const searches: NodeSearch[] = [];
   const settle = (policy: Policy): (Notice | Skip)[] =>
-    guarded({ policy, source }, () => decide(source, policy, facts)).flatMap((decision) => {
+    guarded({ policy, source }, () => decide(source, policy, facts, analysis)).flatMap((decision) => {
       if (decision.action === "ask") questions.push(decision);
       else if (decision.action === "search") searches.push(decision);
       else return addressed(decision);
@@ -44,7 +45,7 @@ export async function* noticesFor(
     });
   for (const policy of policies) {
     // `decide` finds the result of this run waiting.
-    if (policy.when) await gathering.pace?.(() => guarded({ policy, source }, () => [passesWhen(source, policy)]));
+    if (policy.when) await gathering.pace?.(() => guarded({ policy, source }, () => [analysis.passesWhen(policy)]));
     yield settle(policy);
   }
 

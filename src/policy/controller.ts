@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { READY_REASONS, type Readiness } from "../api/conditions.ts";
 import type { Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
-import { formatTime } from "../api/source.ts";
+import { formatTime, wholeSeconds } from "../api/source.ts";
 import type { Sender } from "../kube/client.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import type { Permissions } from "../kube/permissions.ts";
@@ -29,7 +29,7 @@ export interface PolicyControllerParts {
 interface Observed {
   uid: string;
   readiness?: Readiness;
-  lastMirrorTime?: string;
+  lastMirrorMs?: number;
   /** By the clock: when `lastMirrorTime` may next be written. */
   timeDueAt: number;
 }
@@ -73,9 +73,9 @@ export class PolicyController implements Runnable {
 
   noteWrite({ name }: Policy): void {
     const observed = this.#observed.get(name);
-    const now = formatTime(Date.now());
-    if (!observed || observed.lastMirrorTime === now) return;
-    observed.lastMirrorTime = now;
+    const now = wholeSeconds(Date.now());
+    if (!observed || observed.lastMirrorMs === now) return;
+    observed.lastMirrorMs = now;
     this.#enqueue(name);
   }
 
@@ -117,7 +117,7 @@ export class PolicyController implements Runnable {
 
     const { metadata, status: before = {} } = entry.stored;
     const status = withReadiness(before, metadata.generation, readiness, Date.now());
-    const { lastMirrorTime = before.lastMirrorTime } = observed;
+    const lastMirrorTime = observed.lastMirrorMs ? formatTime(observed.lastMirrorMs) : before.lastMirrorTime;
     const timeWaitMs = lastMirrorTime === before.lastMirrorTime ? undefined : observed.timeDueAt - clock.now();
     const isTimeDue = timeWaitMs !== undefined && timeWaitMs <= 0;
     if (isTimeDue) status.lastMirrorTime = lastMirrorTime;

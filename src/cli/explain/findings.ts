@@ -3,7 +3,7 @@ import type { Notice, Skip } from "../../api/notice.ts";
 import type { Policy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
 import { excludedBy } from "../../mirror/admit.ts";
-import { passesWhen } from "../../mirror/when.ts";
+import { Analysis } from "../../mirror/analysis.ts";
 import { stateOf } from "../../delivery/merge.ts";
 
 /** A notice that got this far would be written. */
@@ -69,15 +69,15 @@ export class Findings {
   }
 
   /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
-  count(source: Source, policies: readonly Policy[]): boolean {
-    const isAdmitted = policies.some((policy) => !keptOutBy(source, policy));
+  count(source: Source, policies: readonly Policy[], analysis: Analysis = new Analysis(source)): boolean {
+    const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
     if (source.ours) this.ours++;
     if (source.ours || isAdmitted) return isAdmitted;
 
     for (const policy of policies) {
-      const field = keptOutBy(source, policy) ?? "";
+      const field = keptOutBy(source, policy, analysis) ?? "";
       const key = `${policy.name} ${field}`;
       const exclusion = this.#exclusions.get(key) ?? { policy: policy.name, field, values: new Map<string, number>() };
       this.#exclusions.set(key, exclusion);
@@ -98,8 +98,8 @@ export function tally(counts: Map<string, number>, value: string): void {
   counts.set(value, (counts.get(value) ?? 0) + 1);
 }
 
-function keptOutBy(source: Source, policy: Policy): string | undefined {
-  return excludedBy(source, policy) ?? (passesWhen(source, policy) ? undefined : "source.when");
+function keptOutBy(source: Source, policy: Policy, analysis: Analysis): string | undefined {
+  return excludedBy(source, policy) ?? (analysis.passesWhen(policy) ? undefined : "source.when");
 }
 
 function idOf({ namespace, name }: Finding["source"]): string {

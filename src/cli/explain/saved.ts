@@ -1,6 +1,7 @@
 /** `explain -f`: the operator's decisions, up to the point where it would read the cluster. */
 import { skip, type Skip } from "../../api/notice.ts";
 import type { ObjectRef, Source } from "../../api/source.ts";
+import { Analysis } from "../../mirror/analysis.ts";
 import { decide, type NodeSearch } from "../../mirror/decide.ts";
 import { assumedResources } from "../assumed-kinds.ts";
 import { readEvents } from "../input/events.ts";
@@ -32,8 +33,9 @@ export async function explainSaved(
     return false;
   };
   for (const [at, source] of sources.entries()) {
-    findings.count(source, policies);
-    for (const decision of policies.flatMap((policy) => decide(source, policy, { isNamespace }))) {
+    const analysis = new Analysis(source);
+    findings.count(source, policies, analysis);
+    for (const decision of policies.flatMap((policy) => decide(source, policy, { isNamespace }, analysis))) {
       if (decision.action !== "ask") findings.add(decision.action === "search" ? undecided(decision) : decision);
     }
     progress(() => `Deciding: ${number(at + 1)} of ${number(sources.length)} Events`);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { describeProblem } from "../../../src/api/policy.ts";
+import { Analysis } from "../../../src/mirror/analysis.ts";
 import { decide } from "../../../src/mirror/decide.ts";
 import { compilePolicy, parseSpec } from "../../../src/policy/compile.ts";
 import { decisionsFor, outcomesFor, policyOf, sourceOf } from "../../support/decide.ts";
@@ -114,7 +115,8 @@ test("policies with the same expression run it once for a source", (t) => {
     when: t.mock.fn(() => true),
   }));
   const source = sourceOf("pod a/x");
-  for (const policy of policies) decide(source, policy);
+  const analysis = new Analysis(source);
+  for (const policy of policies) decide(source, policy, {}, analysis);
   assert.deepEqual(
     policies.map(({ when }) => when.mock.callCount()),
     [1, 0, 1],
