@@ -3,28 +3,36 @@ import type { Connection } from "./connect.ts";
 import { EXIT } from "./errors.ts";
 import { Findings } from "./explain/findings.ts";
 import { explainLive } from "./explain/live.ts";
+import { showMirrored } from "./explain/mirrored.ts";
 import { clusterPolicies, defaultPolicy } from "./explain/policies.ts";
 import { toJson, toTables } from "./explain/render.ts";
 import { explainSaved } from "./explain/saved.ts";
 import { Faults } from "./input/faults.ts";
 import { readPolicies, requireOneStandardInput, type NamedSpec } from "./input/policies.ts";
-import { jsonArray } from "./output/json.ts";
 import { withProgress, type Progress } from "./output/progress.ts";
-import { print, screenOf, warn } from "./output/terminal.ts";
+import { show, type Format } from "./output/show.ts";
+import { warn } from "./output/terminal.ts";
 
 export interface ExplainFlags extends KubeconfigOptions {
   filename?: string[];
   policy?: string[];
-  output: "table" | "json";
+  namespace?: string;
+  output: Format;
 }
 
 export async function explain(flags: ExplainFlags): Promise<number> {
   requireOneStandardInput([...(flags.filename ?? []), ...(flags.policy ?? [])]);
-  const [findings, faults] = [new Findings(), new Faults()];
+  const [findings, faults] = [new Findings(flags.namespace), new Faults()];
   try {
     await withProgress((progress) => investigate(flags, { findings, faults, progress }));
+    const { namespace, lists } = findings;
+    // What has been mirrored says nothing of a policy that is only being tried.
+    if (namespace && !flags.policy && lists.forbidden > 0 && lists.allowed === 0) {
+      await connected(flags, ({ client }) => showMirrored(client, namespace, flags.output));
+      return EXIT.done;
+    }
     // An empty answer would read as "nothing to mirror", when the truth is that nothing could be read.
-    if (findings.events > 0 || faults.errors + findings.failures.size === 0) await show(findings, flags.output);
+    if (findings.events > 0 || faults.errors + findings.failures.size === 0) await answer(findings, flags.output);
   } finally {
     faults.print();
   }
@@ -60,8 +68,12 @@ async function connected<T>(options: KubeconfigOptions, use: (to: Connection) =>
   return (await import("./connect.ts")).withCluster(options, use);
 }
 
-async function show(findings: Findings, output: ExplainFlags["output"]): Promise<void> {
-  if (output === "table") return print(toTables(findings, screenOf(process.stdout)));
-  await print(jsonArray(findings.all.map(toJson)));
-  for (const note of findings.notes) warn("note", note);
+function answer(findings: Findings, format: Format): Promise<void> {
+  return show(
+    format,
+    () => findings.all.map(toJson),
+    (screen) => toTables(findings, format === "wide", screen),
+    // The tables end with the notes.
+    format === "json" || format === "yaml" ? findings.notes : [],
+  );
 }

@@ -8,8 +8,8 @@ import { toItems, toTables } from "./holds/render.ts";
 import { readSaved } from "./holds/saved.ts";
 import { duesIn, type Question, type Snapshot } from "./holds/snapshot.ts";
 import { Faults } from "./input/faults.ts";
-import { show, type Format } from "./holds/show.ts";
 import { withProgress } from "./output/progress.ts";
+import { show, type Format } from "./output/show.ts";
 
 export interface HoldsFlags extends KubeconfigOptions {
   namespace?: string;

@@ -1,12 +1,15 @@
 /** The command line. A command's code is loaded only when it runs, which keeps `--help` quick. */
 import path from "node:path";
-import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { PROGRAM } from "../api/names.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import { clusterOptions } from "./cluster-flags.ts";
+import { forCommander } from "./command-line.ts";
+import { complete, SCRIPTS } from "./completion.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import type { ExplainFlags } from "./explain.ts";
 import type { HoldsFlags } from "./holds.ts";
+import type { Format } from "./output/show.ts";
 import type { ReportFlags } from "./report.ts";
 import { parseNamespace, runOptions, type RunFlags } from "./run/flags.ts";
 
@@ -18,6 +21,7 @@ export function buildProgram(name: string = PROGRAM): Command {
   const program = new Command(name)
     .description("Mirrors Events about Nodes onto the tenant objects that they concern.")
     .version(PROGRAM_VERSION)
+    .addHelpText("after", "\nA command's flags, such as --context or -n, may also come before it.")
     .addHelpText(
       "after",
       examples(
@@ -39,15 +43,16 @@ export function buildProgram(name: string = PROGRAM): Command {
       .choices(["namespace", "node"])
       .default("namespace"),
     new Option("--all-nodes", "also judge the nodes that nobody wants gone yet, as before an upgrade"),
-    new Option("-f, --filename <file>", "a saved cluster, in place of a live one; - for standard input").argParser(
-      append,
-    ),
+    new Option(
+      "-f, --filename <file>",
+      "a file or folder with a saved cluster, in place of a live one; - for standard input",
+    ).argParser(append),
     new Option("--at <time>", "judge as of this time, such as when the file was saved").argParser(parseInstant),
     new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
       (keys: string, earlier?: string[]) => [...(earlier ?? []), ...keys.split(",")],
     ),
     new Option("--exit-code", "exit with 3 if anything holds"),
-    outputOption("wide", "yaml"),
+    outputOption(),
     ...clusterOptions(),
   ])
     .addHelpText(
@@ -63,8 +68,18 @@ export function buildProgram(name: string = PROGRAM): Command {
     });
 
   command("explain", "show what would be mirrored where, and why not; writes nothing", [
-    new Option("-f, --filename <file>", "saved Events, in place of a cluster; - for standard input").argParser(append),
-    new Option("--policy <file>", "policies to use, in place of the cluster's or the default").argParser(append),
+    new Option("-n, --namespace <name>", "show only what concerns this namespace (default: all)").argParser(
+      parseNamespace,
+    ),
+    new Option("-A, --all-namespaces", "show every namespace, which is the default").conflicts("namespace"),
+    new Option(
+      "-f, --filename <file>",
+      "a file or folder of saved Events or logs, in place of a cluster; - for standard input",
+    ).argParser(append),
+    new Option(
+      "--policy <file>",
+      "a file or folder of policies to use, in place of the cluster's or the default",
+    ).argParser(append),
     outputOption(),
     ...clusterOptions(),
   ])
@@ -72,6 +87,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       "after",
       examples(
         ["The current cluster, with its policies or else the default one", "$0 explain"],
+        ["What one tenant would be told", "$0 explain -n shop"],
         ["Try a policy before applying it", "$0 explain --policy karpenter.yaml"],
         ["Saved Events, with no cluster", "kubectl get events -A -o json | $0 explain -f -"],
       ),
@@ -82,17 +98,23 @@ export function buildProgram(name: string = PROGRAM): Command {
       process.exitCode = await (await import("./explain.ts")).explain(flags);
     });
 
-  command("validate", "check policies, with no cluster", [])
-    .argument("<file...>", "YAML or JSON, which may hold other manifests too; - for standard input")
+  command("validate", "check policies, with no cluster", [
+    new Option("-f, --filename <file>", "the same as giving the file as an argument").argParser(append),
+    outputOption(),
+    ...ignoredClusterOptions(),
+  ])
+    .argument("[file...]", "files or folders of YAML or JSON, which may hold other manifests too; - for standard input")
     .addHelpText(
       "after",
       examples(
-        ["Every policy in a folder", "$0 validate policies/*.yaml"],
+        ["Every policy in a folder", "$0 validate policies/"],
         ["The policies in an overlay", "kubectl kustomize overlays/prod | $0 validate -"],
       ),
     )
-    .action(async (files: string[]) => {
-      process.exitCode = await (await import("./validate.ts")).validate(files);
+    .action(async (names: string[], { filename = [], output }: { filename?: string[]; output: Format }) => {
+      const files = [...filename, ...names];
+      if (files.length === 0) throw new UsageError("missing required argument 'file'");
+      process.exitCode = await (await import("./validate.ts")).validate(files, output);
     });
 
   command("report", "list the live mirrors: which object, why, first and last seen", [
@@ -125,13 +147,40 @@ export function buildProgram(name: string = PROGRAM): Command {
       await (await import("./run.ts")).run(flags);
     });
 
+  command("version", "print the version of this program; asks no cluster", [
+    new Option("--client").hideHelp(),
+    outputOption(),
+    ...ignoredClusterOptions(),
+  ]).action(({ output }: { output: Format }) => {
+    const forms = { json: JSON.stringify({ version: PROGRAM_VERSION }), yaml: `version: ${PROGRAM_VERSION}` };
+    console.log(output === "json" || output === "yaml" ? forms[output] : PROGRAM_VERSION);
+  });
+
+  command("completion", "print the script that completes commands and flags in a shell", ignoredClusterOptions())
+    .addArgument(new Argument("<shell>", "the shell").choices(Object.keys(SCRIPTS)))
+    .addHelpText(
+      "after",
+      examples(
+        ["In ~/.bashrc", "source <($0 completion bash)"],
+        ["In ~/.zshrc, after compinit", "source <($0 completion zsh)"],
+        ["In ~/.config/fish/config.fish", "$0 completion fish | source"],
+      ) + `\n\n"kubectl ${PROGRAM}" needs only kubectl's own completion.`,
+    )
+    .action((shell: keyof typeof SCRIPTS) => {
+      console.log(SCRIPTS[shell]);
+    });
+
   return program;
 }
 
-export async function main(argv: readonly string[]): Promise<number> {
-  const name = path.basename(argv[1] ?? "").startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM;
+export async function main([, file = "", ...args]: readonly string[]): Promise<number> {
+  // kubectl runs a plugin as kubectl-NAME, and asks kubectl_complete-NAME to complete its arguments.
+  const calledAs = path.basename(file);
+  const program = buildProgram(calledAs.startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM);
+  const words = calledAs.startsWith("kubectl_complete-") ? ["__complete", ...args] : args;
   try {
-    await buildProgram(name).parseAsync(argv);
+    if (words[0] === "__complete") console.log(complete(program, words.slice(1)).join("\n"));
+    else await program.parseAsync(forCommander(program, words), { from: "user" });
     return Number(process.exitCode ?? EXIT.done);
   } catch (error) {
     // Commander has printed its own message, or the help that was asked for.
@@ -142,8 +191,14 @@ export async function main(argv: readonly string[]): Promise<number> {
   }
 }
 
-function outputOption(...more: string[]): Option {
-  return new Option("-o, --output <format>", "how to print").choices(["table", "json", ...more]).default("table");
+function outputOption(): Option {
+  const formats: Format[] = ["table", "wide", "json", "yaml"];
+  return new Option("-o, --output <format>", "how to print").choices(formats).default("table");
+}
+
+/** So that an alias such as `event-mirror --context prod` works before every command. */
+function ignoredClusterOptions(): Option[] {
+  return clusterOptions().map((option) => option.hideHelp());
 }
 
 function parseInstant(text: string): number {

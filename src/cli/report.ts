@@ -13,15 +13,15 @@ import { listMirrors } from "../delivery/writer.ts";
 import { withCluster } from "./connect.ts";
 import { EXIT } from "./errors.ts";
 import { age } from "./output/age.ts";
-import { jsonArray } from "./output/json.ts";
 import { paragraph, table, type Column } from "./output/layout.ts";
 import { withProgress, type Progress } from "./output/progress.ts";
-import { number, print, screenOf, warn, type Screen } from "./output/terminal.ts";
+import { show, type Format } from "./output/show.ts";
+import { number, warn, type Screen } from "./output/terminal.ts";
 
 export interface ReportFlags extends KubeconfigOptions {
   namespace?: string;
   allNamespaces?: boolean;
-  output: "table" | "json";
+  output: Format;
 }
 
 interface Row extends Mirror {
@@ -31,6 +31,21 @@ interface Row extends Mirror {
 
 /** A namespace's mirrors, the oldest reported block first. */
 type Tenant = [Row, ...Row[]];
+
+interface View {
+  /** Every namespace when absent. */
+  namespace?: string;
+  nowMs: number;
+  isWide: boolean;
+}
+
+const WIDE_COLUMNS: Column<Row>[] = [
+  { heading: "COUNT", text: ({ state }) => number(state.count) },
+  { heading: "TYPE", text: ({ type }) => type },
+  { heading: "FROM", text: ({ component }) => component },
+  { heading: "POLICY", text: ({ policy }) => policy },
+  { heading: "EVENT", text: ({ name }) => name },
+];
 
 /** Past this many namespaces, one list of the whole cluster's pods takes the place of a list for each. */
 const MAX_POD_LISTS = 10;
@@ -51,10 +66,10 @@ export function report(flags: ReportFlags): Promise<number> {
 
     const nowMs = Date.now();
     const tenants = ranked(mirrors, nowMs);
-    await print(
-      flags.output === "json"
-        ? jsonArray(tenants.flat().map((mirror) => toJson(mirror, nowMs)))
-        : toTables(tenants, namespace, nowMs, screenOf(process.stdout)),
+    await show(
+      flags.output,
+      () => tenants.flat().map((mirror) => toJson(mirror, nowMs)),
+      (screen) => toTables(tenants, { namespace, nowMs, isWide: flags.output === "wide" }, screen),
     );
     return EXIT.done;
   });
@@ -149,7 +164,7 @@ function toJson(mirror: Mirror, nowMs: number): object {
   };
 }
 
-function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: number, screen: Screen): Iterable<string> {
+function* toTables(tenants: Tenant[], { namespace, nowMs, isWide }: View, screen: Screen): Iterable<string> {
   const seeHolds = `To see what holds a node now: ${PROGRAM} holds ${namespace ? `-n ${namespace}` : "-A"}`;
   if (tenants.length === 0) {
     const where = namespace ? `namespace ${namespace}` : "any namespace";
@@ -180,6 +195,7 @@ function* toTables(tenants: Tenant[], namespace: string | undefined, nowMs: numb
     { heading: "REASON", text: ({ reason, isOver }) => (isOver ? `${reason} (pod ended)` : reason) },
     { heading: "FIRST SEEN", text: ({ state }) => ago(state.firstMs) },
     { heading: "LAST SEEN", text: ({ state }) => ago(state.lastMs) },
+    ...(isWide ? WIDE_COLUMNS : []),
     { heading: "MESSAGE", text: ({ state }) => state.message },
   ];
 

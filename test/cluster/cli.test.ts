@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
+import { parse } from "yaml";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { freePort } from "../../scripts/lib/processes.ts";
 import {
@@ -75,6 +76,50 @@ test("a lookup or a namespace that is forbidden is named, and hides nothing else
   const list = await explained(await asReaderOf("events", "default"));
   assert.deepEqual(outcomes(list.items.filter(({ target }) => target)), ["db Forbidden", "web Forbidden"]);
   assert.match(list.stderr, /error: Cannot list events in kube-system: 403/);
+});
+
+test("explain -n looks up nothing in other namespaces, so it needs no rights there", async () => {
+  const [mine, theirs] = [await cluster.pod(), await cluster.pod()];
+  const { namespace = "" } = mine.metadata;
+  for (const pod of [mine, theirs]) await cluster.block(pod);
+  const asTenant = await asReaderOf("events,pods,namespaces", namespace);
+  await cluster.kubectl(`create clusterrole ${namespace} --verb=list --resource=events`);
+  const group = `system:serviceaccounts:${namespace}`;
+  await cluster.kubectl(`create clusterrolebinding ${namespace} --clusterrole=${namespace} --group=${group}`);
+
+  await eventually(async () => {
+    const { code, items, stdout, stderr } = await explained([...asTenant, `-n=${namespace}`]);
+    assert.deepEqual({ code, outcomes: outcomes(items) }, { code: 0, outcomes: ["web DryRun"] });
+    assert.ok(!(stdout + stderr).includes(theirs.metadata.namespace ?? ""));
+  });
+});
+
+test("explain -n shows a tenant who may not read the sources what has been mirrored, and says so", async () => {
+  const pod = await cluster.pod();
+  const { namespace = "" } = pod.metadata;
+  await cluster.api.create(aBlockOn(pod));
+  const asTenant = [...(await asReaderOf("events", namespace)), "-n", namespace];
+
+  const { code, items, stderr } = await explained(asTenant);
+  assert.deepEqual({ code, outcomes: outcomes(items) }, { code: 0, outcomes: ["web Mirrored"] });
+  assert.match(stderr, /^note: You may not list the Events that mirrors are made from/);
+
+  const tried = await explained([...asTenant, "--policy", saved("tried.json", aPolicy("tried"))]);
+  assert.deepEqual({ code: tried.code, stdout: tried.stdout }, { code: 1, stdout: "" });
+  assert.match(tried.stderr, /Cannot list events in default: 403/);
+});
+
+test("report takes its flags before the command, and prints wide and as YAML", async () => {
+  const pod = await cluster.pod();
+  const { metadata } = await cluster.api.create(aBlockOn(pod));
+  const printed = async (format: string) =>
+    (await cli([...asAdmin(), `-n=${metadata.namespace}`, "report", `-o=${format}`])).stdout;
+
+  assert.match(
+    await printed("wide"),
+    new RegExp(`\nPod/web .* 1 +Normal +karpenter +karpenter +${metadata.name} +held`),
+  );
+  assert.deepEqual(parse(await printed("yaml"), { version: "1.1" }), JSON.parse(await printed("json")));
 });
 
 test("explain follows the pods on a node, and their owners", async () => {

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { OperatorProcess } from "../../scripts/lib/operator.ts";
 import { output, ROOT, scratchFolder } from "../../scripts/lib/processes.ts";
-import { useCluster } from "../support/cluster.ts";
+import { unique, useCluster } from "../support/cluster.ts";
 
 const cluster = useCluster();
 
@@ -39,7 +39,7 @@ const SOURCES = {
 };
 
 for (const [from, prepare] of Object.entries(SOURCES)) {
-  test(`installed from ${from}, event-mirror run mirrors and kubectl event-mirror report shows it`, async (t) => {
+  test(`installed from ${from}, every command runs, as a kubectl plugin too`, async (t) => {
     const [source, cwd] = [await prepare(await copyOfSource()), scratchFolder()];
     await output("npm", ["install", "--prefix", cwd, "--prefer-offline", "--no-audit", "--no-fund", source], {
       cwd,
@@ -70,5 +70,18 @@ for (const [from, prepare] of Object.entries(SOURCES)) {
     const report = await kubectl("event-mirror", "report", "-n", pod.metadata.namespace ?? "");
     assert.ok(report.includes("Pod/web") && report.includes(message), report);
     assert.match(await kubectl("event-mirror", "report", "--help"), /^Usage: kubectl event-mirror report/);
+
+    const { namespace = "" } = pod.metadata;
+    assert.match(await kubectl("event-mirror", "-n", namespace, "explain"), /^Would be mirrored\n.*\n.* Pod\/web /);
+    const node = { apiVersion: "v1", kind: "Node", metadata: { name: unique("node") }, spec: { unschedulable: true } };
+    await cluster.api.create(node);
+    const holds = await kubectl("event-mirror", "holds", "--by=node");
+    assert.match(holds, new RegExp(`^${node.metadata.name} +Cordoned `, "m"));
+
+    // What kubectl's completion scripts ask when Tab is pressed.
+    assert.match(await kubectl("__complete", "event-mirror", "ho"), /^holds\t.*\n:4\n$/);
+    assert.equal(await kubectl("__complete", "event-mirror", "holds", "-o", "y"), "yaml\n:4\n");
+    assert.equal(await kubectl("__complete", "event-mirror", "holds", "--output=y"), "yaml\n:4\n");
+    assert.equal(await kubectl("__complete", "event-mirror", "holds", "-f", ""), ":0\n");
   });
 }

@@ -29,17 +29,29 @@ const VALUE_OF: Partial<Record<string, (source: Source) => string>> = {
 const UNCHECKED_SHOWN = 10;
 
 export class Findings {
+  /** The one tenant whose view this is. Then nothing is kept about the others. */
+  readonly namespace?: string;
   /** What the reader must know to trust the rest. */
   readonly notes: string[] = [];
   /** What the cluster would not tell us. With any of these, the answer is not whole. */
   readonly failures = new Set<string>();
   /** The words before a `/` of which we could not learn whether they are namespaces. */
   readonly unchecked = new Set<string>();
+  /** How many namespaces of sources we could list, and how many RBAC kept from us. */
+  readonly lists = { allowed: 0, forbidden: 0 };
   /** Events that event-mirror wrote. */
   ours = 0;
   readonly #reasons = new Map<string, string>();
   readonly #findings = new Map<string, Finding>();
   readonly #exclusions = new Map<string, Exclusion>();
+
+  constructor(namespace?: string) {
+    this.namespace = namespace;
+    if (!namespace) return;
+    this.notes.push(
+      `This is about objects in ${namespace} only. Without -n, you also see the Events that gave no target, and why.`,
+    );
+  }
 
   get events(): number {
     return this.#reasons.size;
@@ -55,8 +67,9 @@ export class Findings {
 
   /** Says what `unchecked` means for the answer. `because` is a clause. */
   noteUnchecked(because: string): void {
-    if (this.unchecked.size === 0) return;
-    const words = [...this.unchecked].sort();
+    const texts = this.namespace && this.all.map((it) => (it.action === "deliver" ? it.wording.text : "")).join("\n");
+    const words = [...this.unchecked].filter((word) => texts?.includes(`${word}/`) ?? true).sort();
+    if (words.length === 0) return;
     const others = words.length > UNCHECKED_SHOWN ? ` and ${words.length - UNCHECKED_SHOWN} more` : "";
     this.notes.push(
       `${because}, so it could not be checked whether these are namespaces: ${words.slice(0, UNCHECKED_SHOWN).join(", ")}${others}. ` +
@@ -73,6 +86,7 @@ export class Findings {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
+    if (this.namespace) return isAdmitted;
     if (source.ours) this.ours++;
     if (source.ours || isAdmitted) return isAdmitted;
 
@@ -86,7 +100,15 @@ export class Findings {
     return false;
   }
 
+  /** Work that could not be finished may concern any tenant. */
+  concerns(finding: Finding): boolean {
+    if (!this.namespace) return true;
+    if (finding.target) return finding.target.namespace === this.namespace;
+    return finding.action === "skip" && ["Deferred", "Forbidden"].includes(finding.outcome);
+  }
+
   add(finding: Finding): void {
+    if (!this.concerns(finding)) return;
     const { source, policy, target } = finding;
     const result = finding.action === "skip" ? [finding.outcome, finding.why] : [stateOf(finding).message];
     const key = [idOf(source), policy.name, target?.kind, target?.namespace, target?.name, ...result].join("\n");

@@ -65,14 +65,14 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
     return results;
   });
 
-  findings.noteUnchecked("You may not get every namespace");
-
-  const notices = decided.filter((result) => result.action === "deliver");
+  // Other tenants' objects are not looked up, so a view of one namespace needs no rights in the others.
+  const notices = decided.filter((result) => result.action === "deliver").filter((it) => findings.concerns(it));
   const lookup = { objects, discovery, clock, since, waiting: waitingIn(notices) };
   const resolved = await inParallel(notices, "Looking up targets", progress, (notice) =>
     resolve(notice, lookup).catch((error: unknown) => [failed(notice, error, findings)]),
   );
   for (const finding of [...decided.filter((result) => result.action === "skip"), ...resolved]) findings.add(finding);
+  findings.noteUnchecked("You may not get every namespace");
 }
 
 /** Those that some policy admits. */
@@ -91,8 +91,10 @@ async function listSources(
         }
         progress(() => `Reading Events: ${number(findings.events)}`);
       }
+      findings.lists.allowed++;
     } catch (error) {
       if (!concernsOneRequest(error)) throw error;
+      if (hasCode(error, 403)) findings.lists.forbidden++;
       findings.failures.add(error.message);
     }
   }

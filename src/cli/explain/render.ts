@@ -31,14 +31,20 @@ export function toJson(finding: Finding): object {
     : { ...origin, outcome: finding.outcome, target, why: finding.why };
 }
 
-export function* toTables(findings: Findings, screen: Screen): Iterable<string> {
+export function* toTables(findings: Findings, isWide: boolean, screen: Screen): Iterable<string> {
   const { all } = findings;
   const notices = all.filter((finding) => finding.action === "deliver");
   const skips = all.filter((finding) => finding.action === "skip");
   const mirrors = grouped(notices, ({ target, wording }) => [...keyOf(target), wording.identity]);
   const refusals = grouped(
-    skips.filter(({ outcome }) => !ROUTINE.includes(outcome)),
-    ({ outcome, target, policy, why = "" }) => [outcome, ...keyOf(target), policy.name, why],
+    skips.filter(({ outcome }) => isWide || !ROUTINE.includes(outcome)),
+    ({ outcome, target, policy, why = "", source }) => [
+      outcome,
+      ...keyOf(target),
+      policy.name,
+      why,
+      isWide ? source.name : "",
+    ],
   );
 
   function* section<Row>(title: string, columns: Column<Row>[], rows: Row[]): Iterable<string> {
@@ -47,12 +53,13 @@ export function* toTables(findings: Findings, screen: Screen): Iterable<string> 
     yield* table(columns, rows, screen);
     yield "";
   }
-  yield* section("Would be mirrored", MIRROR_COLUMNS, mirrors);
+  yield* section("Would be mirrored", MIRROR_COLUMNS.toSpliced(-1, 0, ...(isWide ? WIDE_COLUMNS : [])), mirrors);
   yield* section("Skipped", SKIP_COLUMNS, refusals);
-  yield* section("Routine skips", SUM_COLUMNS, sumsOf(skips, findings));
+  yield* section("Routine skips", SUM_COLUMNS, sumsOf(isWide ? [] : skips, findings));
 
   const namespaces = new Set(notices.map(({ target }) => target.namespace));
-  const result = `${counted(mirrors.length, "mirror")} in ${counted(namespaces.size, "namespace")}`;
+  const where = findings.namespace ? `namespace ${findings.namespace}` : counted(namespaces.size, "namespace");
+  const result = `${counted(mirrors.length, "mirror")} in ${where}`;
   yield* paragraph(`${counted(findings.events, "Event")} would give ${result}. Nothing was written.`, screen);
   for (const note of findings.notes) yield* paragraph(note, screen, "dim");
 }
@@ -63,6 +70,16 @@ const MIRROR_COLUMNS: Column<Group<Notice>>[] = [
   { heading: "REASON", text: ([{ wording }]) => wording.reason },
   { heading: "POLICY", text: (group) => [...new Set(group.map(({ policy }) => policy.name))].join(",") },
   { heading: "MESSAGE", text: (group) => merged(group).message },
+];
+
+const WIDE_COLUMNS: Column<Group<Notice>>[] = [
+  { heading: "COUNT", text: (group) => number(merged(group).count) },
+  { heading: "TYPE", text: ([{ wording }]) => wording.type },
+  { heading: "FROM", text: ([{ wording }]) => wording.component },
+  {
+    heading: "SOURCES",
+    text: (group) => [...new Set(group.map(({ source }) => `${source.namespace}/${source.name}`))].join(","),
+  },
 ];
 
 const SKIP_COLUMNS: Column<Group<Skip>>[] = [

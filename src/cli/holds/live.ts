@@ -14,8 +14,8 @@ import { pages, type Collection } from "../../kube/list-watch.ts";
 import { age } from "../output/age.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import type { Progress } from "../output/progress.ts";
+import { show, type Format } from "../output/show.ts";
 import { number } from "../output/terminal.ts";
-import { show, type Format } from "./show.ts";
 import { duesIn, type Question, type Snapshot } from "./snapshot.ts";
 
 /** Nothing for a tenant who asks about a namespace and may not read Nodes. */

@@ -6,8 +6,9 @@ import type { Problem } from "../../api/policy.ts";
 import { selectorSchema } from "../../api/selector.ts";
 import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
-import { assumedResources, doubtAbout } from "../assumed-kinds.ts";
+import { assumedResources } from "../assumed-kinds.ts";
 import { UsageError } from "../errors.ts";
+import { warningsAbout } from "../policy-warnings.ts";
 import type { Faults } from "./faults.ts";
 import { holdsOnly, isFields, nameOfFile, readManifests, type Manifest, type Wanted } from "./manifests.ts";
 import { plainly } from "./problems.ts";
@@ -108,10 +109,7 @@ function policyIn({ object, complain }: Manifest): NamedSpec | undefined {
   const unknown = unknownKinds(policy, { resources: assumedResources(policy.spec), unavailable: new Set() });
   // The operator does not look at the kinds of a suspended policy.
   for (const problem of unknown) complain(problem, policy.spec.suspend ? "warning" : "error");
-  for (const [at, spelling] of policy.spec.target.kinds.entries()) {
-    const message = policy.kinds[at]?.resource && doubtAbout(spelling);
-    if (message) complain({ path: ["spec", "target", "kinds", at], message }, "warning");
-  }
+  for (const problem of warningsAbout(policy)) complain(problem, "warning");
   if (isFields(object.spec) && isFields(object.spec.find) && object.spec.find.podsOnNode === null) {
     const message = "has no value, and so is off; write podsOnNode: {} to turn it on";
     complain({ path: ["spec", "find", "podsOnNode"], message }, "warning");

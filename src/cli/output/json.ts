@@ -1,12 +1,15 @@
 /** JSON escapes the ASCII control characters. These too can drive a terminal. */
 const UNESCAPED = /[\x7f-\x9f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
+/** For a text in which those characters are all between double quotes. */
+export function escaped(text: string): string {
+  return text.replace(UNESCAPED, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 /** An array with one item to a line, which suits grep as well as jq. */
 export function* jsonArray(items: readonly object[]): Iterable<string> {
   yield items.length === 0 ? "[]" : "[";
-  for (const [at, item] of items.entries()) {
-    const json = JSON.stringify(item).replace(UNESCAPED, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-    yield `  ${json}${at < items.length - 1 ? "," : ""}`;
-  }
+  for (const [at, item] of items.entries())
+    yield `  ${escaped(JSON.stringify(item))}${at < items.length - 1 ? "," : ""}`;
   if (items.length > 0) yield "]";
 }

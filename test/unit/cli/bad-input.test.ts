@@ -178,6 +178,24 @@ test("what a cluster would accept but the author cannot have meant is a warning"
   assert.match(stderr, /warning: standard input:10: .*Deploymnet is not built in.*did you mean Deployment\?/);
 });
 
+test("a wildcard is a warning wherever the schema lets one through", async () => {
+  const spec = [
+    "spec:",
+    "  source:",
+    '    components: ["karp*", karpenter.sh/controller]',
+    '    reasons: [Drained, "Failed.*", "A|B", "!Ready", "^Spot"]',
+    "  find:",
+    '    podsOnNode: {annotations: {"example.com/*": a, team: "*", tier: gold}}',
+  ];
+  const { code, stderr } = await cli("validate -", policyYaml(spec.join("\n")));
+  assert.equal(code, 0);
+  assert.match(stderr, /^warning: standard input:7: spec.source.components\[0\]: there are no wildcards/m);
+  assert.deepEqual(
+    Array.from(stderr.matchAll(/so "(.*)" matches only itself/g), ([, text]) => text),
+    ["Failed.*", "A|B", "!Ready", "^Spot", "karp*", "example.com/*", "*"],
+  );
+});
+
 test("a check that finds no policy fails, and explain does not fall back to the default", async () => {
   for (const command of ["validate", `explain -f ${SAVED} --policy`]) {
     assert.deepEqual(await cli(`${command} -`, "kind: Service\n"), {

@@ -38,6 +38,33 @@ test("the table joins twins, names the field behind each skip, and sums up the r
   assert.match(stdout, /Targets were not looked up/);
 });
 
+test("-o wide names the sources of each mirror, and lists the routine skips", async () => {
+  const { stdout } = await cli(["explain", "-f", SAVED, "-o", "wide"]);
+  assert.match(stdout, /Pod\/driver .* Normal +karpenter +default\/node-1.a1,default\/general-1.b2 /);
+  assert.match(stdout, /NoTargetNamed .*Event default\/node-3\.d4/);
+});
+
+test("-n shows one tenant's mirrors and skips, and no word of another's", async () => {
+  const events = JSON.stringify([
+    anEvent("waiting for pods shop/web, rival/db"),
+    anEvent("pod rival/api is held by secret-team/lock"),
+    anEvent("pod shop/cart is held by some/thing"),
+    anEvent("stuck", { related: { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "cart" } }),
+    anEvent("elsewhere", { metadata: { namespace: "rival", name: "a" } }),
+  ]);
+  const [all, own] = [await explained("-f -", events), await explained("-f - -n shop", events)];
+  assert.equal(own.items.length, 3);
+  assert.deepEqual(
+    own.items,
+    all.items.filter(({ target }) => target?.namespace === "shop"),
+  );
+  for (const format of ["table", "wide", "json"]) {
+    const { stdout, stderr } = await cli(`explain -f - -n shop -o ${format}`, events);
+    assert.doesNotMatch(stdout + stderr, /rival|secret-team/);
+    assert.match(stdout + stderr, /whether these are namespaces: some\./);
+  }
+});
+
 test("what needs the pods on a node is left open, and says so", async () => {
   const spec = { source: { reasons: ["Rebooted"] }, find: { podsOnNode: {} } };
   const { items } = await explained(withPolicy(spec), JSON.stringify(anEvent("Rebooted", { reason: "Rebooted" })));
@@ -75,7 +102,7 @@ test("no field of an Event can drive the terminal, in a table, in JSON or in an 
     anEvent("related", { related: { kind: evil, namespace: evil, name: evil } }),
     { kind: "Status", message: evil },
   ];
-  for (const format of ["table", "json"]) {
+  for (const format of ["table", "wide", "json", "yaml"]) {
     const { stdout, stderr } = await cli(`explain -f - -o ${format}`, JSON.stringify(events));
     assert.match(stdout, /pod a\/b/);
     assert.doesNotMatch((stdout + stderr).replaceAll("\n", ""), /[\p{Cc}\p{Bidi_Control}]/u);

@@ -1,9 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { parse } from "yaml";
 import { MAIN } from "../../../scripts/lib/operator.ts";
 import { run } from "../../../scripts/lib/processes.ts";
 import { PROGRAM_VERSION } from "../../../src/api/version.ts";
-import { cli, FOLDER, policyYaml, saved } from "./support.ts";
+import { buildProgram } from "../../../src/cli/program.ts";
+import { clusterOptions } from "../../../src/cli/cluster-flags.ts";
+import { forCommander } from "../../../src/cli/command-line.ts";
+import { cli, FOLDER, policyYaml, SAVED, saved } from "./support.ts";
 
 for (const command of ["", "explain", "validate", "report", "run"]) {
   test(`${command} --help has examples`.trim(), async () => {
@@ -13,15 +17,84 @@ for (const command of ["", "explain", "validate", "report", "run"]) {
   });
 }
 
-test("--version prints the package's version", async () => {
-  assert.deepEqual(await cli("--version"), { code: 0, stdout: `${PROGRAM_VERSION}\n`, stderr: "" });
+test("version and --version print the package's version", async () => {
+  for (const command of ["--version", "version", "--context prod version --client"]) {
+    assert.deepEqual(await cli(command), { code: 0, stdout: `${PROGRAM_VERSION}\n`, stderr: "" });
+  }
+});
+
+/** The flags that the command would be given. */
+function flagsOf(line: string) {
+  const program = buildProgram();
+  let flags: Record<string, unknown> = {};
+  for (const command of program.commands) command.action(() => void (flags = command.opts()));
+  program.parse(forCommander(program, line.split(" ")), { from: "user" });
+  return flags;
+}
+
+for (const line of [
+  "holds -n=shop -o=json",
+  "holds -nshop -ojson",
+  "holds --namespace=shop --output=json",
+  "-n shop -o json holds",
+  "-nshop holds -o=json",
+  "-n other holds -n shop -o json",
+  "--all-namespaces=false -n=shop holds -ojson",
+]) {
+  test(`"${line}" is read as kubectl would`, () => {
+    assert.deepEqual(flagsOf(line), { namespace: "shop", output: "json", by: "namespace" });
+  });
+}
+
+test("switches may be joined, and a value is never taken for a command or a flag", () => {
+  for (const line of ["-Ao json report", "-A report -o json", "report -Ao=json", "report -A=true -ojson"]) {
+    assert.deepEqual(flagsOf(line), { allNamespaces: true, output: "json" }, line);
+  }
+  assert.deepEqual(flagsOf("--context run -f -o=json explain -f=a=b -fn=c"), {
+    context: "run",
+    filename: ["-o=json", "a=b", "n=c"],
+    output: "table",
+  });
+});
+
+test("every connection flag means the same before a command as after it", () => {
+  for (const command of ["holds", "explain", "report", "run"]) {
+    for (const option of clusterOptions()) {
+      const flag = `${option.long}${option.required ? " 5s" : ""}`;
+      assert.deepEqual(flagsOf(`${flag} ${command}`), flagsOf(`${command} ${flag}`));
+      assert.notDeepEqual(flagsOf(`${flag} ${command}`), flagsOf(command));
+    }
+  }
+});
+
+test("run still reads its variables, and a flag before it overrides one", (t) => {
+  Object.assign(process.env, { EVENT_MIRROR_CONTEXT: "variable", EVENT_MIRROR_KUBECONFIG: "variable" });
+  t.after(() => {
+    delete process.env.EVENT_MIRROR_CONTEXT;
+    delete process.env.EVENT_MIRROR_KUBECONFIG;
+  });
+  const { context, kubeconfig } = flagsOf("--context flag run");
+  assert.deepEqual({ context, kubeconfig }, { context: "flag", kubeconfig: "variable" });
+});
+
+test("-o yaml holds what -o json does", async () => {
+  for (const command of [["explain", "-f", SAVED], ["validate", "-f", "-"], ["version"]]) {
+    const printed = async (format: string) => (await cli([...command, format], policyYaml("", "'no'"))).stdout;
+    assert.deepEqual(parse(await printed("-o=yaml"), { version: "1.1" }), JSON.parse(await printed("-o=json")));
+  }
 });
 
 for (const [command, expected] of [
   ["explain --polcy x", /Did you mean --policy\?/],
   ["reprot", /Did you mean report\?/],
   ["explain events.json", /-f events\.json/],
-  ["explain -o yaml", /table, json/],
+  ["explain -o name", /table, wide, json, yaml/],
+  ["--context prod reprot", /Did you mean report\?/],
+  ["--context prod", /^Usage: event-mirror/],
+  ["-n shop run", /unknown option '-n'/],
+  ["-A report -n=shop", /cannot be used with/],
+  ["explain --all-namespaces=perhaps", /--all-namespaces=perhaps/],
+  ["completion csh", /bash, zsh, fish/],
   ["explain -f - --policy -", /Standard input can be read only once/],
   ["report -A -n shop", /cannot be used with/],
   ["report -n ../x", /Give a namespace's name/],

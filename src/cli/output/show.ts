@@ -1,18 +1,18 @@
-import { stringify } from "yaml";
-import { jsonArray } from "../output/json.ts";
-import { print, screenOf, warn, type Screen } from "../output/terminal.ts";
+import { jsonArray } from "./json.ts";
+import { print, screenOf, warn, type Screen } from "./terminal.ts";
+import { yamlList } from "./yaml.ts";
 
 export type Format = "table" | "wide" | "json" | "yaml";
 
+/** JSON and YAML hold the same items. The notes go to standard error. */
 export async function show(
   format: Format,
   items: () => object[],
   tables: (screen: Screen) => Iterable<string>,
-  notes: readonly string[],
+  notes: readonly string[] = [],
 ): Promise<void> {
   if (format === "json") await print(jsonArray(items()));
-  else if (format === "yaml")
-    await print([stringify(items(), { lineWidth: 0, version: "1.1", aliasDuplicateObjects: false }).trimEnd()]);
+  else if (format === "yaml") await print(yamlList(items()));
   else await print(tables(screenOf(process.stdout)));
   for (const note of notes) warn("note", note);
 }

@@ -1,0 +1,28 @@
+/** What a cluster accepts in a policy, but its author cannot have meant. */
+import type { Policy, Problem } from "../api/policy.ts";
+import { doubtAbout } from "./assumed-kinds.ts";
+
+/** The signs of a glob, a regular expression or a negation. */
+const PATTERN = /[*?|]|^[!^]|\$$|\[.*\]/;
+
+export function warningsAbout({ spec, kinds }: Policy): Problem[] {
+  const { source, find, target } = spec;
+  const literal = (path: PropertyKey[], text: string, cure: string): Problem[] =>
+    PATTERN.test(text)
+      ? [{ path: ["spec", ...path], message: `there are no wildcards, so "${text}" matches only itself; ${cure}` }]
+      : [];
+
+  return [
+    // The schema refuses a wildcard in every other field that is compared: namespaces, kinds, types and labels.
+    ...(["reasons", "components"] as const).flatMap((field) =>
+      source[field].flatMap((text, at) => literal(["source", field, at], text, "list each one, or use source.when")),
+    ),
+    ...Object.entries(find.podsOnNode?.annotations ?? {}).flatMap(([key, value]) =>
+      [key, value].flatMap((text) => literal(["find", "podsOnNode", "annotations", key], text, "give the exact text")),
+    ),
+    ...target.kinds.flatMap((spelling, at) => {
+      const message = kinds[at]?.resource && doubtAbout(spelling);
+      return message ? [{ path: ["spec", "target", "kinds", at], message }] : [];
+    }),
+  ];
+}

@@ -1,0 +1,83 @@
+/** Completion, by pressing Tab in real shells. kubectl's side is in test/cluster/package.test.ts. */
+import assert from "node:assert/strict";
+import { mkdirSync, symlinkSync } from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { onPath } from "../../../scripts/lib/conda.ts";
+import { MAIN } from "../../../scripts/lib/operator.ts";
+import { output } from "../../../scripts/lib/processes.ts";
+import { complete } from "../../../src/cli/completion.ts";
+import { buildProgram } from "../../../src/cli/program.ts";
+import { FOLDER, saved } from "./support.ts";
+
+const offered = (line: string) => complete(buildProgram(), line.split(" ")).map((it) => it.split("\t")[0]);
+
+test("every command is offered, and every flag that its help lists", () => {
+  const program = buildProgram();
+  assert.deepEqual(offered(""), [...program.commands.map((it) => it.name()), "help", ":4"]);
+  for (const command of program.commands) {
+    const flags = command.options.filter(({ hidden }) => !hidden).map(({ long }) => long);
+    assert.deepEqual(offered(`${command.name()} --`), [...flags, "--help", ":4"]);
+  }
+});
+
+test("file names are offered only where a file is wanted", () => {
+  for (const line of ["validate ", "explain --policy ", "holds -f=", "--kubeconfig "]) {
+    assert.deepEqual(offered(line), [":0"], line);
+  }
+  for (const line of ["holds ", "holds --at ", "holds --unknown=", "unknown "]) {
+    assert.deepEqual(offered(line), [":4"], line);
+  }
+});
+
+/** What is typed before Tab, and the line after it. */
+const LINES = {
+  ho: "holds",
+  "--context prod -n shop exp": "--context prod -n shop explain",
+  "holds --all-no": "holds --all-nodes",
+  "report -o y": "report -o yaml",
+  "report --output=w": "report --output=wide",
+  "report -o=j": "report -o=json",
+  "completion z": "completion zsh",
+  "explain -f sav": "explain -f saved.json",
+  "explain --policy=sav": "explain --policy=saved.json",
+  "validate sav": "validate saved.json",
+  "holds --at sav": "holds --at sav",
+};
+
+const SHELLS = {
+  bash: ["bash --norc -i", "source <(event-mirror completion bash)"],
+  zsh: ["zsh -f -i", "autoload -U compinit; compinit -u -D; source <(event-mirror completion zsh)"],
+  fish: ["fish --no-config -i", "set -g fish_autosuggestion_enabled 0; event-mirror completion fish | source"],
+};
+
+/** zsh lends the terminal. Each line is completed, and then given to echo by going back to its start. */
+const TYPIST = `
+zmodload zsh/zpty
+zpty shell $1
+zpty -w shell "$2; echo RE''ADY"
+zpty -r shell seen '*READY*'
+for line in "$@[3,-1]"; do
+  zpty -w shell "event-mirror $line"$'\\t\\C-e >>completed; echo DO""NE\\C-aecho '
+  zpty -r shell seen '*DONE*'
+done
+zpty -d shell
+cat completed; rm completed`;
+
+const bin = path.join(FOLDER, "bin");
+mkdirSync(bin);
+symlinkSync(MAIN, path.join(bin, "event-mirror"));
+saved("saved.json", "");
+
+for (const [shell, start] of Object.entries(SHELLS)) {
+  const missing = [shell, "zsh"].find((program) => !onPath(program));
+  test(`Tab completes in ${shell}`, { skip: missing ? `put ${missing} on the PATH` : false }, async () => {
+    const PATH = [bin, path.dirname(process.execPath), process.env.PATH].join(path.delimiter);
+    const options = { cwd: FOLDER, env: { PATH, HOME: FOLDER, TERM: "vt100" }, timeout: 120_000 };
+    const lines = await output("zsh", ["-f", "-c", TYPIST, "typist", ...start, ...Object.keys(LINES)], options);
+    assert.deepEqual(
+      lines.trimEnd().split("\n"),
+      Object.values(LINES).map((line) => `event-mirror ${line}`),
+    );
+  });
+}
