@@ -5,7 +5,7 @@ import { urlToHttpOptions } from "node:url";
 import { USER_AGENT } from "../api/version.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
 import type { RateLimiter } from "../runtime/rate-limiter.ts";
-import type { Certificates, Credentials } from "./credentials.ts";
+import type { Certificates, Credentials, Identity } from "./credentials.ts";
 import { ApiError, ConnectionError, hasCode, ResponseTooLargeError, StoppedError, TimeoutError } from "./errors.ts";
 import { lines } from "./lines.ts";
 import { acceptOf, describeRequest, METHODS, pathOf, type ApiRequest } from "./request.ts";
@@ -106,11 +106,12 @@ export class Client {
     }
   }
 
-  #open(request: ApiRequest, agent: http.Agent, credentials: Record<string, string>): Promise<IncomingMessage> {
+  #open(request: ApiRequest, agent: http.Agent, credentials: Identity["headers"]): Promise<IncomingMessage> {
     const { hostname, port, prefix } = this.#server;
     const { verb, body, signal } = request;
-    const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs ?? (verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS);
-    const headers: Record<string, string> = { accept: acceptOf(request), "user-agent": USER_AGENT, ...credentials };
+    const usualMs = verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS;
+    const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs ?? usualMs;
+    const headers: Identity["headers"] = { accept: acceptOf(request), "user-agent": USER_AGENT, ...credentials };
     if (body) headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
 
     return new Promise((resolve, reject) => {
@@ -138,7 +139,8 @@ export class Client {
         cancelTimeout();
         signal?.removeEventListener("abort", abort);
       });
-      outgoing.end(body && JSON.stringify(body));
+      // With a string, Node would encode the headers as UTF-8 too, and they are bytes already.
+      outgoing.end(body && Buffer.from(JSON.stringify(body)));
     });
   }
 
