@@ -8,19 +8,17 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const outdir = path.join(root, "dist");
 
 /**
- * The client library's KubeConfig imports every generated API and node-fetch, for two methods that we never call:
- * makeApiClient and applyToFetchOptions.
+ * Of the client library we use the in-cluster configuration and two readers. Their files import every generated API,
+ * and packages for YAML, proxies and logins, which would cost each start time and memory.
  */
 const credentialsOnly = {
   name: "credentials-only",
   setup(bundler) {
-    bundler.onResolve({ filter: /^(node-fetch|\.\/gen\/index\.js)$/ }, ({ path: name, importer }) =>
-      /client-node[\\/]dist[\\/]config\.js$/.test(importer) ? { path: name, namespace: "left-out" } : undefined,
+    const filter = /^(\.\/gen\/index\.js|node-fetch|js-yaml|hpagent|socks-proxy-agent|openid-client|jsonpath-plus)$/;
+    bundler.onResolve({ filter }, ({ path: name, importer }) =>
+      /client-node[\\/]dist[\\/]/.test(importer) ? { path: name, namespace: "left-out" } : undefined,
     );
-    bundler.onLoad({ filter: /./, namespace: "left-out" }, () => ({
-      contents: `function leftOut() { throw new Error("The generated API clients are not in this bundle"); }
-        export { leftOut as Headers, leftOut as createConfiguration, leftOut as ServerConfiguration };`,
-    }));
+    bundler.onLoad({ filter: /./, namespace: "left-out" }, () => ({ contents: "module.exports = {};" }));
   },
 };
 

@@ -1,9 +1,41 @@
 /** The flags that say which cluster to use, and as whom. They are kubectl's. */
-import { Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
+import { goDurationMs } from "../api/duration.ts";
 
 export function clusterOptions(): Option[] {
   return [
     new Option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config"),
     new Option("--context <name>", "the kubeconfig's context to use"),
-  ];
+    new Option("--cluster <name>", "the kubeconfig's cluster to use"),
+    new Option("--user <name>", "the kubeconfig's user to use"),
+    new Option("--as <user>", "the user to impersonate"),
+    new Option("--as-group <group>", "a group to impersonate; may be repeated").argParser(
+      (group: string, earlier?: string[]) => [...(earlier ?? []), group],
+    ),
+    new Option("--as-uid <uid>", "the uid to impersonate"),
+    new Option("--request-timeout <time>", "how long to wait for each request but a watch; 0 for no limit").argParser(
+      parseTimeout,
+    ),
+    new Option("-s, --server <url>", "the API server's address"),
+    new Option("--token <token>", "the bearer token to send"),
+    new Option("--client-certificate <file>", "the client certificate to show"),
+    new Option("--client-key <file>", "the client certificate's key"),
+    new Option("--certificate-authority <file>", "the authority of the server's certificate"),
+    new Option("--tls-server-name <name>", "the name that the server's certificate must have"),
+    new Option("--insecure-skip-tls-verify [bool]", "do not check the server's certificate")
+      .argParser(parseBoolean)
+      .preset("true"),
+  ].map((option) => option.helpGroup("Connection options, as in kubectl:"));
+}
+
+export function parseBoolean(text: string): boolean {
+  if (/^(true|1)$/i.test(text)) return true;
+  if (/^(false|0|)$/i.test(text)) return false;
+  throw new InvalidArgumentError("Give true or false.");
+}
+
+function parseTimeout(text: string): number {
+  const ms = goDurationMs(/^\d+$/.test(text) ? `${text}s` : text);
+  if (ms === undefined) throw new InvalidArgumentError("Give whole seconds, or a duration such as 30s or 2m.");
+  return ms || Infinity;
 }

@@ -109,7 +109,7 @@ export class Client {
   #open(request: ApiRequest, agent: http.Agent, credentials: Identity["headers"]): Promise<IncomingMessage> {
     const { hostname, port, prefix } = this.#server;
     const { verb, body, signal } = request;
-    const usualMs = verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS;
+    const usualMs = this.#credentials.timeoutMs ?? (verb === "list" ? LIST_TIMEOUT_MS : TIMEOUT_MS);
     const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs ?? usualMs;
     const headers: Identity["headers"] = { accept: acceptOf(request), "user-agent": USER_AGENT, ...credentials };
     if (body) headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";

@@ -1,22 +1,24 @@
-/** Current credentials for one cluster. The library knows where they come from; we decide when to ask it. */
-import { createPrivateKey, X509Certificate } from "node:crypto";
+/** Current credentials for one cluster, and the connections that carry them. */
 import http from "node:http";
 import https from "node:https";
-import { createSecureContext, type ConnectionOptions } from "node:tls";
+import type { ConnectionOptions } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import type { User } from "@kubernetes/client-node/dist/config_types.js";
+import { bufferFromFileOrString } from "@kubernetes/client-node/dist/config.js";
+import { secureContextOf, type Pem } from "./certificates.ts";
 import { KubeconfigError } from "./errors.ts";
+import type { PluginCredential } from "./exec-plugin.ts";
+import type { UserConfig } from "./kubeconfig-schema.ts";
 import { loadAccess, type Access, type KubeconfigOptions } from "./kubeconfig.ts";
+import { authorizationOf, impersonationOf, type Headers } from "./user.ts";
 
 export interface Certificates {
-  pem: Pick<https.RequestOptions, "ca" | "cert" | "key">;
+  pem: Pem;
   /** The same, parsed once. Given the text, an agent would parse it for each connection and hash it for each request. */
   options: ConnectionOptions;
 }
 
 export interface Identity {
-  headers: Record<string, string>;
+  headers: Headers;
   /** The same object for as long as the certificates are the same. */
   certificates: Certificates;
 }
@@ -26,19 +28,22 @@ const REFRESH_MS = 60_000;
 const MIN_RELOAD_MS = 1000;
 /** While the last credentials serve, there is less hurry to try again. */
 const RETRY_REFRESH_MS = 10_000;
-/** Long enough to log in with a browser, and over before the next refresh. */
-const PLUGIN_TIMEOUT_MS = 55_000;
 
 export class Credentials {
   readonly server: URL;
   /** The context's namespace, or the pod's own. */
   readonly namespace: string;
+  /** From `--request-timeout`. */
+  readonly timeoutMs?: number;
   readonly #options: KubeconfigOptions;
   readonly #access: Access;
   readonly #onRefreshFailed?: (error: unknown) => void;
-  #config: KubeConfig;
+  #user: UserConfig;
+  #fromPlugin?: PluginCredential;
   #identity?: Promise<Identity>;
   #identityWorks = false;
+  /** One at a time, or two plugins would prompt on one terminal. */
+  #refreshing?: Promise<Identity>;
   #certificates?: Certificates;
   #staleAt = 0;
   #reloadedAt = -Infinity;
@@ -48,113 +53,92 @@ export class Credentials {
     this.#options = options;
     this.#onRefreshFailed = onRefreshFailed;
     this.#access = loadAccess(options);
-    this.server = new URL(this.#access.cluster.server);
+    this.#user = this.#access.user;
+    this.server = this.#access.server;
     this.namespace = this.#access.namespace;
-    this.#config = this.#configFor(this.#access.user);
+    this.timeoutMs = options.requestTimeout;
   }
 
   get(): Promise<Identity> {
     if (this.#identity && performance.now() <= this.#staleAt) return this.#identity;
-    this.#staleAt = performance.now() + REFRESH_MS;
-    const [config, next] = [this.#config, this.#fetch()];
+    this.#refreshing ??= this.#refresh();
     // What we have serves while a plugin is slow or a file is half rewritten. If it expires meanwhile, a 401 says so.
+    return (this.#identity ??= this.#refreshing);
+  }
+
+  /** After a 401: reads the kubeconfig again, and drops what the exec plugin gave. */
+  reload(): void {
+    if (performance.now() - this.#reloadedAt < MIN_RELOAD_MS) return;
+    this.#reloadedAt = performance.now();
+    const { server, user } = loadAccess(this.#options);
+    // The current context may have been switched, and another cluster's credentials must not go to this one.
+    this.#user = server.href === this.server.href ? user : this.#access.user;
+    [this.#identity, this.#identityWorks, this.#fromPlugin] = [undefined, false, undefined];
+  }
+
+  /** A new pool of connections, through the proxy if there is one. */
+  async newAgent({ pem, options }: Certificates, idleMs: number): Promise<http.Agent> {
+    const settings = { keepAlive: true, timeout: idleMs, ...options };
+    const { proxy } = this.#access;
+    if (!proxy) return new (this.server.protocol === "http:" ? http : https).Agent(settings);
+    // kubectl checks an https:// proxy against the cluster's authority, and other programs against the system's.
+    const secureContext = proxy.protocol === "https:" ? secureContextOf(pem, { andSystem: true }) : undefined;
+    const { proxyAgent } = await import("./proxy-agent.ts");
+    return proxyAgent(proxy, this.server, settings, { secureContext, rejectUnauthorized: options.rejectUnauthorized });
+  }
+
+  #refresh(): Promise<Identity> {
+    const next = this.#fetch();
+    const staleIn = (ms: number): void => {
+      [this.#staleAt, this.#refreshing] = [performance.now() + Math.max(ms, MIN_RELOAD_MS), undefined];
+    };
     next.then(
       () => {
-        if (config === this.#config) [this.#identity, this.#identityWorks] = [next, true];
+        staleIn(Math.min(REFRESH_MS, (this.#fromPlugin?.expiresAt ?? Infinity) - Date.now()));
+        [this.#identity, this.#identityWorks] = [next, true];
       },
       (error: unknown) => {
-        if (config !== this.#config) return;
-        this.#staleAt = performance.now() + (this.#identityWorks ? RETRY_REFRESH_MS : MIN_RELOAD_MS);
+        staleIn(this.#identityWorks ? RETRY_REFRESH_MS : MIN_RELOAD_MS);
+        this.#fromPlugin = undefined;
         if (this.#identityWorks) this.#onRefreshFailed?.(error);
         else this.#identity = next;
       },
     );
-    return (this.#identity ??= next);
-  }
-
-  /** After a 401: reads the kubeconfig again, and drops the tokens that the library has cached. */
-  reload(): void {
-    if (performance.now() - this.#reloadedAt < MIN_RELOAD_MS) return;
-    this.#reloadedAt = performance.now();
-    const { cluster, user } = loadAccess(this.#options);
-    // The current context may have been switched, and another cluster's credentials must not go to this one.
-    this.#config = this.#configFor(cluster.server === this.#access.cluster.server ? user : this.#access.user);
-    [this.#identity, this.#identityWorks] = [undefined, false];
-  }
-
-  /** A new pool of connections, through the kubeconfig's proxy if it has one. */
-  async newAgent({ pem, options }: Certificates, idleMs: number): Promise<http.Agent> {
-    const pooling = { keepAlive: true, timeout: idleMs };
-    if (!this.#access.cluster.proxyUrl) {
-      return this.server.protocol === "http:" ? new http.Agent(pooling) : new https.Agent({ ...pooling, ...options });
-    }
-    const request: https.RequestOptions = { ...pem };
-    await this.#configFor({ name: "anonymous" }).applyToHTTPSOptions(request);
-    const agent = request.agent as https.Agent;
-    Object.assign(agent.options, pooling);
-    return Object.assign(agent, pooling);
-  }
-
-  #configFor(user: User): KubeConfig {
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(this.#access.cluster, user);
-    return config;
+    return next;
   }
 
   async #fetch(): Promise<Identity> {
-    const headers: Identity["headers"] = {};
-    const options: https.RequestOptions = { headers };
-    let certificates: Certificates;
+    const [{ cluster, userName }, user] = [this.#access, this.#user];
     try {
-      await withDeadline(this.#config.applyToHTTPSOptions(options));
-      certificates = this.#certificatesIn(options);
+      let authorization = authorizationOf(user);
+      const pem: Pem = {
+        ca:
+          bufferFromFileOrString(cluster["certificate-authority"], cluster["certificate-authority-data"]) ?? undefined,
+        cert: bufferFromFileOrString(user["client-certificate"], user["client-certificate-data"]) ?? undefined,
+        key: bufferFromFileOrString(user["client-key"], user["client-key-data"]) ?? undefined,
+      };
+      // As in kubectl, any other credential spares the plugin.
+      if (user.exec && !authorization && !pem.cert) {
+        let given = this.#fromPlugin;
+        if (!given || given.expiresAt <= Date.now()) {
+          const { runPlugin } = await import("./exec-plugin.ts");
+          given = this.#fromPlugin = await runPlugin(user.exec, cluster, pem.ca);
+        }
+        if (given.token) authorization = `Bearer ${given.token.trim()}`;
+        Object.assign(pem, given.pem);
+      }
+      const headers = { ...(authorization && { authorization }), ...impersonationOf(user) };
+      return { headers, certificates: this.#certificatesIn(pem) };
     } catch (error) {
-      throw new KubeconfigError(`Cannot get credentials for user "${this.#access.user.name}": ${causeOf(error)}`);
+      const cause = (error as Error).message.trim().replace(/\s+/g, " ").replace(/\.?$/, ".");
+      throw new KubeconfigError(`Cannot get credentials for user "${userName}": ${cause}`);
     }
-
-    if (options.auth && !headers.Authorization)
-      headers.Authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
-    // A token file ends in a newline more often than not.
-    if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
-    return { headers, certificates };
   }
 
-  #certificatesIn({ ca, cert, key }: https.RequestOptions): Certificates {
-    const pem = { ca, cert, key };
+  #certificatesIn(pem: Pem): Certificates {
     if (this.#certificates && isDeepStrictEqual(pem, this.#certificates.pem)) return this.#certificates;
-    checkWhole(pem);
-    const { skipTLSVerify, tlsServerName: servername } = this.#access.cluster;
-    const options = { secureContext: createSecureContext(pem), servername, rejectUnauthorized: !skipTLSVerify };
+    const { "insecure-skip-tls-verify": insecure, "tls-server-name": servername } = this.#access.cluster;
+    const options = { secureContext: secureContextOf(pem), servername, rejectUnauthorized: !insecure };
     return (this.#certificates = { pem, options });
   }
-}
-
-/** OpenSSL takes both of these in silence, and then every handshake fails. The library gives text or a Buffer. */
-function checkWhole(pem: Certificates["pem"]): void {
-  const { ca, cert, key } = pem as Record<keyof typeof pem, string | Buffer | undefined>;
-  if (ca !== undefined) {
-    const text = ca.toString();
-    if (text.lastIndexOf("-----END ") <= text.lastIndexOf("-----BEGIN "))
-      throw new Error("the certificate authority is empty, cut short or not PEM");
-  }
-  if (cert && key && !new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
-    throw new Error("the client certificate and its key do not belong together");
-}
-
-function withDeadline(work: Promise<void>): Promise<void> {
-  return new Promise((resolve, reject) => {
-    setTimeout(
-      reject,
-      PLUGIN_TIMEOUT_MS,
-      new Error(`the exec plugin gave no answer in ${PLUGIN_TIMEOUT_MS / 1000} s`),
-    ).unref();
-    work.then(resolve, reject);
-  });
-}
-
-function causeOf(error: unknown): string {
-  // A JSON error quotes what the plugin printed, which may be a token.
-  if (error instanceof SyntaxError) return "the exec plugin printed no ExecCredential. Run it by hand to see why.";
-  const message = (error instanceof Error ? error.message : String(error)).trim().replace(/\s+/g, " ");
-  return `${message.slice(0, 300) || "the exec plugin failed"}. Check the kubeconfig.`;
 }

@@ -1,122 +1,187 @@
-/** Finds and merges kubeconfigs by kubectl's rules, from which the library's own loader departs. */
+/** Finds and merges kubeconfigs, and lays the flags over them, by kubectl's rules. */
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
 // The package's index would load every generated client: 60 MiB that we have no use for.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js";
-import { parse } from "yaml";
-import * as z from "zod";
+import { parseAllDocuments } from "yaml";
+import type * as z from "zod";
 import { KubeconfigError } from "./errors.ts";
+import { clusterSchema, contextSchema, fileSchema, userSchema } from "./kubeconfig-schema.ts";
+import type { ClusterConfig, UserConfig } from "./kubeconfig-schema.ts";
+import { proxyFor } from "./proxy.ts";
 
+/** kubectl's flags. */
 export interface KubeconfigOptions {
   kubeconfig?: string;
   context?: string;
+  cluster?: string;
+  user?: string;
+  server?: string;
+  certificateAuthority?: string;
+  insecureSkipTlsVerify?: boolean;
+  tlsServerName?: string;
+  token?: string;
+  clientCertificate?: string;
+  clientKey?: string;
+  as?: string;
+  asGroup?: string[];
+  asUid?: string;
+  /** In milliseconds, and Infinity for none. */
+  requestTimeout?: number;
 }
 
+/** Its paths are absolute. */
 export interface Access {
-  cluster: Cluster;
-  user: User;
+  server: URL;
+  proxy?: URL;
+  cluster: ClusterConfig;
+  user: UserConfig;
+  userName: string;
   namespace: string;
 }
 
+type File = z.output<typeof fileSchema> & { path: string };
+
 const IN_CLUSTER_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key", "tokenFile", "token-file"];
 
-const execSchema = z.looseObject({
-  command: z.string(),
-  apiVersion: z.string().optional(),
-  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
-});
+export function loadAccess(options: KubeconfigOptions): Access {
+  // As for kubectl, an empty flag is no flag.
+  const flags: KubeconfigOptions = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== ""));
+  const listed = process.env.KUBECONFIG?.split(path.delimiter).filter(Boolean) ?? [];
+  const candidates = listed.length > 0 ? listed : [path.join(homedir(), ".kube", "config")];
+  const files = (flags.kubeconfig ? [flags.kubeconfig] : candidates.filter((file) => existsSync(file))).map(loadFile);
 
-export function loadAccess({ kubeconfig, context: wanted }: KubeconfigOptions): Access {
-  const configs = loadConfigs(kubeconfig);
-  // The first file to define a thing wins.
-  const first = <T>(pick: (config: KubeConfig) => T | null | undefined): T | undefined =>
-    configs.map(pick).find(Boolean) ?? undefined;
-
-  const name = wanted ?? first((config) => config.currentContext);
-  const known = configs.flatMap((config) => config.contexts.map((context) => context.name)).join(", ") || "none";
-  if (!name) throw new KubeconfigError(`The kubeconfig has no current context. Pass --context; it has: ${known}.`);
-  const context = first((config) => config.getContextObject(name));
-  if (!context) throw new KubeconfigError(`The kubeconfig has no context "${name}". Pass --context; it has: ${known}.`);
-
-  const cluster = first((config) => config.getCluster(context.cluster));
-  if (!cluster || !URL.canParse(cluster.server) || !/^https?:/.test(cluster.server)) {
+  const contextName = flags.context ?? files.map((file) => file["current-context"]).find(Boolean);
+  const known = files.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)).join(", ") || "none";
+  if (!contextName && !flags.cluster && !flags.server) {
+    if (known === "none" && process.env.KUBERNETES_SERVICE_HOST && existsSync(IN_CLUSTER_TOKEN))
+      return inCluster(flags);
     throw new KubeconfigError(
-      `Context "${name}" needs a cluster "${context.cluster}" with an https:// server. Add it.`,
+      files.length > 0
+        ? `The kubeconfig has no current context. Pass --context; it has: ${known}.`
+        : `No kubeconfig at ${candidates.join(" or ")}, and no service account token. Pass --kubeconfig or set KUBECONFIG.`,
     );
   }
-  const user = context.user ? first((config) => config.getUser(context.user)) : { name: "anonymous" };
-  if (!user) throw new KubeconfigError(`Context "${name}" needs a user "${context.user}". Add it to the kubeconfig.`);
+  const context = contextName ? find(files, "context", contextName, contextSchema) : {};
+  if (!context) {
+    throw new KubeconfigError(
+      `The kubeconfig has no context "${contextName ?? ""}". Pass --context; it has: ${known}.`,
+    );
+  }
 
+  const [clusterName, userName] = [flags.cluster ?? context.cluster, flags.user ?? context.user];
+  const cluster = clusterWith(flags, find(files, "cluster", clusterName, clusterSchema));
+  const server = URL.parse(cluster.server ?? "");
+  if (!server || !/^https?:$/.test(server.protocol)) {
+    const needed = flags.server ? "--server needs" : `The kubeconfig needs a cluster "${clusterName ?? ""}" with`;
+    throw new KubeconfigError(`${needed} an https:// server.`);
+  }
+  const user = find(files, "user", userName, userSchema);
+  if (userName && !user && !flags.token && !flags.clientCertificate && server.protocol === "https:") {
+    throw new KubeconfigError(`The kubeconfig has no user "${userName}". Add it, or pass --user.`);
+  }
   return {
-    // The library refuses plain HTTP, as `kubectl proxy` serves it, without this.
-    cluster: cluster.server.startsWith("http:") ? { ...cluster, skipTLSVerify: true } : cluster,
-    user,
+    server,
+    proxy: proxyFor(server, cluster["proxy-url"], process.env),
+    cluster,
+    user: userWith(flags, user),
+    userName: userName ?? "anonymous",
     namespace: context.namespace?.trim() ?? "default",
   };
 }
 
-function loadConfigs(explicit: string | undefined): KubeConfig[] {
-  if (explicit) return [loadFile(explicit)];
-
-  const listed = process.env.KUBECONFIG?.split(path.delimiter).filter(Boolean) ?? [];
-  const candidates = listed.length > 0 ? listed : [path.join(homedir(), ".kube", "config")];
-  const files = candidates.filter((file) => existsSync(file));
-  if (files.length > 0) return files.map(loadFile);
-
-  if (!process.env.KUBERNETES_SERVICE_HOST || !existsSync(IN_CLUSTER_TOKEN)) {
-    throw new KubeconfigError(
-      `No kubeconfig at ${candidates.join(" or ")}, and no service account token. Pass --kubeconfig or set KUBECONFIG.`,
-    );
-  }
+/** With no proxy: clusters inject HTTPS_PROXY into pods for the way out, and seldom list the Service in NO_PROXY. */
+function inCluster(flags: KubeconfigOptions): Access {
   const config = new KubeConfig();
   config.loadFromCluster();
-  return [config];
-}
-
-function loadFile(file: string): KubeConfig {
-  const config = new KubeConfig();
-  const directory = path.dirname(path.resolve(file));
-  try {
-    const text = readFileSync(file, "utf8");
-    if (text.trim() !== "") config.loadFromString(text);
-    config.makePathsAbsolute(directory);
-    const tokenFiles = tokenFilesIn(text);
-    config.users = config.users.map((user) => completeUser(user, directory, tokenFiles.get(user.name)));
-    return config;
-  } catch (error) {
-    // A YAML error goes on to quote the file, which holds credentials.
-    const [cause] = (error instanceof Error ? error.message : String(error)).split("\n");
-    throw new KubeconfigError(
-      `Cannot read the kubeconfig ${file}: ${cause ?? ""}. Fix it, or pass another --kubeconfig.`,
-    );
-  }
-}
-
-/** The library drops a user's `tokenFile`. */
-function tokenFilesIn(text: string): Map<string, string> {
-  if (!text.includes("tokenFile")) return new Map();
-  const { users } = z
-    .object({ users: z.array(z.object({ name: z.string(), user: z.object({ tokenFile: z.string().optional() }) })) })
-    .parse(parse(text));
-  return new Map(users.flatMap(({ name, user }) => (user.tokenFile ? [[name, user.tokenFile]] : [])));
-}
-
-function completeUser(user: User, directory: string, tokenFile: string | undefined): User {
-  if (tokenFile) {
-    const authProvider = { name: "tokenFile", config: { tokenFile: path.resolve(directory, tokenFile) } };
-    return { ...user, token: undefined, authProvider };
-  }
-  const exec = execSchema.safeParse(user.exec).data;
-  if (!exec) return user;
-  const info = { apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } };
+  const { server = "", caFile } = config.getCurrentCluster() ?? {};
   return {
-    ...user,
-    exec: {
-      ...exec,
-      command: exec.command.includes(path.sep) ? path.resolve(directory, exec.command) : exec.command,
-      env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value: JSON.stringify(info) }],
-    },
+    server: new URL(server),
+    cluster: clusterWith(flags, { server, "certificate-authority": caFile }),
+    user: userWith(flags, { tokenFile: IN_CLUSTER_TOKEN }),
+    userName: "inClusterUser",
+    namespace: config.contexts[0]?.namespace?.trim() ?? "default",
   };
+}
+
+function clusterWith(flags: KubeconfigOptions, cluster: ClusterConfig = {}): ClusterConfig {
+  const { server, tlsServerName, certificateAuthority, insecureSkipTlsVerify } = flags;
+  return {
+    ...cluster,
+    server: server ?? cluster.server,
+    "tls-server-name": tlsServerName ?? (server ? undefined : cluster["tls-server-name"]),
+    ...((certificateAuthority ?? insecureSkipTlsVerify) && {
+      "certificate-authority": certificateAuthority,
+      "certificate-authority-data": undefined,
+      "insecure-skip-tls-verify": insecureSkipTlsVerify,
+    }),
+  };
+}
+
+function userWith(flags: KubeconfigOptions, user: UserConfig = {}): UserConfig {
+  const tokenFile = user.tokenFile ?? user["token-file"] ?? user["auth-provider"]?.config?.tokenFile;
+  const merged = {
+    ...user,
+    token: flags.token ?? user.token,
+    tokenFile: flags.token ? undefined : tokenFile,
+    "client-certificate": flags.clientCertificate ?? user["client-certificate"],
+    "client-key": flags.clientKey ?? user["client-key"],
+    as: flags.as ?? user.as,
+    "as-uid": flags.asUid ?? user["as-uid"],
+    "as-groups": flags.asGroup ?? user["as-groups"],
+  };
+  const details = [merged["as-uid"], ...(merged["as-groups"] ?? []), ...Object.keys(user["as-user-extra"] ?? {})];
+  if (!merged.as && details.some(Boolean)) {
+    throw new KubeconfigError("A group, a uid or as-user-extra can be impersonated only with a user. Pass --as.");
+  }
+  return merged;
+}
+
+/** The first file to define a name wins, and the entry's paths start from that file's folder. */
+function find<T extends object>(
+  files: File[],
+  kind: "context" | "cluster" | "user",
+  name: string | undefined,
+  schema: z.ZodType<T>,
+): T | undefined {
+  for (const file of files) {
+    const entry = file[`${kind}s`]?.find((candidate) => candidate.name === name);
+    if (!name || !entry) continue;
+    const fields = checked(schema, entry[kind] ?? {}, `${file.path}: ${kind} "${name}"`);
+    const resolve = (relative: string): string => path.resolve(path.dirname(file.path), relative);
+    const { exec, ...others } = fields as Pick<UserConfig, "exec"> & Record<string, unknown>;
+    if (exec?.command.includes(path.sep)) exec.command = resolve(exec.command);
+    for (const [field, value] of Object.entries(others)) {
+      if (PATH_FIELDS.includes(field) && typeof value === "string") Object.assign(fields, { [field]: resolve(value) });
+    }
+    return fields;
+  }
+  return undefined;
+}
+
+function loadFile(file: string): File {
+  let content: unknown;
+  try {
+    const [document] = parseAllDocuments(readFileSync(file, "utf8"), { merge: true, uniqueKeys: false });
+    if (document?.errors[0]) throw document.errors[0];
+    content = document?.toJS();
+  } catch (error) {
+    // The YAML library's messages quote the file, which holds credentials.
+    const { syscall, message, linePos } = error as NodeJS.ErrnoException & { linePos?: [{ line: number }] };
+    throw unreadable(file, syscall ? message : `bad YAML${linePos ? ` at line ${linePos[0].line}` : ""}`);
+  }
+  return { ...checked(fileSchema, content ?? {}, file), path: file };
+}
+
+function checked<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map((issue) => [issue.path.join("."), issue.message].filter(Boolean).join(": "));
+  throw unreadable(where, faults.join("; "));
+}
+
+function unreadable(where: string, cause: string): KubeconfigError {
+  return new KubeconfigError(`Cannot read the kubeconfig ${where}: ${cause}. Fix it, or pass another --kubeconfig.`);
 }

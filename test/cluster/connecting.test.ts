@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import http from "node:http";
 import net from "node:net";
 import { test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { rootCertificates } from "node:tls";
+import { ForwardProxy } from "../../scripts/lib/forward-proxy.ts";
 import { MAIN } from "../../scripts/lib/operator.ts";
 import { freePort, run, start, stop } from "../../scripts/lib/processes.ts";
 import { NAMESPACE } from "../../src/api/kinds.ts";
@@ -34,25 +35,36 @@ async function reportWith(fields: object) {
   return run(process.execPath, [MAIN, "report", "-A", "--kubeconfig", await kubeconfigWith(fields)]);
 }
 
-test("every request goes through the proxy-url", async (t) => {
-  const asked: (string | undefined)[] = [];
-  const proxy = http.createServer().on("connect", ({ url }, client) => {
-    asked.push(url);
-    const server = net.connect(cluster.plane.port, "127.0.0.1");
-    client.write("HTTP/1.1 200 OK\r\n\r\n");
-    client.on("error", () => server.destroy()).pipe(server);
-    server.on("error", () => client.destroy()).pipe(client);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  t.after(() => proxy.close());
-  // Nothing listens there, so a request that went round the proxy would fail.
-  const address = `127.0.0.1:${await freePort()}`;
+for (const scheme of ["http", "socks5"] as const) {
+  test(`every request goes through a proxy-url, which keeps its tunnels: ${scheme}`, async (t) => {
+    const proxy = await ForwardProxy.start(cluster.plane.port, { scheme });
+    t.after(() => proxy.close());
+    // Nothing listens there, so a request that went round the proxy would fail.
+    const address = `127.0.0.1:${await freePort()}`;
+    const fields = { server: `https://${address}`, "proxy-url": proxy.url };
 
-  await mirrorsWith(t, {
-    server: `https://${address}`,
-    "proxy-url": `http://127.0.0.1:${(proxy.address() as net.AddressInfo).port}`,
+    const client = new Client(new Credentials({ kubeconfig: await kubeconfigWith(fields) }));
+    t.after(() => client.close());
+    for (let n = 0; n < 3; n++) await client.send({ verb: "get", resource: NAMESPACE, name: "default" });
+    assert.deepEqual(proxy.tunnels, [address]);
+
+    await mirrorsWith(t, fields);
+    assert.deepEqual(new Set(proxy.tunnels), new Set([address]));
   });
-  assert.deepEqual(new Set(asked), new Set([address]));
+}
+
+test("the operator impersonates, and --request-timeout leaves its watches alone", async (t) => {
+  await cluster.kubectl("create clusterrolebinding team --clusterrole=cluster-admin --group=équipe");
+  const flags = ["--as=zoë", "--as-group=équipe", "--request-timeout=2s"];
+  const { operator } = await cluster.mirroring(t, {}, { kubeconfig: cluster.plane.kubeconfig, flags });
+  const restarts = await operator.metric("watch_restarts_total");
+
+  await sleep(2500);
+  const pod = await cluster.pod();
+  await cluster.block(pod);
+
+  await cluster.mirrorOn(pod);
+  assert.equal(await operator.metric("watch_restarts_total"), restarts);
 });
 
 test("a request gives up on a proxy-url that never opens the tunnel", async (t) => {

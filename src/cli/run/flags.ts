@@ -1,11 +1,11 @@
 import { InvalidArgumentError, Option } from "commander";
 import { DURATION, durationMs } from "../../api/duration.ts";
 import { isNamespaceName } from "../../api/names.ts";
+import type { KubeconfigOptions } from "../../kube/kubeconfig.ts";
 import type { Address } from "../../telemetry/server.ts";
+import { parseBoolean } from "../cluster-flags.ts";
 
-export interface RunFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface RunFlags extends KubeconfigOptions {
   leaderElect: boolean;
   leaderElectionNamespace?: string;
   qps: number;
@@ -42,12 +42,6 @@ export function runOptions(clusterOptions: readonly Option[]): Option[] {
 
 function withDefault(flags: string, description: string, parse: (text: string) => unknown, fallback: string): Option {
   return new Option(flags, description).argParser(parse).default(parse(fallback), fallback);
-}
-
-function parseBoolean(text: string): boolean {
-  if (/^(true|1)$/i.test(text)) return true;
-  if (/^(false|0|)$/i.test(text)) return false;
-  throw new InvalidArgumentError("Give true or false.");
 }
 
 export function parseNamespace(text: string): string {

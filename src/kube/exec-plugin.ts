@@ -1,0 +1,122 @@
+/** Runs a kubeconfig's exec plugin, which the library cannot give a terminal or stop. Loaded only when there is one. */
+import { spawn, type ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { isatty } from "node:tty";
+import * as z from "zod";
+import type { Pem } from "./certificates.ts";
+import type { ClusterConfig, ExecConfig } from "./kubeconfig-schema.ts";
+
+export interface PluginCredential {
+  token?: string;
+  pem: Pem;
+  /** By the wall clock. Infinity if the plugin names no time. */
+  expiresAt: number;
+}
+
+const TIMEOUT_MS = 55_000;
+/** Someone may be looking for their phone, and can press Ctrl-C. */
+const TERMINAL_TIMEOUT_MS = 600_000;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
+
+const credentialSchema = z.object({
+  status: z.object({
+    token: z.string().nullish(),
+    clientCertificateData: z.string().nullish(),
+    clientKeyData: z.string().nullish(),
+    expirationTimestamp: z.string().nullish(),
+  }),
+});
+
+export async function runPlugin(exec: ExecConfig, cluster: ClusterConfig, ca: Pem["ca"]): Promise<PluginCredential> {
+  const interactive = exec.interactiveMode !== "Never" && isatty(0);
+  if (exec.interactiveMode === "Always" && !interactive) {
+    throw new Error("the exec plugin has interactiveMode Always, and standard input is not a terminal");
+  }
+  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(cluster, ca) : undefined };
+  const info = JSON.stringify({ apiVersion: exec.apiVersion, kind: "ExecCredential", spec });
+  const output = await outputOf(exec, info, interactive);
+
+  let status: z.output<typeof credentialSchema>["status"];
+  try {
+    ({ status } = credentialSchema.parse(JSON.parse(output)));
+  } catch {
+    // The error would quote what the plugin printed, which may be a token.
+    throw new Error("the exec plugin printed no ExecCredential. Run it by hand to see why");
+  }
+  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status;
+  if (!token && !cert) throw new Error("the exec plugin gave neither a token nor a client certificate");
+  return {
+    token: token ?? undefined,
+    pem: { ...(cert && { cert }), ...(key && { key }) },
+    expiresAt: Date.parse(expirationTimestamp ?? "") || Infinity,
+  };
+}
+
+function clusterInfo({ extensions, ...cluster }: ClusterConfig, ca: Pem["ca"]): object {
+  return {
+    ...cluster,
+    "certificate-authority": undefined,
+    "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
+    config: extensions?.find(({ name }) => name === CLUSTER_EXTENSION)?.extension ?? null,
+  };
+}
+
+async function outputOf(exec: ExecConfig, info: string, interactive: boolean): Promise<string> {
+  const { command, args = [], env = [], installHint } = exec;
+  const variables = Object.fromEntries(env.map(({ name, value = "" }) => [name, value]));
+  const hasTerminal = [0, 1, 2].some(isatty);
+  const child = spawn(command, args, {
+    env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
+    stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
+    // In a process group of its own, all that it starts can be killed with it. But it could not open /dev/tty.
+    detached: !hasTerminal,
+  });
+  await once(child, "spawn").catch((cause: unknown) => {
+    const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "is not installed" : "cannot be run";
+    throw new Error(`the exec plugin ${command} ${reason}${installHint ? `. ${installHint}` : ""}`, { cause });
+  });
+
+  const timeoutMs = hasTerminal ? TERMINAL_TIMEOUT_MS : TIMEOUT_MS;
+  const kill = (reason: string): void => {
+    killChild(child, !hasTerminal);
+    child.stdout.destroy(new Error(`the exec plugin ${command} was killed: ${reason}`));
+  };
+  const timer = setTimeout(kill, timeoutMs, `it gave no answer in ${timeoutMs / 1000} s`);
+  const release = beforeEnd(() => {
+    kill("we are stopping");
+  });
+  try {
+    const [output] = await Promise.all([text(child.stdout), once(child, "close")]);
+    if (child.exitCode === 0) return output;
+    throw new Error(`the exec plugin ${command} failed with ${child.signalCode ?? `exit code ${child.exitCode ?? 1}`}`);
+  } finally {
+    clearTimeout(timer);
+    release();
+  }
+}
+
+function killChild(child: ChildProcess, withGroup: boolean): void {
+  try {
+    if (withGroup && child.pid) process.kill(-child.pid, "SIGKILL");
+  } catch {
+    // It has just ended.
+  }
+  child.kill("SIGKILL");
+}
+
+/** Calls back when this process exits or is told to. Returns the function that cancels it. */
+function beforeEnd(callback: () => void): () => void {
+  const onSignal = (signal: NodeJS.Signals): void => {
+    callback();
+    // Listening has kept the signal from ending the process.
+    if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
+  };
+  process.once("exit", callback);
+  for (const signal of SIGNALS) process.prependOnceListener(signal, onSignal);
+  return () => {
+    process.off("exit", callback);
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  };
+}

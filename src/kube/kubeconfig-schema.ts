@@ -1,0 +1,63 @@
+/** The fields of a kubeconfig that we read. The library's loader drops many, and refuses a file for one bad entry. */
+import * as z from "zod";
+
+/** kubectl writes `null` or `""` for what is not set. */
+function optional<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z.output<T> | undefined>> {
+  return z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional()).optional();
+}
+
+const scalar = z.preprocess((value) => (typeof value === "object" ? value : String(value)), z.string());
+const text = optional(scalar);
+const flag = optional(z.union([z.boolean(), z.stringbool()]));
+/** What an entry holds is checked only if it is the one in use. */
+const entries = optional(z.array(z.looseObject({ name: text })));
+
+export const fileSchema = z.object({ "current-context": text, contexts: entries, clusters: entries, users: entries });
+
+export const contextSchema = z.object({ cluster: text, user: text, namespace: text });
+
+export const clusterSchema = z.object({
+  server: text,
+  "certificate-authority": text,
+  "certificate-authority-data": text,
+  "insecure-skip-tls-verify": flag,
+  "tls-server-name": text,
+  "proxy-url": text,
+  "disable-compression": flag,
+  extensions: entries,
+});
+
+const execSchema = z.object({
+  command: z.string().min(1),
+  args: optional(z.array(scalar)),
+  env: optional(z.array(z.object({ name: z.string(), value: text }))),
+  apiVersion: text,
+  installHint: text,
+  provideClusterInfo: flag,
+  interactiveMode: optional(z.enum(["Never", "IfAvailable", "Always"])),
+});
+
+export const userSchema = z.object({
+  token: text,
+  tokenFile: text,
+  /** The client library's spelling. */
+  "token-file": text,
+  username: text,
+  password: text,
+  "client-certificate": text,
+  "client-certificate-data": text,
+  "client-key": text,
+  "client-key-data": text,
+  exec: optional(execSchema),
+  "auth-provider": optional(
+    z.object({ name: z.string(), config: optional(z.object({ "id-token": text, tokenFile: text })) }),
+  ),
+  as: text,
+  "as-uid": text,
+  "as-groups": optional(z.array(scalar)),
+  "as-user-extra": optional(z.record(z.string(), z.array(scalar))),
+});
+
+export type ClusterConfig = z.output<typeof clusterSchema>;
+export type UserConfig = z.output<typeof userSchema>;
+export type ExecConfig = z.output<typeof execSchema>;

@@ -1,0 +1,70 @@
+/** What a kubeconfig's user shows to the API server, as far as that takes no exec plugin. */
+import { readFileSync } from "node:fs";
+import { OpenIDConnectAuth } from "@kubernetes/client-node/dist/oidc_auth.js";
+import type { UserConfig } from "./kubeconfig-schema.ts";
+
+export type Headers = Record<string, string | string[]>;
+
+const REPLACEMENTS: Record<string, string> = { gcp: "gke-gcloud-auth-plugin", azure: "kubelogin" };
+
+export function authorizationOf(user: UserConfig): string | undefined {
+  const { username, password = "", "auth-provider": provider } = user;
+  const token = tokenOf(user);
+  if (token) return `Bearer ${token}`;
+  if (username) return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+  return provider && `Bearer ${providedToken(provider)}`;
+}
+
+export function impersonationOf({
+  as,
+  "as-uid": uid,
+  "as-groups": groups,
+  "as-user-extra": extra,
+}: UserConfig): Headers {
+  const headers: Headers = {};
+  const add = (name: string, values: string[] = []): void => {
+    // Node sends each character of a header as one byte, and the API server reads UTF-8.
+    if (values.length > 0)
+      headers[`Impersonate-${name}`] = values.map((value) => Buffer.from(value).toString("latin1"));
+  };
+  if (as) add("User", [as]);
+  if (uid) add("Uid", [uid]);
+  add("Group", groups);
+  for (const [key, values] of Object.entries(extra ?? {})) {
+    add(`Extra-${encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29")}`, values);
+  }
+  return headers;
+}
+
+/** The file comes first, since it is the one that rotates. */
+function tokenOf({ token, tokenFile }: UserConfig): string | undefined {
+  if (!tokenFile) return token?.trim();
+  try {
+    const current = readFileSync(tokenFile, "utf8").trim();
+    if (!current) throw new Error(`the token file ${tokenFile} is empty`);
+    return current;
+  } catch (error) {
+    if (token) return token.trim();
+    throw error;
+  }
+}
+
+function providedToken({ name, config }: NonNullable<UserConfig["auth-provider"]>): string {
+  if (name !== "oidc") {
+    throw new Error(`the auth-provider "${name}" is not supported. Use ${REPLACEMENTS[name] ?? "an exec plugin"}`);
+  }
+  const token = config?.["id-token"] ?? "";
+  if (expiryOf(token) > Date.now()) return token;
+  // A refresh token may be good for one use. We write no kubeconfig, so to spend it would log kubectl out.
+  throw new Error(
+    'the auth-provider "oidc" has no current id-token, and we do not renew one. Run any kubectl command, which does',
+  );
+}
+
+function expiryOf(jwt: string): number {
+  try {
+    return OpenIDConnectAuth.expirationFromToken(jwt) * 1000;
+  } catch {
+    return 0;
+  }
+}
