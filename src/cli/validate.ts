@@ -1,7 +1,8 @@
 import { printable } from "../message/text.ts";
 import { EXIT } from "./errors.ts";
 import { Faults } from "./input/faults.ts";
-import { readPolicies, requireOneStandardInput } from "./input/policies.ts";
+import { readPolicies } from "./input/policies.ts";
+import { requireOneStandardInput } from "./input/text.ts";
 import { show, type Format } from "./output/show.ts";
 
 export async function validate(files: readonly string[], format: Format): Promise<number> {

@@ -44,6 +44,11 @@ export function promtoolProgram() {
   return found(onPath("promtool"), "put promtool on the PATH; Debian 12 has it in the package prometheus");
 }
 
+export async function shellProgram(name: "zsh" | "fish") {
+  const file = onPath(name) ?? (await fromConda({ zsh: "zsh=5.9", fish: "fish=4.6.0" }[name], name));
+  return found(file, `install micromamba, or put ${name} on the PATH`);
+}
+
 export function opensslProgram() {
   return found(onPath("openssl"), "put openssl on the PATH");
 }

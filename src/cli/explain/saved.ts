@@ -18,13 +18,11 @@ export async function explainSaved(
   { findings, faults, progress }: { findings: Findings; faults: Faults; progress: Progress },
 ): Promise<void> {
   const sources: Source[] = [];
-  for (const file of files) {
-    await readEvents(file, faults, (source) => {
-      // An Event that was written by hand may have no name, and must not be taken for a version of another.
-      sources.push(source.name ? source : { ...source, name: `(unnamed ${sources.length + 1})` });
-      progress(() => `Reading Events: ${number(sources.length)}`);
-    });
-  }
+  await readEvents(files, faults, (source) => {
+    // An Event that was written by hand may have no name, and must not be taken for a version of another.
+    sources.push(source.name ? source : { ...source, name: `(unnamed ${sources.length + 1})` });
+    progress(() => `Reading Events: ${number(sources.length)}`);
+  });
 
   const seen = kindsIn(sources);
   const policies = activePolicies(specs, (spec) => assumedResources(spec, seen), findings.notes);

@@ -2,17 +2,20 @@
 import * as z from "zod";
 import { toBudget, toNodeClaim, toNode, toPod } from "../../hold/objects.ts";
 import type { Faults } from "../input/faults.ts";
-import { nameOfFile, readManifests, type Wanted } from "../input/manifests.ts";
-import { requireOneStandardInput } from "../input/policies.ts";
+import { readManifests, type Manifest, type Wanted } from "../input/manifests.ts";
 import { plainly } from "../input/problems.ts";
+import { nameOfFile, requireOneStandardInput } from "../input/text.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
 import type { Question, Snapshot } from "./snapshot.ts";
 
-const CLUSTER: Wanted = {
-  noun: "a cluster",
+const KINDS: unknown[] = ["Node", "NodeClaim", "Pod", "PodDisruptionBudget", "Namespace"];
+
+const CLUSTER: Omit<Wanted, "take"> = {
+  noun: "Nodes or Pods",
   command: "kubectl get nodes,nodeclaims,pods,pdb -A -o json (without Karpenter, leave out nodeclaims)",
-  matches: ({ kind }) => ["Node", "NodeClaim", "Pod", "PodDisruptionBudget", "Namespace"].includes(kind as string),
+  // A reference to an object has a kind too.
+  matches: (it) => KINDS.includes(it.kind) && ("metadata" in it || "spec" in it),
 };
 
 const keySchema = z.object({
@@ -38,26 +41,25 @@ export async function readSaved(
   const keep = <T>(key: string, list: T[], item: T | undefined): unknown =>
     latest.set(key, () => item && list.push(item));
 
-  for (const file of files) {
-    await readManifests(file, CLUSTER, faults, ({ object, complain }) => {
-      try {
-        const { kind, metadata } = keySchema.parse(object);
-        const key = `${kind} ${metadata.namespace}/${metadata.name}`;
-        const isAsked = (question.namespace ?? metadata.namespace) === metadata.namespace;
-        kinds.add(kind);
-        if (kind === "Pod" && isAsked) kinds.add("a Pod of the namespace");
-        if (kind === "Node") keep(key, snapshot.nodes, toNode(object));
-        else if (kind === "NodeClaim") keep(key, snapshot.claims, toNodeClaim(object));
-        else if (kind === "Namespace") snapshot.namespaceLabels.set(metadata.name, metadata.labels);
-        else if (kind === "Pod" && isAsked) keep(key, snapshot.pods, toPod(object));
-        else if (isAsked) keep(key, snapshot.budgets, toBudget(object));
-        progress(() => `Reading objects: ${number(latest.size)}`);
-      } catch (error) {
-        if (!(error instanceof z.ZodError)) throw error;
-        for (const issue of error.issues) complain(plainly(issue));
-      }
-    });
-  }
+  const take = ({ object, complain }: Manifest): void => {
+    try {
+      const { kind, metadata } = keySchema.parse(object);
+      const key = `${kind} ${metadata.namespace}/${metadata.name}`;
+      const isAsked = (question.namespace ?? metadata.namespace) === metadata.namespace;
+      kinds.add(kind);
+      if (kind === "Pod" && isAsked) kinds.add("a Pod of the namespace");
+      if (kind === "Node") keep(key, snapshot.nodes, toNode(object));
+      else if (kind === "NodeClaim") keep(key, snapshot.claims, toNodeClaim(object));
+      else if (kind === "Namespace") snapshot.namespaceLabels.set(metadata.name, metadata.labels);
+      else if (kind === "Pod" && isAsked) keep(key, snapshot.pods, toPod(object));
+      else if (isAsked) keep(key, snapshot.budgets, toBudget(object));
+      progress(() => `Reading objects: ${number(latest.size)}`);
+    } catch (error) {
+      if (!(error instanceof z.ZodError)) throw error;
+      for (const issue of error.issues) complain(plainly(issue));
+    }
+  };
+  await readManifests(files, { ...CLUSTER, take }, faults);
   for (const add of latest.values()) add();
 
   const where = files.map(nameOfFile).join(", ");
@@ -65,7 +67,7 @@ export async function readSaved(
   if (missing.length > 0 && faults.errors === 0) {
     faults.add(
       "error",
-      () => `${where}: holds no ${missing.join("s and no ")}s. To save ${CLUSTER.noun}: ${CLUSTER.command}`,
+      () => `${where}: holds no ${missing.join("s and no ")}s. To save a cluster: ${CLUSTER.command}`,
     );
   }
   if (!kinds.has("a Pod of the namespace")) snapshot.notes.push(`There is no Pod of that namespace in ${where}.`);

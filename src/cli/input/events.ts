@@ -1,16 +1,9 @@
 /** Saved Events, from either of the two Events APIs. */
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import type { Faults } from "./faults.ts";
-import { readManifests, type Fields, type Manifest, type Wanted } from "./manifests.ts";
+import { readManifests, type Manifest } from "./manifests.ts";
 import { plainly } from "./problems.ts";
-
-const EVENTS: Wanted = {
-  noun: "Events",
-  command: "kubectl get events -A -o json",
-  // By shape too, since exporters leave the kind out. An audit log's entries are called Events, and only wrap ours.
-  matches: (object) =>
-    (object.kind === "Event" && !isOf("audit.k8s.io", object)) || "involvedObject" in object || "regarding" in object,
-};
+import type { Fields } from "./search.ts";
 
 /** For each core/v1 field that events.k8s.io renamed, its new name. */
 const RENAMED: Record<string, string> = {
@@ -25,12 +18,19 @@ const RENAMED: Record<string, string> = {
 
 const TIMES = ["firstTimestamp", "lastTimestamp", "eventTime"] as const;
 
-export async function readEvents(file: string, faults: Faults, onSource: (source: Source) => void): Promise<void> {
-  const nowMs = Date.now();
-  await readManifests(file, EVENTS, faults, (manifest) => {
-    const source = sourceIn(manifest, nowMs);
+export function readEvents(files: readonly string[], faults: Faults, onSource: (it: Source) => void): Promise<void> {
+  const take = (manifest: Manifest): void => {
+    const source = sourceIn(manifest, Date.now());
     if (source) onSource(source);
-  });
+  };
+  return readManifests(files, { noun: "Events", command: "kubectl get events -A -o json", matches, take }, faults);
+}
+
+/** It takes two signs: exporters leave the kind out, and a patch or a log's line may have one. */
+function matches(it: Fields): boolean {
+  const hasSubject = "involvedObject" in it || "regarding" in it;
+  const isNamed = it.kind === "Event" && !isOf("audit.k8s.io", it);
+  return hasSubject ? isNamed || "metadata" in it || "reason" in it : isNamed && "metadata" in it;
 }
 
 function sourceIn({ object, complain }: Manifest, nowMs: number): Source | undefined {

@@ -3,100 +3,70 @@ import { printParseErrorCode, visit, type JSONVisitor } from "jsonc-parser";
 import type { Piece } from "./piece.ts";
 
 /** An object, an array of objects, or a string that quotes one. */
-const START = /(?:\[\s*)?\{\s*"|"(?=\{\\")/g;
+const START = /(?:\[\s*)?\{\s*"|(?<!\\)"(?=(?:[^"\\\n]|\\.){0,1000}?\{\\")/g;
 /** What shows that a scrap of JSON was part of a Kubernetes object, however its quotes were escaped. */
 const KUBERNETES_FIELD = /"(?:apiVersion|metadata|involvedObject|regarding)\\*"+\s*:/;
+/** A broken value is searched for sound ones, and each level of it costs another reading. */
+const MAX_REREADINGS = 16;
 /** The parser can be stopped only by throwing. */
 const STOP = new Error();
 
 export function* jsonPieces(text: string): Iterable<Piece> {
   // What follows a break is the rest of the same object, and not a second mistake.
-  let isBroken = false;
+  let [isBroken, brokenUntil, rereadings] = [false, 0, 0];
   for (let at = 0; at < text.length;) {
     START.lastIndex = at;
-    const start = START.exec(text)?.index ?? text.length;
-    for (const { 0: source, index } of text.slice(at, start).matchAll(/[^\n]+/g)) {
-      const offset = at + index;
-      const isWholeLine = (offset === 0 || index > 0) && (text[offset + source.length] ?? "\n") === "\n";
-      if (!isBroken && KUBERNETES_FIELD.test(source)) {
-        isBroken = true;
-        yield { offset, flaw: "is not valid JSON: the start of this object is missing or broken" };
-      } else if (isWholeLine && source.trim()) yield { offset, source };
-    }
-    if (start === text.length) return;
+    const offset = START.exec(text)?.index ?? text.length;
+    const stray: number = isBroken ? -1 : text.slice(at, offset).search(KUBERNETES_FIELD);
+    if (stray >= 0) yield { offset: at + stray, flaw: "is not valid JSON: an object has lost its start, or is in CSV" };
+    isBroken ||= stray >= 0;
+    if (offset === text.length) return;
 
     // Most files are one value, which takes half the time if it need not be measured first.
-    const only = at === 0 ? parsed(text.slice(start)) : undefined;
-    if (only) {
-      yield { offset: start, source: text.slice(start), value: only };
-      return;
+    const only = at === 0 ? valueOf(text.slice(offset)) : undefined;
+    const { source, value, cause } = only?.value ? only : firstValueOf(text.slice(offset));
+    at = offset + source.length;
+    if (value !== undefined) {
+      yield { offset, source, value };
+      continue;
     }
 
-    const { whole, length, cause } = measure(text.slice(start));
-    for (const [from, to] of whole) {
-      const source = text.slice(start + from, start + to);
-      yield { offset: start + from, source, value: parsed(source) };
+    const endsTheFile = at >= text.length - 1 && text.lastIndexOf("\n", offset) > 0;
+    rereadings = offset < brokenUntil ? rereadings + 1 : 0;
+    if (rereadings === 0 && (endsTheFile || KUBERNETES_FIELD.test(source))) {
+      isBroken = true;
+      // A value that breaks off at the end of a line was cut there, unless the next line closes it.
+      const isCut = (text[at] ?? "\n") === "\n" || /^\n[^\]}]/.test(text.slice(at - 1, at + 1));
+      yield isCut
+        ? { offset, flaw: "the JSON that starts here is not closed; was it cut short?" }
+        : { offset: at, flaw: `is not valid JSON: ${cause.replace(/\B[A-Z]/g, " $&").toLowerCase()}` };
     }
-    at = start + length;
-    if (!cause) continue;
-
-    const source = text.slice(start, at);
-    const endsTheFile = at >= text.length - 1 && text.lastIndexOf("\n", start) > 0;
-    const isLoss = endsTheFile || KUBERNETES_FIELD.test(source);
-    isBroken ||= isLoss;
-    yield isLoss ? flawOf(text, start, at, cause) : { offset: start, source };
+    brokenUntil = Math.max(brokenUntil, at);
+    if (rereadings < MAX_REREADINGS) at = offset + 1;
   }
 }
 
-/** A value that breaks off at the end of a line was cut there, unless the next line closes it. */
-function flawOf(text: string, start: number, end: number, cause: string): Piece {
-  const isCut = (text[end] ?? "\n") === "\n" || /^\n[^\]}]/.test(text.slice(end - 1, end + 1));
-  if (isCut) return { offset: start, flaw: "the JSON that starts here is not closed; was it cut short?" };
-  return { offset: end, flaw: `is not valid JSON: ${cause.replace(/\B[A-Z]/g, " $&").toLowerCase()}` };
-}
-
-function parsed(source: string): unknown {
+function valueOf(source: string, cause = ""): { source: string; value?: unknown; cause: string } {
   try {
-    return JSON.parse(source);
+    return { source, value: JSON.parse(source), cause };
   } catch {
-    return undefined;
+    return { source, cause };
   }
 }
 
-/** How far the first value goes, and why if it breaks off there. `whole` is that value, or else its sound parts. */
-function measure(text: string): { whole: [from: number, to: number][]; length: number; cause?: string } {
-  const result: ReturnType<typeof measure> = { whole: [], length: 0 };
-  const open: number[] = [];
-  const enter = (at: number): void => {
-    open.push(at);
-    result.length = at + 1;
-  };
-  const leave = (at: number, size: number): void => {
-    if (at === text.length) return; // The parser closes what the text did not, and then reports it.
-    const from = open.pop() ?? 0;
-    while ((result.whole.at(-1)?.[0] ?? -1) > from) result.whole.pop();
-    result.length = at + size;
-    result.whole.push([from, result.length]);
-    if (open.length === 0) throw STOP;
-  };
-  const visitor: JSONVisitor = {
-    onObjectBegin: enter,
-    onArrayBegin: enter,
-    onObjectEnd: leave,
-    onArrayEnd: leave,
-    onLiteralValue: (_, at, size) => {
-      if (at === 0) leave(at, size);
-    },
-    onError: (code, at, size) => {
-      result.cause = printParseErrorCode(code);
-      result.length = at === 0 || result.cause === "UnexpectedEndOfString" ? at + size : at;
-      throw STOP;
-    },
+/** The parser first objects either to what follows a sound value, or to where a broken one breaks. */
+function firstValueOf(text: string): ReturnType<typeof valueOf> {
+  let first: ReturnType<typeof valueOf> | undefined;
+  const onError: JSONVisitor["onError"] = (code, at, size) => {
+    first = valueOf(text.slice(0, at), printParseErrorCode(code));
+    const isInString = at === 0 || first.cause === "UnexpectedEndOfString";
+    if (first.value === undefined && isInString) first.source = text.slice(0, at + size);
+    throw STOP;
   };
   try {
-    visit(text, visitor, { disallowComments: true });
+    visit(text, { onError }, { disallowComments: true });
   } catch (error) {
-    if (error !== STOP) result.cause = "NestedTooDeeply";
+    if (error !== STOP) return { source: text, cause: "NestedTooDeeply" };
   }
-  return result;
+  return first ?? valueOf(text);
 }

@@ -1,13 +1,11 @@
-/** The Kubernetes objects in a file or a folder, however they were saved. */
+/** The Kubernetes objects in files and folders, however they were saved. */
 import { describeProblem, type Problem } from "../../api/policy.ts";
 import { counted } from "../output/terminal.ts";
 import type { Faults, Severity } from "./faults.ts";
 import { piecesOf } from "./piece.ts";
-import { isFields, search, type Fields } from "./search.ts";
-import { filesAt, readText, STANDARD_INPUT } from "./text.ts";
+import { isFields, NO_KIND, search, type Fields } from "./search.ts";
+import { filesAt, nameOfFile, readText } from "./text.ts";
 import { offsetOf } from "./yaml.ts";
-
-export { isFields, type Fields };
 
 export interface Manifest {
   object: Fields;
@@ -17,13 +15,14 @@ export interface Manifest {
   complain: (problem: Problem, severity?: Severity) => void;
 }
 
-/** What the caller is looking for. */
+/** What the caller is looking for, and what to do with each. */
 export interface Wanted {
   noun: string;
   /** The command that saves them in a form that we read. */
   command: string;
   matches: (object: Fields) => boolean;
-  /** The files are for `kubectl apply`, so anything but a manifest is an error. One may hold none of the wanted. */
+  take: (manifest: Manifest) => void;
+  /** The files are for `kubectl apply`, so anything but a manifest is an error. Only one need hold what is wanted. */
   applied?: boolean;
 }
 
@@ -33,101 +32,82 @@ interface Tally {
   otherLines: number;
 }
 
-export function nameOfFile(file: string): string {
-  return file === STANDARD_INPUT ? "standard input" : file;
-}
+/** A line that is not blank, a comment or a marker of YAML's. */
+const LINE = /(?<![^\n])[ \t]*(?!#|\/\/|%|---|\.\.\.)\S/g;
 
 /** Hands over each wanted object, passes over other manifests, and counts other lines. Having none is an error. */
-export async function readManifests(
-  file: string,
-  wanted: Wanted,
-  faults: Faults,
-  onManifest: (manifest: Manifest) => void,
-): Promise<{ otherKinds: Set<string> }> {
-  const tally: Tally = { found: 0, otherKinds: new Set(), otherLines: 0 };
-  const errors = faults.errors;
-  const cure = `Save ${wanted.noun} as JSON or YAML, not as a table: ${wanted.command}`;
+export async function readManifests(names: readonly string[], wanted: Wanted, faults: Faults): Promise<void> {
+  const { noun, command, applied } = wanted;
+  const cure = `Save ${noun} as JSON or YAML, not as a table: ${command}`;
   const refuse = (name: string, { code, message }: NodeJS.ErrnoException): void => {
-    faults.add("error", () => `${nameOfFile(name)}: ${code === "ENOENT" ? "there is no such file" : message}`);
+    const cause = code === "ENOENT" ? "there is no such file" : code ? message : `${message}. ${cure}`;
+    faults.add("error", () => `${nameOfFile(name)}: ${cause}`);
   };
+  const barren: string[] = [];
 
-  const files = await filesAt(file, wanted.applied).catch(refuse.bind(null, file));
-  if (files?.length === 0) refuse(file, new Error(`is a folder with no file to read. ${cure}`));
-  for (const each of files ?? []) {
-    const decoded = await readText(each).catch(refuse.bind(null, each));
-    if (!decoded) continue;
-    if (decoded.text.trim() === "") refuse(each, new Error(`is empty. ${cure}`));
-    for (const manifest of manifestsIn(nameOfFile(each), decoded, wanted, faults, tally)) onManifest(manifest);
-  }
-
-  const { found, otherKinds, otherLines } = tally;
-  if (faults.errors > errors || wanted.applied) return { otherKinds };
-  if (found === 0 && otherKinds.size + otherLines > 0) {
-    faults.add("error", () => `${nameOfFile(file)}: holds no ${wanted.noun}${holdsOnly(otherKinds)}. ${cure}`);
-  } else if (otherLines > 0) {
-    faults.add("note", () => `${nameOfFile(file)}: passed over ${counted(otherLines, "line")} with no ${wanted.noun}`);
-  }
-  return { otherKinds };
-}
-
-export function holdsOnly(otherKinds: ReadonlySet<string>): string {
-  const kinds = [...otherKinds];
-  return kinds.length > 0 ? `, only ${kinds.slice(0, 5).join(", ")}${kinds.length > 5 ? " and more" : ""}` : "";
-}
-
-function* manifestsIn(
-  file: string,
-  { text, garbledAt }: { text: string; garbledAt?: number },
-  wanted: Wanted,
-  faults: Faults,
-  tally: Tally,
-): Iterable<Manifest> {
-  const place = (offset: number, item?: number): string =>
-    `${file}:${lineAt(text, offset)}: ${item === undefined ? "" : `item ${item}: `}`;
-  if (garbledAt !== undefined) faults.add("error", () => `${place(garbledAt)}is not UTF-8; save the file as UTF-8`);
-
-  // A reference to an object, or a line of a log, may have a kind too.
-  const isManifest = (object: Fields): boolean =>
-    wanted.matches(object)
-      ? ["metadata", "spec", "involvedObject", "regarding"].some((field) => field in object) ||
-        ("apiVersion" in object && !("name" in object))
-      : typeof object.kind === "string" && (wanted.applied ?? "metadata" in object);
-
-  for (const piece of piecesOf(text)) {
-    const { offset, source = "", value } = piece;
-    if (piece.flaw) {
-      faults.add(piece.severity ?? "error", () => place(offset, piece.item) + String(piece.flaw));
-      continue;
+  for (const name of names) {
+    const [errors, tally] = [faults.errors, { found: 0, otherKinds: new Set<string>(), otherLines: 0 }];
+    for (const file of (await filesAt(name, applied).catch(refuse.bind(null, name))) ?? []) {
+      const read = await readText(file).catch(refuse.bind(null, file));
+      if (read) readOne(nameOfFile(file), read.text, read.isGarbled, wanted, faults, tally);
     }
-    let isOther = true;
-    for (const { object, flaw, path, item, list } of search(value, { ...piece, path: [] }, isManifest)) {
-      const complain: Manifest["complain"] = (problem, severity = "error") => {
-        const at = (): number => offset + offsetOf(source, [...path, ...problem.path]);
-        faults.add(severity, () => place(at(), item) + describeProblem(problem));
+    const { found, otherKinds, otherLines } = tally;
+    if (faults.errors > errors) continue;
+    if (found === 0 && (applied ?? otherKinds.size + otherLines > 0)) {
+      const only = otherKinds.size > 0 ? `, only ${[...otherKinds].slice(0, 10).join(", ")}` : "";
+      barren.push(`${nameOfFile(name)}: holds no ${noun}${only}${applied ? "" : `. ${cure}`}`);
+    } else if (otherLines > 0) {
+      faults.add("note", () => `${nameOfFile(name)}: passed over ${counted(otherLines, "line")} with no ${noun}`);
+    }
+  }
+  // `validate *.yaml` may well take in other manifests, but a check that checked nothing must not pass.
+  for (const text of barren) faults.add(applied && barren.length < names.length ? "warning" : "error", () => text);
+}
+
+function readOne(file: string, text: string, isGarbled: boolean, wanted: Wanted, faults: Faults, tally: Tally): void {
+  const { matches, take, applied } = wanted;
+  // A reference to an object, a line of a log and a List may have a kind too, but no metadata with a name.
+  const isManifest = (it: Fields): boolean =>
+    matches(it) ||
+    it.kind === "Status" ||
+    (typeof it.kind === "string" && !("items" in it) && (applied ?? (isFields(it.metadata) && "name" in it.metadata)));
+  let [lines, isBroken] = [count(LINE, text), false];
+
+  for (const piece of piecesOf(text, applied)) {
+    const { offset, source = "", value } = piece;
+    const tell = (at: () => number, message: string, item = piece.item, severity = piece.severity): void => {
+      const line = (): number => count(/\n/g, text.slice(0, at())) + 1;
+      faults.add(severity ?? "error", () => `${file}:${line()}: ${item ? `item ${item}: ` : ""}${message}`);
+    };
+    let isRead = false;
+    for (const { object, flaw, path, item } of search(value, { ...piece, path: [] }, isManifest)) {
+      const complain: Manifest["complain"] = (problem, severity) => {
+        tell(() => offset + offsetOf(source, [...path, ...problem.path]), describeProblem(problem), item, severity);
       };
-      const isWanted = object !== undefined && wanted.matches(object);
-      if (isWanted || !object || list || path.length === 0) isOther = false;
-      if (flaw) {
-        complain({ path: [], message: flaw });
-      } else if (isWanted) {
+      // Alone, or in a watch's envelope. A log's line that wraps some other object is still a line with none of ours.
+      const isBare = path.every((step) => step === "object");
+      isRead ||= !object || matches(object) || isBare || item !== undefined;
+      if (flaw) complain({ path: [], message: flaw });
+      else if (object && matches(object)) {
         tally.found++;
-        yield { object, file, complain };
-      } else if (
-        object?.kind === "Status" &&
-        (offset === 0 || text[offset - 1] === "\n") &&
-        (path[0] ?? "object") === "object"
-      ) {
+        take({ object, file, complain });
+      } else if (object?.kind === "Status" && isBare && (text[offset - 1] ?? "\n") === "\n") {
         complain({ path: [], message: `is an error that the API server sent: ${String(object.message)}` });
       } else if (object) tally.otherKinds.add(String(object.kind));
     }
-    if (isOther && (wanted.applied || (isFields(value) && value.apiVersion && !value.kind))) {
-      faults.add("error", () => `${place(offset, piece.item)}is not a Kubernetes object, since it has no kind`);
-    } else if (isOther) tally.otherLines += lineAt(source.trim(), Infinity);
+
+    isBroken ||= Boolean(piece.flaw && !piece.severity);
+    if (piece.flaw) tell(() => offset, piece.flaw);
+    else if (isRead) lines -= count(LINE, source);
+    else if (applied && value !== null && !isBroken) tell(() => offset + offsetOf(source, []), NO_KIND);
+    const garbled = isGarbled && isRead ? source.indexOf("\uFFFD") : -1;
+    if (garbled >= 0) tell(() => offset + garbled, "is not UTF-8; save the file as UTF-8");
   }
+  tally.otherLines += Math.max(lines, 0);
 }
 
-function lineAt(text: string, offset: number): number {
-  let line = 1;
-  for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
-  return line;
+function count(pattern: RegExp, text: string): number {
+  let matches = 0;
+  while (pattern.test(text)) matches++;
+  return matches;
 }

@@ -6,30 +6,40 @@ import { yamlPieces } from "./yaml.ts";
 /** A part of a file that is parsed on its own, so that a mistake in one does not hide the others. */
 export interface Piece extends Omit<Place, "path"> {
   offset: number;
-  /** The text at `offset`, and what it says: nothing, if it is plain text. */
+  /** The text at `offset`, and what it says. */
   source?: string;
   value?: unknown;
   flaw?: string;
   severity?: "warning";
 }
 
-/** YAML's own markers, and the line with which `kubectl cluster-info dump` goes on from a List to a pod's log. */
-const SEPARATOR = /(?:^|\n)(?:(?:---|\.\.\.)(?=\s|$)|(?===== START logs))/g;
-const JSON_LINE = /^\s*(?:\[\s*)?\{\s*"|\n(?:\[\s*)?\{\s*"|^==== /;
+/** YAML's own markers, and a pod's log in `kubectl cluster-info dump`. */
+const SEPARATOR = /(?:^|\n)(?:(?:---|\.\.\.)(?=\s|$)|(==== START logs[^]*?(?:==== END logs.*|$)))/g;
+/** A pod may log anything, broken objects too, so only its lines with an Event count. */
+const WITHOUT_EVENT = /(?<=\n)(?![^\n]*"(?:involvedObject|regarding)\\*": ?\{\\*")[^\n]+/g;
+const LOG_LINE = /^\s*(?:\[\s*)?\{\s*"|\n(?:(?:\[\s*)?\{\s*"|\d{4}-\d\d-\d\dT|[IWE]\d{4} )/;
 const YAML_LINE =
   /^(?:[ -]*|(?:- )?["'])(?:apiVersion|kind|metadata|items|spec)["']? *:\s|^[[ -]*\{ *'?\w+'?:\s|^\[\]$/m;
-const COMMENT = /(?:^|\n)[ \t]*(?:#|\/\/|%YAML|%TAG)[^\n]*/g;
+/** A comment, or what `kubectl logs --prefix --timestamps` puts before each line of an indented value. */
+const NOISE = /(?<![^\n])(?:[ \t]*(?:#|\/\/)[^\n]*|(?:\[pod\/\S+ |\d{4}-[\d:.TZ+-]+ ){1,2})/g;
 
-/** A document is YAML if it has a manifest's field written as YAML. Any other is searched for JSON. */
-export function* piecesOf(text: string): Iterable<Piece> {
+/** A document is searched for JSON, unless it has no line of JSON or of a log, and has a manifest's field as YAML. */
+export function* piecesOf(text: string, isForKubectl = false): Iterable<Piece> {
   let start = 0;
-  for (const { 0: separator, index } of [...text.matchAll(SEPARATOR), { 0: "", index: text.length }]) {
+  for (const { 0: separator, 1: log, index } of [...text.matchAll(SEPARATOR), { 0: "", 1: "", index: text.length }]) {
     const document = text.slice(start, index);
-    const isYaml = !JSON_LINE.test(document) && YAML_LINE.test(document);
-    const pieces = isYaml
-      ? yamlPieces(document)
-      : jsonPieces(document.replace(COMMENT, (line) => line.replace(/./g, " ")));
-    for (const piece of pieces) yield { ...piece, offset: start + piece.offset };
+    const isYaml = !LOG_LINE.test(document) && (isForKubectl || YAML_LINE.test(document));
+    yield* from(start, isYaml ? yamlPieces(document) : jsonPieces(without(NOISE, document)));
+    if (log) yield* from(index, jsonPieces(without(WITHOUT_EVENT, separator)));
     start = index + separator.length;
   }
+}
+
+function* from(start: number, pieces: Iterable<Piece>): Iterable<Piece> {
+  for (const piece of pieces) yield { ...piece, offset: start + piece.offset };
+}
+
+/** What is left keeps its offset. */
+function without(pattern: RegExp, text: string): string {
+  return text.replace(pattern, (match) => " ".repeat(match.length));
 }

@@ -7,13 +7,12 @@ import { selectorSchema } from "../../api/selector.ts";
 import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
 import { assumedResources } from "../assumed-kinds.ts";
-import { UsageError } from "../errors.ts";
 import { warningsAbout } from "../policy-warnings.ts";
 import type { Faults } from "./faults.ts";
-import { holdsOnly, isFields, nameOfFile, readManifests, type Manifest, type Wanted } from "./manifests.ts";
+import { readManifests, type Manifest } from "./manifests.ts";
 import { plainly } from "./problems.ts";
 import { prune, type Schema } from "./prune.ts";
-import { STANDARD_INPUT } from "./text.ts";
+import { isFields, type Fields } from "./search.ts";
 
 export interface NamedSpec {
   name: string;
@@ -23,16 +22,6 @@ export interface NamedSpec {
 export interface FiledPolicy extends NamedSpec {
   file: string;
 }
-
-const POLICIES: Wanted = {
-  noun: "policies",
-  command: `kubectl get ${POLICY_PLURAL} -o yaml`,
-  applied: true,
-  // Either is enough, so that a slip in the other is reported and not taken for someone else's manifest.
-  matches: ({ apiVersion, kind }) =>
-    (typeof kind === "string" && kind.toLowerCase() === POLICY_KIND.toLowerCase()) ||
-    (typeof apiVersion === "string" && apiVersion.startsWith(GROUP)),
-};
 
 /** The rest of ObjectMeta, which a policy saved from a cluster has. */
 const UNCHECKED_METADATA = [
@@ -63,32 +52,23 @@ const policySchema = z.toJSONSchema(envelopeSchema.extend({ spec: specSchema, st
 export async function readPolicies(files: readonly string[], faults: Faults): Promise<FiledPolicy[]> {
   const policies: FiledPolicy[] = [];
   const names = new Set<string>();
-  const withoutPolicies: string[] = [];
-
-  for (const file of files) {
-    const [errors, accepted] = [faults.errors, policies.length];
-    const { otherKinds } = await readManifests(file, POLICIES, faults, (manifest) => {
-      const policy = policyIn(manifest);
-      if (!policy) return;
-      const message = "is also the name of an earlier policy, which this one replaces";
-      if (names.has(policy.name)) manifest.complain({ path: ["metadata", "name"], message }, "warning");
-      names.add(policy.name);
-      policies.push({ ...policy, file: manifest.file });
-    });
-    if (faults.errors === errors && policies.length === accepted) {
-      withoutPolicies.push(`${nameOfFile(file)}: holds no ${POLICY_KIND}${holdsOnly(otherKinds)}`);
-    }
-  }
-
-  // `validate *.yaml` may well take in other manifests, but a check that checked nothing must not pass.
-  for (const text of withoutPolicies) faults.add(policies.length > 0 ? "warning" : "error", () => text);
+  const take = (manifest: Manifest): void => {
+    const policy = policyIn(manifest);
+    if (!policy) return;
+    const message = "is also the name of an earlier policy, which this one replaces";
+    if (names.has(policy.name)) manifest.complain({ path: ["metadata", "name"], message }, "warning");
+    names.add(policy.name);
+    policies.push({ ...policy, file: manifest.file });
+  };
+  const command = `kubectl get ${POLICY_PLURAL} -o yaml`;
+  await readManifests(files, { noun: POLICY_KIND, command, matches, take, applied: true }, faults);
   return policies;
 }
 
-export function requireOneStandardInput(files: readonly string[]): void {
-  if (files.filter((file) => file === STANDARD_INPUT).length > 1) {
-    throw new UsageError("Standard input can be read only once. Give - for one file, and name the others.");
-  }
+/** Either is enough, so that a slip in the other is reported and not taken for someone else's manifest. */
+function matches({ apiVersion, kind, items }: Fields): boolean {
+  const isOurGroup = typeof apiVersion === "string" && apiVersion.startsWith(GROUP) && items === undefined;
+  return isOurGroup || (typeof kind === "string" && kind.toLowerCase() === POLICY_KIND.toLowerCase());
 }
 
 function isAnnotationKey(key: string): boolean {
@@ -109,11 +89,7 @@ function policyIn({ object, complain }: Manifest): NamedSpec | undefined {
   const unknown = unknownKinds(policy, { resources: assumedResources(policy.spec), unavailable: new Set() });
   // The operator does not look at the kinds of a suspended policy.
   for (const problem of unknown) complain(problem, policy.spec.suspend ? "warning" : "error");
-  for (const problem of warningsAbout(policy)) complain(problem, "warning");
-  if (isFields(object.spec) && isFields(object.spec.find) && object.spec.find.podsOnNode === null) {
-    const message = "has no value, and so is off; write podsOnNode: {} to turn it on";
-    complain({ path: ["spec", "find", "podsOnNode"], message }, "warning");
-  }
+  for (const problem of warningsAbout(policy, object)) complain(problem, "warning");
 
   const isValid = all.length === 0 && (unknown.length === 0 || policy.spec.suspend);
   return isValid && envelope.success ? { name: envelope.data.metadata.name, spec: policy.spec } : undefined;

@@ -1,14 +1,15 @@
 /** Splits one YAML document into pieces, and reads them as kubectl does. */
-import { isMap, isNode, isScalar, isSeq, parseDocument, visit, type Document, type ScalarTag } from "yaml";
+import { isMap, isNode, isScalar, isSeq, parseDocument, type Document, type ScalarTag } from "yaml";
 import type { Piece } from "./piece.ts";
+import { NO_KIND } from "./search.ts";
 
 /** The parser needs a hundred times a text's size in memory. No object that etcd can hold comes near this. */
 const MAX_PIECE_LENGTH = 8 * 1024 * 1024;
 /** A text of nothing but brackets needs ten times more again. */
 const MAX_PIECE_NODES = 500_000;
 const MAX_ALIASES = 1000;
-/** Each fault that is shown costs a reading of its piece. In a longer one, the item's number must do. */
-const MAX_LOCATED_LENGTH = 128 * 1024;
+/** Placing a fault costs a reading of its piece, and finding repeated keys takes quadratic time. */
+const MAX_STUDIED_LENGTH = 64 * 1024;
 
 /** Where kubectl keeps to YAML 1.1. The library's own 1.1 goes further, and would read dates and `1:30` too. */
 const KUBECTL_SCALARS: ScalarTag[] = [
@@ -30,32 +31,32 @@ const HINTS: [sign: RegExp, hint: string][] = [
   [/\n *\t/, ". Indent with spaces, not tabs"],
 ];
 
-/** A List's `items:`, and the items down to its next field. */
-const ITEMS = /((?:^|\n)items: *\n+)(( *)-[ \n][^]*?)(?=\n(?:apiVersion|kind|metadata|items):|$)/g;
-
 /** A List is parsed an item at a time, so it needs only the memory of its largest. */
 export function* yamlPieces(text: string): Iterable<Piece> {
-  // An alias may point from one item into another, and then they must be read together.
-  const together = text.length <= MAX_PIECE_LENGTH && /[\s[,]\*\w/.test(text);
   const [apiVersion, kind] = [/^apiVersion: (\S+)/m, /^kind: (\w+)/m].map((field) => field.exec(text)?.[1]);
-  let at = 0;
-
-  for (const { 1: heading = "", 2: items = "", 3: indent = "", index } of together ? [] : text.matchAll(ITEMS)) {
-    yield* parse(text.slice(at, index), at).filter(({ flaw }) => flaw);
-    at = index + heading.length;
-    for (const [before, item] of items.split(new RegExp(`(?<=\n)(?=${indent}-[ \n])`)).entries()) {
-      // With a space for its dash, an item is a document.
-      for (const piece of parse(item.replace("-", " "), at))
-        yield { ...piece, item: before + 1, list: { apiVersion, kind } };
-      at += item.length;
-    }
+  // kubectl prints these two late, and what comes before them may well be sound.
+  if (apiVersion && !/^["']?(?:kind|metadata)\b/m.test(text)) {
+    yield { offset: text.search(/\S/), flaw: `${NO_KIND}; was it cut short?` };
   }
-  yield* parse(text.slice(at), at).filter(({ flaw }) => at === 0 || flaw);
+  const indent = /(?:^|\n)items: *\n+( *)-[ \n]/.exec(text)?.[1];
+  // An alias may point from one item into another, and then they must be read together.
+  const hasAlias = text.length <= MAX_PIECE_LENGTH && /[\s[,]\*\w/.test(text);
+  if (indent === undefined || hasAlias) return yield* parse(text, 0);
+
+  let [at, item] = [0, 0];
+  for (const part of text.split(new RegExp(`(?<=\n)(?=${indent}-[ \n]|(?:apiVersion|kind|metadata|items):)`))) {
+    item = part.startsWith(`${indent}-`) ? item + 1 : 0;
+    // With a space for its dash, an item is a document. The List's own fields hold nothing for us.
+    for (const piece of parse(item ? part.replace("-", " ") : part, at)) {
+      yield item ? { ...piece, item, list: { apiVersion, kind } } : { ...piece, value: [] };
+    }
+    at += part.length;
+  }
 }
 
 /** Where a field is in a piece's source, or else the nearest field above it. JSON is YAML, so this serves both. */
 export function offsetOf(source: string, path: readonly PropertyKey[]): number {
-  if (path.length === 0 || source.length > MAX_LOCATED_LENGTH) return Math.max(0, source.search(/\S/));
+  if (path.length === 0 || source.length > MAX_STUDIED_LENGTH) return Math.max(0, source.search(/\S/));
   let node: unknown = documentOf(source).contents;
   let offset = isNode(node) ? (node.range?.[0] ?? 0) : 0;
   for (const step of path) {
@@ -67,57 +68,35 @@ export function offsetOf(source: string, path: readonly PropertyKey[]): number {
   return offset;
 }
 
-function isTooLarge(source: string): boolean {
-  if (source.length <= MAX_PIECE_NODES) return false;
-  return source.length > MAX_PIECE_LENGTH || source.split(/[[{,]|[-?] /, MAX_PIECE_NODES).length === MAX_PIECE_NODES;
-}
-
 function documentOf(source: string): Document.Parsed {
   return parseDocument(source, {
     customTags: KUBECTL_SCALARS,
     merge: true,
     resolveKnownTags: false,
-    // The library's check takes quadratic time, and refuses what kubectl accepts.
-    uniqueKeys: false,
+    uniqueKeys: source.length <= MAX_STUDIED_LENGTH,
     prettyErrors: false,
     logLevel: "error",
   });
 }
 
 function parse(source: string, offset: number): Piece[] {
-  if (isTooLarge(source)) {
+  if (source.length > MAX_PIECE_LENGTH || source.split(/[[{,]|[-?] /, MAX_PIECE_NODES).length === MAX_PIECE_NODES) {
     const limit = `${MAX_PIECE_LENGTH >> 20} MiB or ${MAX_PIECE_NODES} values`;
     return [{ offset, flaw: `is over the limit of ${limit} for one YAML object; save it with -o json` }];
   }
+  let at = 0;
   try {
     const document = documentOf(source);
-    const [error] = document.errors;
-    if (error) {
-      const hint = HINTS.find(([sign]) => sign.test(source))?.[1] ?? "";
-      return [{ offset: offset + error.pos[0], flaw: `is not valid YAML: ${error.message}${hint}` }];
-    }
-    const value: unknown = document.toJS({ maxAliasCount: MAX_ALIASES });
-    return [...repeatedKeys(document, offset), { offset, source, value }];
+    const warnings = document.errors.map(({ code, message, pos }): Piece => {
+      [at] = pos;
+      // kubectl accepts a repeated key, and nothing else.
+      if (code !== "DUPLICATE_KEY") throw new Error(message + (HINTS.find(([sign]) => sign.test(source))?.[1] ?? ""));
+      const key = source.slice(at).replace(/:.*/s, "").trim();
+      const flaw = `${key} is given twice, and only the last counts${key === "kind" ? "; is a --- missing above?" : ""}`;
+      return { offset: offset + source.indexOf(key, at), flaw, severity: "warning" };
+    });
+    return [...warnings, { offset, source, value: document.toJS({ maxAliasCount: MAX_ALIASES }) }];
   } catch (error) {
-    return [{ offset, flaw: `is not valid YAML: ${(error as Error).message}` }];
+    return [{ offset: offset + at, flaw: `is not valid YAML: ${(error as Error).message}` }];
   }
-}
-
-function repeatedKeys(document: Document.Parsed, offset: number): Piece[] {
-  const flaws: Piece[] = [];
-  visit(document, {
-    Map(_, map) {
-      const seen = new Set<unknown>();
-      for (const { key } of map.items) {
-        if (!isScalar(key)) continue;
-        if (seen.has(key.value)) {
-          const hint = map === document.contents && key.value === "kind" ? "; is a --- missing above?" : "";
-          const flaw = `${String(key.source)} is given twice, and only the last counts${hint}`;
-          flaws.push({ offset: offset + (key.range?.[0] ?? 0), flaw, severity: "warning" });
-        }
-        seen.add(key.value);
-      }
-    },
-  });
-  return flaws;
 }

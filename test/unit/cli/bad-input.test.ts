@@ -21,17 +21,18 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
     '{"kind":"Status","metadata":{},"message":"Unauthorized"}',
     /bad:1: is an error .*: Unauthorized/,
   ],
-  "other manifests alone": ["kind: Deployment\nmetadata: {}\n", /^error: bad: holds no Events, only Deployment/],
+  "other manifests alone": ["kind: Deployment\nmetadata: {name: a}\n", /^error: bad: holds no Events, only Deployment/],
   prose: ["No resources found in default namespace.\n", TABLE],
   "a log with no Event": ['{"level":"info"}\nstarted\n', TABLE],
   "YAML with no-break spaces": ["apiVersion:\u00a0v1\nkind: Event\n", /^error: bad:1: .*no-break spaces/],
   "a Helm template": ["kind: Event\n{{- if .Values.a }}\nreason: A\n", /^error: bad:2: .*Helm template/],
+  CSV: [`time,message\n1,"${first?.replaceAll('"', '""')}"\n`, /^error: bad:2: .* CSV/],
   "a compressed file": [gzipSync("{}"), /is compressed, unpack it/],
   "a binary file": [Buffer.from("PK\x03\x04\0\0"), /is not text/],
   "an alias bomb": [["kind: &a [x, x]", ...aliasBomb].join("\n"), /^error: bad:1: is not valid YAML: Excessive alias/],
   "a List inside itself": ["&list\nitems: [*list]", TABLE],
   "endless nesting": [`spec: ${"[".repeat(20_000)}`, /^error: bad:1: is not valid YAML/],
-  "endless nesting in JSON": ['{"metadata":'.repeat(100_000), /^error: bad:1: .*nested too deeply/],
+  "endless nesting in JSON": ['{"metadata":'.repeat(100_000), /^error: bad:1: the JSON that starts here is not closed/],
   "one huge YAML object": [`spec: ${"x".repeat(9 << 20)}`, /over the limit of 8 MiB .* for one YAML object/],
   "megabytes of brackets": [`spec: ${"[".repeat(5 << 20)}`, /over the limit of .* 500000 values for one YAML object/],
 };
@@ -108,7 +109,7 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
   ],
   "a YAML Event cut before its kind": [
     `${first}${last}\n---\napiVersion: v1\ncount: 1\n`,
-    "bad:2: is not a Kubernetes object",
+    "bad:3: is not a Kubernetes object",
   ],
   "the error that ends a watch": [
     `${first}\n${last}\n{"type":"ERROR","object":{"kind":"Status","metadata":{},"message":"too old"}}`,
@@ -122,7 +123,22 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
     `items:\n- kind: Event\n  metadata: {}\n  involvedObject:\n    name: 7\n${yamlItem(first)}${yamlItem(last)}`,
     "bad:5: item 1: involvedObject.name: must be a string, not a number; quote it",
   ],
-  "a byte that is not UTF-8": [Buffer.from(`${first}\n# caf\xe9\n${last}`, "latin1"), "bad:2: is not UTF-8"],
+  "a byte that is not UTF-8": [
+    Buffer.from(`${first}\n${last?.replace("{", '{"by":"caf\xe9",')}`, "latin1"),
+    "bad:2: is not UTF-8",
+  ],
+  "a YAML List cut between two items": [
+    `apiVersion: v1\nitems:\n${yamlItem(first)}${yamlItem(last)}`,
+    "bad:1: is not a Kubernetes object, since it has no kind; was it cut short?",
+  ],
+  "an Event with no metadata": [
+    `${first}\n{"involvedObject": {}, "reason": "A"}\n${last}`,
+    "bad:2: metadata: is required",
+  ],
+  "an Event cut short in a pod's log": [
+    `${first}\n==== START logs for a ====\n{"involvedObject":{"na\n${last}\n==== END logs for a ====\n`,
+    "bad:3: the JSON that starts here is not closed",
+  ],
 };
 
 for (const [what, [content, expected]] of Object.entries(ONE_BAD_ITEM)) {

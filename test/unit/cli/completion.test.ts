@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import { mkdirSync, symlinkSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { onPath } from "../../../scripts/lib/conda.ts";
 import { MAIN } from "../../../scripts/lib/operator.ts";
 import { output } from "../../../scripts/lib/processes.ts";
 import { complete } from "../../../src/cli/completion.ts";
 import { buildProgram } from "../../../src/cli/program.ts";
+import { shellProgram } from "../../support/programs.ts";
 import { FOLDER, saved } from "./support.ts";
 
 const offered = (line: string) => complete(buildProgram(), line.split(" ")).map((it) => it.split("\t")[0]);
@@ -45,10 +45,12 @@ const LINES = {
   "holds --at sav": "holds --at sav",
 };
 
+const [zsh, fish] = [await shellProgram("zsh"), await shellProgram("fish")];
+
 const SHELLS = {
   bash: ["bash --norc -i", "source <(event-mirror completion bash)"],
-  zsh: ["zsh -f -i", "autoload -U compinit; compinit -u -D; source <(event-mirror completion zsh)"],
-  fish: ["fish --no-config -i", "set -g fish_autosuggestion_enabled 0; event-mirror completion fish | source"],
+  zsh: [`${zsh.file} -f -i`, "autoload -U compinit; compinit -u -D; source <(event-mirror completion zsh)"],
+  fish: [`${fish.file} --no-config -i`, "set -g fish_autosuggestion_enabled 0; event-mirror completion fish | source"],
 };
 
 /** zsh lends the terminal. Each line is completed, and then given to echo by going back to its start. */
@@ -70,11 +72,14 @@ symlinkSync(MAIN, path.join(bin, "event-mirror"));
 saved("saved.json", "");
 
 for (const [shell, start] of Object.entries(SHELLS)) {
-  const missing = [shell, "zsh"].find((program) => !onPath(program));
-  test(`Tab completes in ${shell}`, { skip: missing ? `put ${missing} on the PATH` : false }, async () => {
+  test(`Tab completes in ${shell}`, { skip: zsh.skip || (shell === "fish" && fish.skip) }, async () => {
     const PATH = [bin, path.dirname(process.execPath), process.env.PATH].join(path.delimiter);
-    const options = { cwd: FOLDER, env: { PATH, HOME: FOLDER, TERM: "vt100" }, timeout: 120_000 };
-    const lines = await output("zsh", ["-f", "-c", TYPIST, "typist", ...start, ...Object.keys(LINES)], options);
+    const options = {
+      cwd: FOLDER,
+      env: { PATH, HOME: FOLDER, TERM: shell === "fish" ? "dumb" : "vt100" },
+      timeout: 120_000,
+    };
+    const lines = await output(zsh.file, ["-f", "-c", TYPIST, "typist", ...start, ...Object.keys(LINES)], options);
     assert.deepEqual(
       lines.trimEnd().split("\n"),
       Object.values(LINES).map((line) => `event-mirror ${line}`),

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { stringify } from "yaml";
+import { aPod } from "../../../scripts/lib/objects.ts";
 import { Faults } from "../../../src/cli/input/faults.ts";
-import { readManifests } from "../../../src/cli/input/manifests.ts";
+import { readManifests, type Wanted } from "../../../src/cli/input/manifests.ts";
 import { cli, explained, FOLDER, LIST, policyYaml, SAVED, saved } from "./support.ts";
 
 const LOGS = path.join(path.dirname(SAVED), "logs");
@@ -34,6 +35,12 @@ const WRAPPERS: Record<string, (event: object) => string> = {
   "a container runtime's prefix": (event) => `2026-01-05T10:00:00Z stdout F ${json(event)}\n`,
   "a prefix that reads as YAML": (event) => `[pod/a] got kind: Event: ${json(event)} in 3ms\n`,
   logfmt: (event) => `level=info msg="an event" event=${json(json(event))}\n`,
+  "a quoted message with words before it": (event) => `level=info msg=${json(`saw "it": ${json(event)}`)}\n`,
+  "indented JSON behind kubectl's prefix and time": (event) =>
+    `${json(event, null, 2).replace(/^/gm, "[pod/a/b] 2026-01-05T10:00:00.123Z ")}\n`,
+  "an audit entry with a patch": (event) =>
+    `${json({ ...audit, requestObject: { involvedObject: { resourceVersion: "2" } }, responseObject: event })}\n`,
+  "a wrapper with a kind, metadata and items": (event) => `${json({ kind: "log", metadata: {}, items: [], event })}\n`,
   "gcloud's YAML": (event) => `---\n${stringify({ insertId: "a", jsonPayload: event })}`,
 };
 
@@ -57,6 +64,44 @@ test("lines that hold no Event are counted in one note, and are no error", async
   assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
 });
 
+test("a log's line is no Event for having one of its fields, nor an error for not being UTF-8", async () => {
+  const others = [
+    '{"apiVersion":"v1","msg":"a"}',
+    '{"involvedObject":{"name":"a"},"msg":"a"}',
+    "kind: Config",
+    "caf\xe9",
+  ];
+  const events = LIST.items.map((event) => `2026-01-05T10:00:00Z ${json(event)}`);
+  const stderr = "note: standard input: passed over 4 lines with no Events\n";
+  const log = Buffer.from([...others, ...events].join("\n"), "latin1");
+  assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
+});
+
+test("what pods logged does not spoil a cluster-info dump, and Events that they logged count", async () => {
+  const [logged, ...items] = LIST.items;
+  const dump = [
+    json({ kind: "EventList", items }, null, 4),
+    "==== START logs for container a of pod kube-system/a ====",
+    "---\napiVersion: v1\nbroken: [",
+    '{"kind":"Status","metadata":{},"message":"forbidden"}',
+    'body: {"kind":"Pod","metadata":{"name":"a" [truncated 400 chars]',
+    json({ event: logged }),
+    "==== END logs for container a of pod kube-system/a ====",
+  ];
+  const { code, stdout, stderr } = await cli("explain -f -", dump.join("\n"));
+  assert.equal(code, 0, stderr);
+  assert.match(stdout, /6 Events would give 2 mirrors/);
+});
+
+test("holds finds a cluster's objects behind a log's prefix, and counts the other lines", async () => {
+  const node = { kind: "Node", metadata: { name: "a" }, spec: { unschedulable: true } };
+  const owner = { apiVersion: "v1", kind: "Pod", name: "a-reference" };
+  const log = [node, { owner }, aPod("shop", "web", { node: "a" })].map((it) => `I0105 a.go:1] ${json(it)}\n`);
+  const { code, stdout, stderr } = await cli("holds -f -", log.join(""));
+  assert.deepEqual({ code, stdout }, { code: 0, stdout: "Nothing holds the 1 due node.\n" });
+  assert.match(stderr, /^note: standard input: passed over 1 line with no Nodes or Pods\n/);
+});
+
 test("an empty List is an answer, and no error", async () => {
   for (const empty of ['{"kind":"List","items":[]}', "kind: List\nitems: []\n", "[]\n"]) {
     const { code, stdout } = await cli("explain -o json -f -", empty);
@@ -69,6 +114,7 @@ test("a folder of Events is searched to its depth, and only as a whole must hold
   saved("dump/nodes.json", { kind: "NodeList", items: [{ metadata: { name: "a" } }] });
   saved("dump/.DS_Store", "\0\0\0\0");
   saved("dump/default/logs.txt", "");
+  symlinkSync("gone", path.join(FOLDER, "dump/latest"));
   saved("dump/default/events.json", LIST);
   assert.deepEqual(await cli("explain -f dump"), await clean);
 });
@@ -100,17 +146,16 @@ test("any kind can be wanted: items take it from their List, and a reference is 
   const pods = { apiVersion: "v1", items: [{ metadata: { name: "in-yaml" } }], kind: "PodList" };
   const log = `==== START logs for a ====\n${json({ owner: { apiVersion: "v1", kind: "Pod", name: "a-reference" } })}\n`;
   const yamlDump = path.join(FOLDER, saved("dump.yaml", `${stringify(pods)}${log}==== END logs for a ====\n`));
-  const wanted = {
+  const [faults, found] = [new Faults(), [] as string[]];
+  const wanted: Wanted = {
     noun: "nodes",
     command: "",
-    matches: ({ kind }: { kind?: unknown }) => kind === "Pod" || kind === "Node",
-  };
-  const [faults, found] = [new Faults(), [] as string[]];
-  for (const file of [path.join(LOGS, "cluster-info-dump.txt"), yamlDump]) {
-    await readManifests(file, wanted, faults, ({ object: { apiVersion, kind, metadata } }) => {
+    matches: ({ kind, metadata }) => (kind === "Pod" || kind === "Node") && Boolean(metadata),
+    take: ({ object: { apiVersion, kind, metadata } }) => {
       found.push([apiVersion, kind, (metadata as { name: string }).name].join(" "));
-    });
-  }
+    },
+  };
+  await readManifests([path.join(LOGS, "cluster-info-dump.txt"), yamlDump], wanted, faults);
   assert.deepEqual(found, ["v1 Node node-1", "v1 Pod dns-1", "v1 Pod tool-1", "v1 Pod in-yaml"]);
   assert.equal(faults.errors, 0);
 });
