@@ -16,7 +16,7 @@ import {
   useCluster,
 } from "../support/cluster.ts";
 import { CASES } from "../support/decide.ts";
-import { cli, explained, saved, type Item } from "../unit/cli/support.ts";
+import { cli, explained, FOLDER, saved, type Item } from "../unit/cli/support.ts";
 
 const cluster = useCluster();
 beforeEach(() => cluster.clearEvents());
@@ -120,6 +120,18 @@ test("report takes its flags before the command, and prints wide and as YAML", a
     new RegExp(`\nPod/web .* 1 +Normal +karpenter +karpenter +${metadata.name} +held`),
   );
   assert.deepEqual(parse(await printed("yaml"), { version: "1.1" }), JSON.parse(await printed("json")));
+});
+
+test("kubectl cluster-info dump is read as JSON, as YAML and as a folder", async () => {
+  await cluster.block(aPod("shop", "web"));
+  await cluster.kubectl(`cluster-info dump --output-directory=${FOLDER}/dump`);
+  const dumps = [await cluster.kubectl("cluster-info dump"), await cluster.kubectl("cluster-info dump -o yaml")];
+
+  for (const file of ["dump", ...dumps.map((dump, at) => saved(`dump-${at}`, dump))]) {
+    const { code, stderr, items } = await explained(["-f", file]);
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(outcomes(items.filter(({ target }) => target)), ["web DryRun"]);
+  }
 });
 
 test("explain follows the pods on a node, and their owners", async () => {

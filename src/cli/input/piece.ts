@@ -1,4 +1,5 @@
 /** Cuts a text into documents, and hands each to the parser of its language. */
+import type { Severity } from "./faults.ts";
 import { jsonPieces } from "./json.ts";
 import type { Place } from "./search.ts";
 import { yamlPieces } from "./yaml.ts";
@@ -10,7 +11,7 @@ export interface Piece extends Omit<Place, "path"> {
   source?: string;
   value?: unknown;
   flaw?: string;
-  severity?: "warning";
+  severity?: Severity;
 }
 
 /** YAML's own markers, and a pod's log in `kubectl cluster-info dump`. */
@@ -19,7 +20,7 @@ const SEPARATOR = /(?:^|\n)(?:(?:---|\.\.\.)(?=\s|$)|(==== START logs[^]*?(?:===
 const WITHOUT_EVENT = /(?<=\n)(?![^\n]*"(?:involvedObject|regarding)\\*": ?\{\\*")[^\n]+/g;
 const LOG_LINE = /^\s*(?:\[\s*)?\{\s*"|\n(?:(?:\[\s*)?\{\s*"|\d{4}-\d\d-\d\dT|[IWE]\d{4} )/;
 const YAML_LINE =
-  /^(?:[ -]*|(?:- )?["'])(?:apiVersion|kind|metadata|items|spec)["']? *:\s|^[[ -]*\{ *'?\w+'?:\s|^\[\]$/m;
+  /^(?:[ -]*|(?:- )?["'])(?:apiVersion|kind|metadata|items|spec)["']? *:\s|^[[ -]*\{ *'?\w+'?:\s|^\[\s*\]$/m;
 /** A comment, or what `kubectl logs --prefix --timestamps` puts before each line of an indented value. */
 const NOISE = /(?<![^\n])(?:[ \t]*(?:#|\/\/)[^\n]*|(?:\[pod\/\S+ |\d{4}-[\d:.TZ+-]+ ){1,2})/g;
 

@@ -103,7 +103,7 @@ test("holds finds a cluster's objects behind a log's prefix, and counts the othe
 });
 
 test("an empty List is an answer, and no error", async () => {
-  for (const empty of ['{"kind":"List","items":[]}', "kind: List\nitems: []\n", "[]\n"]) {
+  for (const empty of ['{"kind":"List","items":[]}', "kind: List\nitems: []\n", "[]\n", "[\n]\n"]) {
     const { code, stdout } = await cli("explain -o json -f -", empty);
     assert.deepEqual({ code, stdout }, { code: 0, stdout: "[]\n" });
   }
