@@ -35,6 +35,9 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
       if (value === undefined) line.awaiting = option;
     } else if (option?.isBoolean() && (value === "true" || value === "false")) {
       line.rest.push(...before, ...(value === "true" ? [flag] : []));
+    } else if (option?.optional && value === undefined && line.name === undefined) {
+      // Once it follows the command, it would take the command's argument for its value.
+      line.rest.push(`${flag}=true`);
     } else if (line.name === undefined && !word.startsWith("-")) {
       line.name = word;
     } else line.rest.push(word);

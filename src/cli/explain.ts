@@ -60,7 +60,8 @@ async function investigate(
 
 /** The current context may be another cluster than the Events came from, or none, so it takes a flag to ask one. */
 async function policiesForSaved(flags: ExplainFlags, notes: string[]): Promise<NamedSpec[]> {
-  if (!flags.kubeconfig && !flags.context) return defaultPolicy("No policy or --context was given", notes);
+  const namesCluster = [flags.kubeconfig, flags.context, flags.cluster, flags.server].some(Boolean);
+  if (!namesCluster) return defaultPolicy("No policy or --context was given", notes);
   return connected(flags, ({ client }) => clusterPolicies(client, notes));
 }
 

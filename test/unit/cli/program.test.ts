@@ -67,6 +67,11 @@ test("every connection flag means the same before a command as after it", () => 
   }
 });
 
+test("a switch before the command does not take the command's argument", async () => {
+  const { code, stdout } = await cli("--insecure-skip-tls-verify validate -", policyYaml(""));
+  assert.deepEqual({ code, stdout }, { code: 0, stdout: "standard input: policy example is valid\n" });
+});
+
 test("run still reads its variables, and a flag before it overrides one", (t) => {
   Object.assign(process.env, { EVENT_MIRROR_CONTEXT: "variable", EVENT_MIRROR_KUBECONFIG: "variable" });
   t.after(() => {
