@@ -53,11 +53,31 @@ export async function ancestryOf(start: LiveObject, namespace: string, readers: 
   return { top };
 }
 
-/** The object as it is now, or as it was if it is gone. */
-export async function rechecked(target: Target, was: LiveObject, readers: Readers): Promise<LiveObject> {
+/** The top owner, if it has opted out as of `since`. One that cannot be read now keeps nobody from hearing. */
+export async function optedOutOwnerOf(
+  pod: LiveObject,
+  namespace: string,
+  readers: Readers,
+  since: number,
+): Promise<Target | undefined> {
+  try {
+    const { top } = await ancestryOf(pod, namespace, readers);
+    return top && (await rechecked(top.target, top.live, readers, since)).optedOut ? top.target : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The object as it is now, or as it was if it is gone. A read made at or after `since` counts as now. */
+export async function rechecked(
+  target: Target,
+  was: LiveObject,
+  readers: Readers,
+  since = readers.clock.now(),
+): Promise<LiveObject> {
   const resource = await readers.discovery.resolve(target.apiVersion, target.kind);
   if (!resource?.namespaced || !isObjectName(target.name)) return was;
-  const live = await readOwner({ ...target, uid: was.uid }, resource, target.namespace, readers, 0);
+  const live = await readOwner({ ...target, uid: was.uid }, resource, target.namespace, readers, since);
   return live && (live.staticUid ?? live.uid) === (was.staticUid ?? was.uid) ? live : was;
 }
 
@@ -67,13 +87,13 @@ async function readOwner(
   resource: Resource,
   namespace: string,
   { objects, clock }: Readers,
-  reuseMs = REUSE_MS,
+  since = clock.now() - REUSE_MS,
 ): Promise<LiveObject | undefined> {
   const unseen: LiveObject = { uid, createdMs: 0, labels: {}, optedOut: false };
   if (resource === SECRET) return unseen;
   const now = clock.now();
   try {
-    const remembered = await objects.get({ resource, namespace, name }, { since: now - reuseMs });
+    const remembered = await objects.get({ resource, namespace, name }, { since });
     return remembered?.uid === uid ? remembered : await objects.get({ resource, namespace, name }, { since: now });
   } catch (error) {
     if (hasCode(error, 403)) return unseen;

@@ -1,10 +1,10 @@
 /** From a notice to the live object that gets it. It only reads, so `explain` uses it as it is. */
-import { NAMESPACE, type Resource } from "../api/kinds.ts";
+import { NAMESPACE, POD, type Resource } from "../api/kinds.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { skip, type Notice, type Skip } from "../api/notice.ts";
 import { sinceCreation } from "./merge.ts";
-import { ancestryOf, rechecked, type Readers } from "./owners.ts";
-import { namespaceRefusal, targetRefusal } from "./select.ts";
+import { ancestryOf, optedOutOwnerOf, rechecked, type Readers } from "./owners.ts";
+import { namespaceRefusal, optedOut, targetRefusal } from "./select.ts";
 import { wordingForOwner } from "./wording.ts";
 
 /** A notice whose target exists, is selected and has not opted out. */
@@ -25,10 +25,11 @@ export function withOwner(notice: Notice): Notice[] {
 
 export async function resolve(notice: Notice, lookup: Lookup): Promise<(Resolved | Skip)[]> {
   const resolved = await resolveTarget(notice, lookup);
-  if (!notice.toOwner) return [resolved];
+  if (!notice.toOwner) return [await unlessOwnerOptedOut(resolved, lookup)];
   const { owner, skips } = resolved.action === "skip" ? { skips: [] } : await resolveOwner(resolved, lookup);
   // With `Top`, the target has a notice of its own. With `Only`, this one goes to it where there is no owner to tell.
-  if (!owner && notice.policy.spec.target.owner === "Only") return [...skips, resolved];
+  if (!owner && notice.policy.spec.target.owner === "Only")
+    return [...skips, await unlessOwnerOptedOut(resolved, lookup)];
   return owner ? [...skips, owner] : skips;
 }
 
@@ -56,10 +57,18 @@ async function resolveTarget(notice: Notice, lookup: Lookup): Promise<Resolved |
   return refused ? skip(notice, refused, target) : { ...notice, live };
 }
 
-async function resolveOwner(child: Resolved, readers: Readers): Promise<{ owner?: Resolved | Skip; skips: Skip[] }> {
+/** A top owner's opt-out covers its pods, under a policy that reads owners anyway. */
+async function unlessOwnerOptedOut(result: Resolved | Skip, lookup: Lookup): Promise<Resolved | Skip> {
+  if (result.action === "skip" || result.policy.spec.target.owner === "None") return result;
+  const { target, live } = result;
+  const owner = target.kind === POD.kind && (await optedOutOwnerOf(live, target.namespace, lookup, lookup.since));
+  return owner ? skip(result, optedOut(`pod's owner, ${owner.kind} ${owner.name},`), target) : result;
+}
+
+async function resolveOwner(child: Resolved, lookup: Lookup): Promise<{ owner?: Resolved | Skip; skips: Skip[] }> {
   const { subject, target } = child;
   const { namespace } = target;
-  const { top, missing } = await ancestryOf(child.live, namespace, readers);
+  const { top, missing } = await ancestryOf(child.live, namespace, lookup);
   const gone = missing && { apiVersion: missing.apiVersion, kind: missing.kind, namespace, name: missing.name };
   const skips = gone
     ? [skip(child, { outcome: "OwnerNotFound", why: "the owner reference points at nothing" }, gone)]
@@ -74,6 +83,6 @@ async function resolveOwner(child: Resolved, readers: Readers): Promise<{ owner?
   const wording = wordingForOwner(child.wording, target);
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const notice: Resolved = { ...child, ...top, wording, seen, toOwner: false, isOwner: true, expectedUid: undefined };
-  const refused = targetRefusal(notice, top.live);
+  const refused = targetRefusal(notice, await rechecked(top.target, top.live, lookup, lookup.since));
   return { owner: refused ? skip(notice, refused, top.target) : notice, skips };
 }

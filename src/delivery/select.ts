@@ -34,6 +34,6 @@ export function targetRefusal({ policy, seen, expectedUid, isOwner }: Notice, li
   return { outcome: "NotSelected", why: "the object's labels do not match target.selector" };
 }
 
-function optedOut(who: string): Verdict {
+export function optedOut(who: string): Verdict {
   return { outcome: "OptedOut", why: `the ${who} has the annotation ${IGNORE_ANNOTATION}: "true"` };
 }

@@ -17,7 +17,7 @@ export interface Listener extends Owner {
 export function audienceOf(
   blocks: readonly Block[],
   policy: Policy,
-  owners: Pick<Owners, "of">,
+  owners: Pick<Owners, "of" | "silenced">,
 ): Map<string, Listener> {
   const { owner: mode, selector } = policy.spec.target;
   const audience = new Map<string, Listener>();
@@ -32,20 +32,22 @@ export function audienceOf(
 
   for (const block of blocks) {
     const { holder, pod } = block;
-    const resource = holder.kind === "Pod" ? POD : PDB;
-    const target = {
-      apiVersion: resource.apiVersion,
-      kind: resource.kind,
-      namespace: holder.namespace,
-      name: holder.name,
-    };
+    const own = listenerFor(holder);
     const owner = mode === "None" ? undefined : owners.of(pod);
-    const isKindSelected = policy.kinds.some((kind) => kind.resource === resource);
+    const isKindSelected = policy.kinds.some((kind) => kind.resource === own.resource);
 
-    // Delivery judges the holder's own opt-out and labels, and reports them.
-    add({ target, resource, live: holder }, false, isKindSelected && !(owner && mode === "Only") ? block : undefined);
+    // Delivery judges the holder's labels and its own and its owner's opt-out, and reports them.
+    add(own, false, isKindSelected && !(owner && mode === "Only") ? block : undefined);
     const isHeard = isKindSelected && !holder.optedOut && !pod.optedOut && selects(selector, holder.labels);
     if (owner && owner !== "unknown") add(owner, true, isHeard ? block : undefined);
   }
+  if (mode !== "None")
+    for (const pod of owners.silenced) add(listenerFor({ ...pod, optedOut: true }), false, undefined);
   return audience;
+}
+
+function listenerFor(holder: Block["holder"]): Owner {
+  const resource = holder.kind === "Pod" ? POD : PDB;
+  const { namespace, name } = holder;
+  return { target: { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name }, resource, live: holder };
 }

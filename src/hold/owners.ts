@@ -1,4 +1,5 @@
-import { ancestryOf, type Ancestry, type Owner, type Readers } from "../delivery/owners.ts";
+import { groupBy } from "../api/collections.ts";
+import { ancestryOf, optedOutOwnerOf, type Ancestry, type Owner, type Readers } from "../delivery/owners.ts";
 import type { Pod } from "./objects.ts";
 
 /** After this long, the rest are left for the next reconcile, so that what is known already can be told. */
@@ -10,6 +11,10 @@ const RECHECK_MISSING_MS = 10 * 60_000;
 export class Owners {
   /** False while some pod's owner is unknown. Then an owner who seems to have no holds may have some. */
   isComplete = true;
+  /** Pods that have just stopped holding, under a top owner that has opted out. Once gone, they lead to no owner. */
+  silenced: Pod[] = [];
+  /** The pods that may have been told, which are those with do-not-disrupt. */
+  #holders: Pod[] = [];
   /** By the uid of the pod's own controller. */
   #known = new Map<string, Ancestry & { soughtAt: number }>();
 
@@ -26,7 +31,8 @@ export class Owners {
   }
 
   /** Forgets all other pods. Returns when to call again, if some owner is still unknown. */
-  async find(pods: Iterable<Pod>, readers: Readers, onError: (error: unknown) => void): Promise<number | undefined> {
+  async find(pods: readonly Pod[], readers: Readers, onError: (error: unknown) => void): Promise<number | undefined> {
+    await this.#findSilenced(pods, readers);
     const { clock } = readers;
     const [before, startedAt] = [this.#known, clock.now()];
     this.#known = new Map();
@@ -56,5 +62,19 @@ export class Owners {
     }
     this.isComplete = againInMs === undefined;
     return againInMs;
+  }
+
+  async #findSilenced(pods: readonly Pod[], readers: Readers): Promise<void> {
+    const holders = pods.filter((pod) => pod.controller && pod.protectedUntilMs !== undefined);
+    const uids = new Set(holders.map(({ uid }) => uid));
+    const left = this.#holders.filter(({ uid }) => !uids.has(uid));
+    [this.#holders, this.silenced] = [holders, []];
+
+    const startedAt = readers.clock.now();
+    for (const siblings of groupBy(left, ({ controller }) => controller?.uid).values()) {
+      const [pod] = siblings;
+      if (readers.clock.now() - startedAt > PATIENCE_MS) break;
+      if (await optedOutOwnerOf(pod, pod.namespace, readers, startedAt)) this.silenced = this.silenced.concat(siblings);
+    }
   }
 }

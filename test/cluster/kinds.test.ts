@@ -229,7 +229,6 @@ test("cycles, broken chains, opt-outs and owners that we must not read end clean
     "of-no-kind",
     "of-node",
     "of-secret",
-    "of-shy",
     "orphan",
     "ring",
     "secret",

@@ -1,0 +1,173 @@
+/** A tenant silences one workload, with no more rights than a namespace's admin has. */
+import assert from "node:assert/strict";
+import { before, describe, test } from "node:test";
+import type { KubeObject } from "../../scripts/lib/api.ts";
+import { aDriftedClaim, aNode, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
+import type { OperatorProcess } from "../../scripts/lib/operator.ts";
+import { aPod, eventually, outcomeOf, unique, useCluster } from "../support/cluster.ts";
+import { defineKind, ownedBy } from "../support/kinds.ts";
+import { explained } from "../unit/cli/support.ts";
+
+const cluster = useCluster();
+const IGNORE = "eventmirror.dev/ignore";
+
+/** A Deployment with one pod that asks not to be disrupted, on a node of its own. No controller runs here. */
+async function workload() {
+  const namespace = await cluster.tenant();
+  // The built-in role `admin` is the sum of these.
+  for (const role of ["admin", "edit", "view"]) {
+    const binding = {
+      apiVersion: "rbac.authorization.k8s.io/v1",
+      kind: "RoleBinding",
+      metadata: { namespace, name: role },
+      roleRef: { kind: "ClusterRole", name: `system:aggregate-to-${role}` },
+      subjects: [{ kind: "User", name: "tenant" }],
+    };
+    await cluster.api.create(binding);
+  }
+  const asTenant = (command: string) => cluster.kubectl(`${command} -n ${namespace} --as=tenant`);
+  const deployment = JSON.parse(
+    await eventually(() => asTenant("create deploy web --image=example.invalid/a -o json")),
+  );
+  const { selector, template } = deployment.spec;
+  const replicaSet = await cluster.api.create({
+    apiVersion: "apps/v1",
+    kind: "ReplicaSet",
+    metadata: { namespace, name: "web-1", ...ownedBy(deployment) },
+    spec: { selector, template },
+  });
+  const node = (await cluster.api.create(aNode(unique("node")))).metadata.name;
+  const metadata = { node, labels: { app: "web" }, ...DO_NOT_DISRUPT, ...ownedBy(replicaSet) };
+  return {
+    namespace,
+    asTenant,
+    deployment,
+    node,
+    pod: await runPod(cluster.api, aPod(namespace, "web-1-a", metadata)),
+  };
+}
+
+/** Waits until the operator has logged these outcomes for the source, by the kind of the target. */
+function outcomesFor(operator: OperatorProcess, source: KubeObject, expected: Record<string, string>) {
+  return eventually(() => {
+    const lines = operator.logs.filter((line) => line.outcome && line.source?.name === source.metadata.name);
+    assert.deepEqual(Object.fromEntries(lines.map(({ target, outcome }) => [target?.kind, outcome])), expected);
+  });
+}
+
+describe("mirrors", () => {
+  test("a Deployment's annotation silences it and its pods from the next source, until it is removed", async (t) => {
+    const { operator } = await cluster.mirroring(t, { target: { owner: "Top" } });
+    const { namespace, asTenant, pod } = await workload();
+    await assert.rejects(asTenant(`annotate namespace ${namespace} ${IGNORE}=true`), /forbidden/);
+    await outcomesFor(operator, await cluster.block(pod), { Pod: "Mirrored", Deployment: "Mirrored" });
+
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+
+    const source = await cluster.block(pod, { reason: "Silenced" });
+    await outcomesFor(operator, source, { Pod: "OptedOut", Deployment: "OptedOut" });
+    const { items } = await explained(["--kubeconfig", cluster.plane.kubeconfig]);
+    assert.deepEqual(
+      items.flatMap((it) => (it.source.name === source.metadata.name ? `${it.target?.kind} ${it.outcome}` : [])).sort(),
+      ["Deployment OptedOut", "Pod OptedOut"],
+    );
+    assert.equal((await cluster.api.mirrors(namespace)).length, 2);
+
+    await asTenant(`annotate deployment web ${IGNORE}-`);
+
+    const again = await cluster.block(pod, { reason: "Again" });
+    await outcomesFor(operator, again, { Pod: "Mirrored", Deployment: "Mirrored" });
+  });
+
+  test("with owner: Only, the pod does not hear in place of an owner that has opted out", async (t) => {
+    const { operator } = await cluster.mirroring(t, { target: { owner: "Only" } });
+    const { asTenant, pod } = await workload();
+
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+
+    await outcomesFor(operator, await cluster.block(pod), { Deployment: "OptedOut" });
+  });
+
+  test("a policy that reads no owners is silenced by the pod template, and by a budget's own annotation", async (t) => {
+    const { operator } = await cluster.mirroring(t);
+    const { namespace, asTenant, pod } = await workload();
+    const budget = await judgedBudget(cluster.api, namespace, "web");
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+    await outcomeOf(operator, await cluster.block(pod), "Mirrored");
+
+    const patch = { spec: { template: { metadata: { annotations: { [IGNORE]: "true" } } } } };
+    const { template } = JSON.parse(await asTenant(`patch deployment web -o json -p ${JSON.stringify(patch)}`)).spec;
+    await asTenant(`annotate pdb web ${IGNORE}=true`);
+
+    const next = await cluster.api.create(aPod(namespace, "web-2-a", template.metadata));
+    for (const target of [next, budget]) await outcomeOf(operator, await cluster.block(target), "OptedOut");
+  });
+
+  test("a pod hears while its owner cannot be read", async (t) => {
+    const proxy = await cluster.proxy(t);
+    await cluster.mirroring(t, { target: { owner: "Top" } }, { proxy });
+    const { pod } = await workload();
+    proxy.rule = ({ url }) => (url.includes("/deployments/") ? { status: 500 } : undefined);
+
+    await cluster.block(pod);
+
+    await cluster.mirrorOn(pod);
+  });
+});
+
+describe("holds", () => {
+  const spec = { holds: { after: "0s", remindEvery: "1s" }, target: { owner: "Top" }, mirror: { minInterval: "0s" } };
+  before(() => defineKind(cluster, "karpenter.sh/v1", "NodeClaim", "Cluster"));
+
+  const heard = async (namespace: string) =>
+    (await holdEvents(cluster.api, namespace)).map((it) => `${it.involvedObject.kind} ${it.reason}`).sort();
+  const hears = (namespace: string, expected: string[]) =>
+    eventually(async () => assert.deepEqual(await heard(namespace), expected));
+  const refused = (operator: OperatorProcess, namespace: string, kind: string) =>
+    eventually(() =>
+      assert.ok(
+        operator.logs.some(
+          ({ outcome, target }) => outcome === "OptedOut" && target?.namespace === namespace && target.kind === kind,
+        ),
+      ),
+    );
+
+  test("a Deployment's annotation silences its pods but not their budget or the gauges, until it is removed", async (t) => {
+    const { operator } = await cluster.mirroring(t, spec);
+    const { namespace, asTenant, node } = await workload();
+    await judgedBudget(cluster.api, namespace, "web");
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+
+    const claim = await cluster.api.create(aDriftedClaim(node));
+    t.after(() => cluster.api.delete(claim));
+
+    for (const kind of ["Pod", "Deployment"]) await refused(operator, namespace, kind);
+    await hears(namespace, ["PodDisruptionBudget HoldingNode"]);
+    assert.equal(await operator.metric("held_nodes", { namespace }), 1);
+
+    await asTenant(`annotate pdb web ${IGNORE}=true`);
+    await refused(operator, namespace, "PodDisruptionBudget");
+    await asTenant(`annotate deployment web ${IGNORE}-`);
+
+    await hears(namespace, ["Deployment HoldingNode", "Pod HoldingNode", "PodDisruptionBudget HoldingNode"]);
+  });
+
+  test("a pod that was told hears of no end once its Deployment has opted out, though the pod is gone", async (t) => {
+    // No reminder comes between the annotation and the end.
+    const { operator } = await cluster.mirroring(t, { ...spec, holds: { after: "0s" } });
+    const [shy, other] = [await workload(), await workload()];
+    const told = ["Deployment HoldingNode", "Pod HoldingNode"];
+    for (const { namespace, node } of [shy, other]) {
+      await cluster.api.create(aDriftedClaim(node));
+      await hears(namespace, told);
+    }
+
+    await shy.asTenant(`annotate deployment web ${IGNORE}=true`);
+    await shy.asTenant("delete pod web-1-a --force");
+
+    await refused(operator, shy.namespace, "Deployment");
+    await other.asTenant("delete pod web-1-a --force");
+    await hears(other.namespace, [...told, "Deployment HoldEnded", "Pod HoldEnded"].sort());
+    assert.deepEqual(await heard(shy.namespace), told);
+  });
+});
