@@ -17,13 +17,17 @@ metadata:
     app.kubernetes.io/name: event-mirror
 spec:
   failurePolicy: Fail
+  # This and matchResources are each compared as one value, so their defaults are written out for GitOps tools.
   matchConstraints:
     matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", events.k8s.io]
         apiVersions: [v1]
         resources: [events]
         operations: [CREATE, UPDATE]
+        scope: "*"
   matchConditions:
     # A mirror keeps its source's component, and lands in a source namespace when its target lives there.
     - name: not-event-mirror
@@ -63,6 +67,8 @@ spec:
   policyName: event-mirror-forgery-guard
   validationActions: [Deny]
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     # Every namespace in any policy's source.namespaces.
     namespaceSelector:
       matchExpressions:

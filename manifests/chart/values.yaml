@@ -1,31 +1,64 @@
 image:
-  # No image is published. Build the Dockerfile, push it, and name it here.
+  # The image, with no tag. A released chart names its published image here. From a checkout, build the Dockerfile,
+  # push it, and name yours.
   repository: event-mirror
-  # The chart's appVersion when empty.
+  # The image's tag. The chart's version when empty.
   tag: ""
-  # sha256:..., which is used in place of the tag.
+  # A digest, as sha256:..., to use in place of the tag.
   digest: ""
+  # Always, IfNotPresent or Never. Kubernetes chooses when empty.
   pullPolicy: ""
+# Secrets to pull the image with, each as `name: SECRET`.
 imagePullSecrets: []
 
-# One mirrors, and the others stand by.
+policies:
+  # The ready-made policies to install, by the names of the files in manifests/policies.
+  readyMade: [karpenter]
+  # Changes to the specs of ready-made policies, by name, such as `karpenter: {dryRun: true}`. Maps are merged, a list
+  # replaces the policy's list, and null puts a field back to the CRD's default.
+  overrides: {}
+  # Policies of your own, as `name: spec`.
+  custom: {}
+  # Stops Helm from deleting a custom policy, both on uninstall and when you take it out of the values.
+  keepCustom: true
+
+# More kinds that the operator may read, each as `{apiGroup: argoproj.io, resources: [rollouts]}`. List what a custom
+# policy or an override adds to target.kinds, and custom owners whose opt-out should count. Secrets are refused.
+extraTargets: []
+
+# The number of pods. One does the work, and the others stand by.
 replicas: 2
 # More flags for `event-mirror run`, such as --qps=50 or --log-level=debug.
 extraArgs: []
+# More environment variables, written as in a container's `env`.
+extraEnv: []
 
-# `npm run generate` copies these from manifests/deployment.yaml.
+# The container's requests and limits. The memory request covers holds on 5,000 nodes and 40,000 pods, which peak at
+# 187 MiB. The limit is twice that.
 resources:
   requests:
     cpu: 150m
-    memory: 128Mi
+    memory: 192Mi
   limits:
     memory: 384Mi
 
+# Labels for the pods and for every object but the CRD. They reach no selector, and replace none of the chart's own.
+commonLabels: {}
+# More labels for the pods.
+podLabels: {}
+# Annotations for the pods.
+podAnnotations: {}
+
+# The pods' priority class.
 priorityClassName: ""
+# The labels of the nodes that the pods may run on.
 nodeSelector:
   kubernetes.io/os: linux
+# The pods' tolerations.
 tolerations: []
+# The pods' affinity.
 affinity: {}
+# How the pods are spread. By default they prefer different nodes.
 topologySpreadConstraints:
   - topologyKey: kubernetes.io/hostname
     maxSkew: 1
@@ -33,65 +66,91 @@ topologySpreadConstraints:
     labelSelector:
       matchLabels:
         app.kubernetes.io/name: event-mirror
-podLabels: {}
-podAnnotations: {}
 
-policies:
-  # Files of manifests/policies, by name.
-  readyMade: [karpenter]
-  # Your own, as `name: spec`.
-  custom: {}
-  # Helm never deletes a custom policy: neither on uninstall, nor when you take it out of the values.
-  keepCustom: true
+podDisruptionBudget:
+  # Creates a PodDisruptionBudget that lets one pod go at a time.
+  enabled: true
 
-# Lets the operator read the kinds that your policies add to target.kinds:
-#   - apiGroup: argoproj.io
-#     resources: [rollouts]
-extraTargets: []
+# The pods' security context. Your fields are merged over these, and null removes one. Where the platform assigns the
+# user, as OpenShift does, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+# The container's security context. Your fields are merged over these, and null removes one.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 
-# Both need the Prometheus Operator's CRDs. `labels` are for its selectors.
+serviceAccount:
+  # Creates the ServiceAccount. Turn it off to use one that is already in the release's namespace.
+  create: true
+  # The ServiceAccount that the pods run as. The role bindings and the forgery guard follow this name.
+  name: event-mirror
+  # Annotations for the ServiceAccount, if the chart creates it.
+  annotations: {}
+
+rbac:
+  # Creates the roles and their bindings. If you turn it off, grant the rights in manifests/rbac.yaml yourself.
+  create: true
+
 serviceMonitor:
+  # Creates a Service and a ServiceMonitor, so that Prometheus scrapes every pod. Needs the Prometheus Operator.
   enabled: false
+  # Labels by which your Prometheus selects ServiceMonitors.
   labels: {}
+  # How often Prometheus scrapes.
   interval: 30s
 prometheusRule:
+  # Creates a PrometheusRule with the alerts. Needs the Prometheus Operator.
   enabled: false
+  # Labels by which your Prometheus selects rules.
   labels: {}
 
 datadog:
   # Annotates the pods, so that the Datadog agent collects their metrics.
   enabled: false
-  # The two monitors on holds, as DatadogMonitors. They need the metrics, and the Datadog Operator.
   monitors:
+    # Creates the two monitors on holds, as DatadogMonitors. They need the metrics, and the Datadog Operator.
     enabled: false
-    # Handles to tell, such as "@slack-platform".
+    # The handles that the monitors notify, such as "@slack-platform".
     notify: []
 
-# For the alerts and the monitors on holds, in whole minutes or hours.
 thresholds:
-  # A namespace has held a node for longer than this.
+  # The alert and the monitor fire when a namespace has held a node for longer than this, in whole minutes or hours.
   longHold: 4h
-  # A pod will be deleted by force within this.
+  # The alert and the monitor fire when a pod will be deleted by force within this, in whole minutes or hours.
   deadlineNear: 1h
 
 networkPolicy:
+  # Creates a NetworkPolicy that allows only DNS, the API server and the readers of the metrics.
   enabled: false
-  # The NetworkPolicy peers that may read /metrics, which names tenants' namespaces. Nobody when empty.
+  # The NetworkPolicy peers that may read /metrics, which names tenants' namespaces. Nobody when empty, so it is
+  # required with serviceMonitor.enabled or datadog.enabled.
   metricsFrom: []
   apiServer:
-    # The peers that hold the API server. Any address when empty.
+    # The NetworkPolicy peers that hold the API server. Any address when empty.
     to: []
+    # The API server's ports.
     ports: [443, 6443]
 
-# Refuses Events that others write under a trusted component's name. Needs Kubernetes 1.30.
 forgeryGuard:
+  # Creates an admission policy against Events that others write under a trusted component's name. Needs Kubernetes 1.30.
   enabled: false
-  # Every namespace in any policy's source.namespaces.
+  # What happens to such an Event. Try [Warn, Audit] first: it refuses nothing, warns the writer and marks the request
+  # in the audit log. Deny and Warn cannot be combined.
+  actions: [Deny]
+  # The namespaces to guard. List every one in any policy's source.namespaces. Those that an override adds to a policy
+  # are guarded too.
   namespaces: [default, kube-system]
-  # For each component, the users and groups that may speak as it. Check these against your cluster first:
-  # an emitter that runs under another name has its Events refused. Set a component to null to leave it unguarded.
-  # On EKS Auto Mode, add eks-auto-mode/compute with its user. Until then the ready-made policies leave it out.
-  # On AKS, the same goes for the three AKS senders in files/policies/node-termination.yaml.
+  # For each component, the users and groups that may speak as it. Check these against your cluster first, since an
+  # emitter that runs under another name has its Events refused. Set a component to null to leave it unguarded.
+  # With Deny, the ready-made policies leave out eks-auto-mode/compute and the three AKS senders of node-termination
+  # until you list them here.
   trusted:
     karpenter: [system:serviceaccount:kube-system:karpenter, system:serviceaccount:karpenter:karpenter]
     cluster-autoscaler: [system:serviceaccount:kube-system:cluster-autoscaler]

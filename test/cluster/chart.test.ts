@@ -5,13 +5,12 @@ import { afterEach, describe, test, type TestContext } from "node:test";
 import { parse, stringify } from "yaml";
 import { controlPlaneBinaries } from "../../scripts/lib/binaries.ts";
 import { OperatorProcess } from "../../scripts/lib/operator.ts";
-import { output, scratchFolder } from "../../scripts/lib/processes.ts";
-import { anEvent, aPolicy, blockedBy, eventually, useCluster } from "../support/cluster.ts";
+import { output, run, scratchFolder } from "../../scripts/lib/processes.ts";
+import { anEvent, aPod, aPolicy, blockedBy, eventually, outcomeOf, useCluster } from "../support/cluster.ts";
 import { CHART, Helm, objectsIn } from "../support/helm.ts";
 import { helmProgram } from "../support/programs.ts";
 
 const READY_MADE = readdirSync("manifests/policies").map((file) => path.basename(file, ".yaml"));
-const MANUAL = readFileSync("docs/install.md", "utf8");
 const AUTO_MODE = "eks-auto-mode/compute";
 const UNGUARDED = [
   AUTO_MODE,
@@ -20,6 +19,14 @@ const UNGUARDED = [
   "aks-node-termination-handler",
 ];
 const HELM_LABELS = /^(helm\.sh\/chart|app\.kubernetes\.io\/(instance|version|managed-by))$/;
+
+const overriding = (overrides: object) => ({ policies: { readyMade: ["karpenter", "node-holds"], overrides } });
+const inPilot = { key: "kubernetes.io/metadata.name", operator: "In", values: ["shop", "data"] };
+const pilotWith = (spec: object) => {
+  const override = { ...spec, target: { namespaceSelector: { matchExpressions: [inPilot] } } };
+  return overriding({ karpenter: override, "node-holds": override });
+};
+const PILOT = pilotWith({ dryRun: true });
 
 const read = (file: string) => objectsIn(readFileSync(file, "utf8"));
 const ofKind = <T extends { kind: string }>(objects: T[], kind: string) =>
@@ -64,7 +71,7 @@ for (const major of [3, 4] as const) {
     test("the Deployment that the Datadog patch gives", async () => {
       const folder = scratchFolder();
       for (const name of ["crds", "manifests"]) cpSync(name, path.join(folder, name), { recursive: true });
-      const patch = /^patches:[^`]*/m.exec(readFileSync("docs/datadog.md", "utf8"))?.[0] ?? "";
+      const patch = "patches: [{path: datadog/annotations.yaml}]\n";
       appendFileSync(path.join(folder, "manifests", "kustomization.yaml"), patch);
 
       const patched = ofKind(await kustomize(path.join(folder, "manifests")), "Deployment");
@@ -175,6 +182,80 @@ for (const major of [3, 4] as const) {
       assert.deepEqual(await render(null), usual);
     });
 
+    test("an override merged over its policy: false, an empty list and null all count", async () => {
+      const specsWith = async (overrides: object) =>
+        (await helm.render({ policies: { readyMade: ["node-termination", "kyverno", "drains"], overrides } }))
+          .filter(({ kind }) => kind === "EventMirrorPolicy")
+          .map(({ spec }) => spec);
+      const [termination, kyverno, drains] = await specsWith({});
+      const mirror = { message: "{{reason}}: {{message}}" };
+
+      const merged = await specsWith({
+        "node-termination": { dryRun: true, source: { kinds: [], when: null }, mirror: { ...mirror, type: null } },
+        kyverno: { suspend: null, find: { related: false, podsOnNode: {} }, target: { kinds: ["Pod"] } },
+        drains: null,
+      });
+
+      const { when, ...source } = termination.source;
+      assert.ok(when);
+      assert.deepEqual(merged, [
+        { ...termination, dryRun: true, source: { ...source, kinds: [] }, mirror },
+        { ...kyverno, find: { related: false, presets: [], podsOnNode: {} }, target: { kinds: ["Pod"] } },
+        drains,
+      ]);
+    });
+
+    test("a guard that follows the overrides, and changes no policy while it only warns", async () => {
+      const source = { namespaces: ["default", "karpenter"], components: ["mine", AUTO_MODE] };
+      const render = async (actions: string[]) => {
+        const forgeryGuard = { enabled: true, namespaces: ["default"], actions };
+        const objects = await helm.render({ forgeryGuard, policies: { overrides: { karpenter: { source } } } });
+        const { validationActions, matchResources } = ofKind(objects, "ValidatingAdmissionPolicyBinding").spec;
+        assert.deepEqual(validationActions, actions);
+        assert.deepEqual(matchResources.namespaceSelector.matchExpressions[0].values, source.namespaces);
+        return ofKind(objects, "EventMirrorPolicy").spec.source.components;
+      };
+
+      assert.deepEqual(await render(["Deny", "Audit"]), ["mine"]);
+      assert.deepEqual(await render(["Warn", "Audit"]), source.components);
+    });
+
+    test("commonLabels on the pods and every object but the CRD, and nowhere else", async () => {
+      const on = { enabled: true };
+      const everything = {
+        ...{ forgeryGuard: on, prometheusRule: on, datadog: { monitors: on }, policies: { custom: { mine: {} } } },
+        serviceMonitor: { ...on, labels: { tier: "its-own" } },
+        networkPolicy: { ...on, metricsFrom: [{ podSelector: {} }] },
+        podLabels: { tier: "its-own" },
+      };
+      const labels = { team: "123", tier: "common", empty: "" };
+
+      const labelled = await helm.render({ ...everything, commonLabels: { ...labels, "app.kubernetes.io/name": "x" } });
+
+      const expected = await helm.render(everything);
+      for (const { kind, metadata } of [...expected, ofKind(expected, "Deployment").spec.template]) {
+        if (kind !== "CustomResourceDefinition") metadata.labels = { ...labels, ...metadata.labels };
+      }
+      assert.deepEqual(labelled, expected);
+    });
+
+    test("no ServiceAccount, roles or budget where they are turned off", async () => {
+      const off = { create: false };
+      const objects = await helm.render({ serviceAccount: off, rbac: off, podDisruptionBudget: { enabled: false } });
+
+      assert.deepEqual(objects.map(({ kind }) => kind).sort(), [
+        "CustomResourceDefinition",
+        "Deployment",
+        "EventMirrorPolicy",
+      ]);
+    });
+
+    test("the same with no cluster when told that the CRD is served, as Argo CD tells it", async () => {
+      const flags = "--namespace=event-mirror --kube-version=1.34.0 --api-versions=eventmirror.dev/v1alpha1";
+
+      assert.deepEqual(await helm.render(PILOT, flags), await helm.render(PILOT));
+    });
+
     test("nothing from wrong values, and says which is wrong", async () => {
       for (const [values, error] of [
         [{ replica: 1 }, /replica/],
@@ -186,6 +267,17 @@ for (const major of [3, 4] as const) {
         [{ policies: { readyMade: ["carpenter"] } }, /no policy "carpenter". Choose from: .*karpenter/],
         [{ policies: { custom: { karpenter: {} } } }, /"karpenter" is in both/],
         [{ policies: { custom: { mine: { spec: {} } } } }, /spec/],
+        [overriding({ drains: { dryRun: true } }), /overrides.drains: "drains" is not in policies.readyMade/],
+        [overriding({ karpenter: { dryrun: true } }), /overrides.karpenter: there is no field "dryrun".*dryRun/],
+        [overriding({ karpenter: { spec: { dryRun: true } } }), /there is no field "spec"/],
+        [overriding({ karpenter: { find: { patterns: [{ regexp: "" }] } } }), /patterns\[0\]: there is no field/],
+        [overriding({ karpenter: { source: { reasons: { a: "b" } } } }), /source.reasons must be of type array/],
+        [overriding({ "node-holds": { holds: null } }), /overrides.node-holds.holds must be a map/],
+        [{ forgeryGuard: { enabled: true, actions: ["Deny", "Warn"] } }, /both Deny and Warn/],
+        [{ forgeryGuard: { actions: [] } }, /actions/],
+        [{ serviceAccount: { name: "it's" } }, /serviceAccount/],
+        [{ extraEnv: [{ name: "PORT", value: 1 }] }, /extraEnv/],
+        [{ rbac: { create: false }, extraTargets: [{ apiGroup: "", resources: ["services"] }] }, /rbac.create/],
         [{ networkPolicy: { enabled: true }, datadog: { enabled: true } }, /networkPolicy.metricsFrom/],
       ] as const) {
         await assert.rejects(helm.render(values), error);
@@ -203,9 +295,10 @@ for (const major of [3, 4] as const) {
       new Helm(file, cluster.plane.kubeconfig).run(`${command} --namespace=${namespace}`, values);
     const get = async (what: string) => JSON.parse(await cluster.kubectl(`get ${what} -n ${namespace} -o json`));
     const policyNames = async () => (await cluster.kubectl("get emp -o name")).match(/(?<=\/).+/g) ?? [];
-    // The manual's example, which has the custom policy `services`.
-    const { policies, extraTargets } = parse(/^policies:[^`]*/m.exec(MANUAL)?.[0] ?? "");
-    const { custom } = policies;
+    const custom = {
+      services: { target: { kinds: ["Service"] }, mirror: { message: "The platform reports: {{message}}" } },
+    };
+    const extraTargets = [{ apiGroup: "", resources: ["services"] }];
     const values = { policies: { custom }, extraTargets };
 
     /** As the Deployment would run it: under its ServiceAccount and with its arguments, though on loopback. */
@@ -254,6 +347,8 @@ for (const major of [3, 4] as const) {
     afterEach(async () => {
       await helm("uninstall event-mirror --ignore-not-found");
       if (await cluster.kubectl("get crd -o name")) await cluster.kubectl("delete emp --all");
+      // Or the next operator would wait for it to run out.
+      await cluster.kubectl(`delete lease event-mirror -n ${namespace} --ignore-not-found`);
       // The forgery guard outlives its objects by a moment.
       await eventually(() => cluster.api.create(anEvent("")));
       await cluster.clearEvents();
@@ -293,6 +388,102 @@ for (const major of [3, 4] as const) {
       await cluster.readiness(aPolicy("karpenter"), "Active");
       assert.ok((await get("lease event-mirror")).spec.holderIdentity);
       assert.equal(await operator.metric("api_requests_total", { code: "403" }), 0);
+    });
+
+    test("a pilot on two namespaces starts as a dry run, and is turned on from the values", async (t) => {
+      const extraArgs = ["--log-level=debug"];
+      assert.match(await install({ ...PILOT, extraArgs }), /The policy node-holds is a dry run/);
+      const operator = await replica(t);
+      await cluster.kubectl("create namespace shop");
+      const [inside, outside] = [await cluster.api.create(aPod("shop", "web")), await cluster.pod()];
+      await cluster.readiness(aPolicy("node-holds"), "DryRun");
+      await outcomeOf(operator, await cluster.block(inside), "DryRun");
+      assert.deepEqual(await cluster.api.mirrors(), []);
+
+      await helm(`upgrade event-mirror ${CHART}`, { ...pilotWith({}), extraArgs });
+
+      await cluster.mirrorOn(inside);
+      await cluster.readiness(aPolicy("node-holds"), "Active");
+      await outcomeOf(operator, await cluster.block(outside), "NotSelected");
+    });
+
+    test("the pod takes the given account, security contexts and variables, and the rights follow", async (t) => {
+      const annotations = { "example.com/role": "mirror" };
+      const extraEnv = [
+        { name: "EVENT_MIRROR_QPS", value: "50" },
+        { name: "NODE", valueFrom: { fieldRef: { apiVersion: "v1", fieldPath: "spec.nodeName" } } },
+      ];
+      await install({
+        extraEnv,
+        commonLabels: { team: "platform" },
+        serviceAccount: { name: "123", annotations },
+        podSecurityContext: { runAsUser: null, runAsGroup: null, fsGroup: 2000 },
+        securityContext: { readOnlyRootFilesystem: false },
+        podDisruptionBudget: { enabled: false },
+      });
+
+      const { securityContext, containers } = (await get("deployment event-mirror")).spec.template.spec;
+      assert.deepEqual(securityContext, {
+        runAsNonRoot: true,
+        fsGroup: 2000,
+        seccompProfile: { type: "RuntimeDefault" },
+      });
+      assert.deepEqual(containers[0].securityContext, {
+        allowPrivilegeEscalation: false,
+        readOnlyRootFilesystem: false,
+        capabilities: { drop: ["ALL"] },
+      });
+      assert.deepEqual(containers[0].env, extraEnv);
+      assert.equal((await get("serviceaccount 123")).metadata.annotations["example.com/role"], "mirror");
+      assert.deepEqual((await get("pdb")).items, []);
+      const bindings = (await get("rolebindings,clusterrolebindings -l team=platform")).items;
+      assert.deepEqual(
+        bindings.map(({ subjects }: { subjects: object[] }) => subjects),
+        Array(3).fill([{ kind: "ServiceAccount", name: "123", namespace }]),
+      );
+      await replica(t);
+      await cluster.readiness(aPolicy("karpenter"), "Active");
+    });
+
+    test("the operator runs on an account and roles that the chart did not create", async (t) => {
+      await install({ serviceAccount: { create: false, name: "ours" }, rbac: { create: false } });
+      const own = read("manifests/rbac.yaml");
+      for (const item of own.flatMap((object) => [object.metadata, ...(object.subjects ?? [])])) {
+        if (item.namespace) item.namespace = namespace;
+        if (item === own[0].metadata || item.kind === "ServiceAccount") item.name = "ours";
+      }
+      const list = JSON.stringify({ apiVersion: "v1", kind: "List", items: own });
+      await cluster.kubectl("create -f -", list);
+      t.after(() => cluster.kubectl("delete -f -", list));
+
+      await replica(t);
+
+      await cluster.readiness(aPolicy("karpenter"), "Active");
+    });
+
+    test("the guard warns before it denies, and lets the renamed account through", async (t) => {
+      if (!(await cluster.kubectl("api-resources -o name")).includes("validatingadmissionpolicies")) {
+        return t.skip("needs Kubernetes 1.30");
+      }
+      const guarded = (actions: string[]) => ({
+        serviceAccount: { name: "mirror" },
+        forgeryGuard: { enabled: true, actions },
+      });
+      const kubectl = path.join(await controlPlaneBinaries(), "kubectl");
+      const write = (...flags: string[]) =>
+        run(kubectl, ["create", "-f-", `--kubeconfig=${cluster.plane.kubeconfig}`, ...flags], {
+          input: JSON.stringify(anEvent("hello")),
+        });
+
+      assert.match(await install(guarded(["Warn", "Audit"])), /refuses nothing/);
+      await eventually(async () => {
+        const { code, stderr } = await write();
+        assert.match(`${code} ${stderr}`, /^0 Warning: .*may not write Events/);
+      });
+
+      await helm(`upgrade event-mirror ${CHART}`, guarded(["Deny"]));
+      await eventually(() => assert.rejects(cluster.api.create(anEvent("hello")), /may not write Events/));
+      assert.equal((await write(`--as=system:serviceaccount:${namespace}:mirror`)).code, 0);
     });
 
     test("the operator may list and watch what holds are worked out from, and change none of it", async () => {
@@ -393,7 +584,7 @@ for (const major of [3, 4] as const) {
       assert.deepEqual(notes.match(/(?<=delete eventmirrorpolicy ).*/g), ["services"]);
     });
 
-    test("a newer chart warns of the old CRD or refuses its new fields, and the documented command updates it", async (t) => {
+    test("a newer chart warns of the old CRD or refuses its new fields, and the command it gives updates it", async (t) => {
       await deleteCrd();
       await install(values);
       t.after(deleteCrd);
@@ -418,9 +609,14 @@ for (const major of [3, 4] as const) {
         helm(`upgrade event-mirror ${newer}`, { policies: { custom: { mine } } }),
         /would drop spec.find.patterns\[\].flags and spec.novelty from/,
       );
-      assert.match(await helm(`upgrade event-mirror ${newer}`, values), /WARNING: the cluster's CRD is not/);
+      await assert.rejects(
+        helm(`upgrade event-mirror ${newer}`, { policies: { overrides: { karpenter: { novelty: "yes" } } } }),
+        /would drop spec.novelty from the policy "karpenter"/,
+      );
+      const warning = await helm(`upgrade event-mirror ${newer}`, values);
+      assert.match(warning, /WARNING: the cluster's CRD is not/);
 
-      const [, apply = ""] = /helm show crds \S+ \| kubectl (.*)/.exec(MANUAL) ?? [];
+      const [, apply = ""] = /helm show crds \S+ \| kubectl (.*)/.exec(warning) ?? [];
       await cluster.kubectl(apply, await helm(`show crds ${newer}`));
 
       const probe = JSON.stringify(aPolicy("probe", { novelty: "yes" }));

@@ -4,7 +4,7 @@
  */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { before, describe, test, type TestContext } from "node:test";
 import { parse } from "yaml";
@@ -13,7 +13,7 @@ import { MAIN, type LogLine, type OperatorProcess } from "../../scripts/lib/oper
 import { run, scratchFolder } from "../../scripts/lib/processes.ts";
 import { OUTCOMES } from "../../src/api/outcomes.ts";
 import { aPolicy, eventually, useCluster } from "../support/cluster.ts";
-import { CHART, Helm } from "../support/helm.ts";
+import { CHART, Helm, objectsIn } from "../support/helm.ts";
 import { helmProgram } from "../support/programs.ts";
 
 const fixture = (name: string) => `test/fixtures/format-1/${name}`;
@@ -133,20 +133,41 @@ describe("the chart", { skip: withoutHelm }, () => {
     return Object.fromEntries(plain.map((object) => [`${object.kind}/${object.metadata.name}`, object]));
   }
 
+  /** Holds need more memory. */
+  const withHoldsRequest = <T>(value: T): T =>
+    JSON.parse(
+      JSON.stringify(value).replace(
+        '"requests":{"cpu":"150m","memory":"128Mi"}',
+        '"requests":{"cpu":"150m","memory":"192Mi"}',
+      ),
+    );
+
   test("has every value, with its default", async () => {
-    assertKeeps(parse(await new Helm(helmFile).run(`show values ${CHART}`)), values.defaults);
+    assertKeeps(parse(await new Helm(helmFile).run(`show values ${CHART}`)), withHoldsRequest(values.defaults));
   });
 
   for (const name of ["plain", "full"]) {
     test(`renders the same objects from the ${name} values`, async () => {
       const rendered = await new Helm(helmFile).render(values[name]);
-      const expected = comparable(recorded(`chart-${name}`));
+      const expected = comparable(withHoldsRequest(recorded(`chart-${name}`)));
       // The recorded text gave advice that does not fit every cause.
       delete (expected["EventMirrorPolicy/karpenter-warnings"]?.spec as { mirror: { message?: string } } | undefined)
         ?.mirror.message;
       assertKeeps(comparable(rendered), expected);
+      assert.deepEqual(Object.keys(comparable(rendered)).sort(), Object.keys(expected).sort());
     });
   }
+
+  test("renders the same with the recorded defaults in place of its own, as --reuse-values has it", async () => {
+    const helm = new Helm(helmFile);
+    const chart = path.join(scratchFolder(), "chart");
+    cpSync(CHART, chart, { recursive: true });
+    writeFileSync(path.join(chart, "values.yaml"), JSON.stringify(values.defaults));
+    const render = async (folder: string) =>
+      objectsIn(await helm.run(`template event-mirror ${folder} --kube-version=1.34.0`, values.full));
+
+    assert.deepEqual(await render(chart), await render(CHART));
+  });
 });
 
 describe("under the recorded CRD and RBAC", () => {

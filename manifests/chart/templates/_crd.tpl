@@ -38,6 +38,32 @@ With no cluster to ask, or no CRD in it yet, there is nothing to compare.
 {{- end }}
 {{- end }}
 
+{{- define "event-mirror.specSchema" }}
+{{- $crd := .Files.Get "crds/eventmirrorpolicies.yaml" | fromYaml }}
+{{- toJson (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec }}
+{{- end }}
+
+{{/*
+Fails on a field of `value` that `schema` lacks, or a map where it has none. The API server may drop a misspelt dryRun
+or namespaceSelector with only a warning, and a pilot would then write to every namespace.
+*/}}
+{{- define "event-mirror.refuseUnknownFields" }}
+{{- if and (kindIs "slice" .value) .schema.items }}
+{{- range $index, $item := .value }}
+{{- include "event-mirror.refuseUnknownFields" (dict "path" (printf "%s[%d]" $.path $index) "value" $item "schema" $.schema.items) }}
+{{- end }}
+{{- else if and (kindIs "map" .value) (ne .schema.type "object") }}
+{{- fail (printf "%s must be of type %s, and is a map." .path .schema.type) }}
+{{- else if and (kindIs "map" .value) .schema.properties }}
+{{- range $key, $value := .value }}
+{{- if not (hasKey $.schema.properties $key) }}
+{{- fail (printf "%s: there is no field %q. Choose from: %s" $.path $key (keys $.schema.properties | sortAlpha | join ", ")) }}
+{{- end }}
+{{- include "event-mirror.refuseUnknownFields" (dict "path" (print $.path "." $key) "value" $value "schema" (get $.schema.properties $key)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "event-mirror.updateCrd" -}}
 helm show crds CHART | kubectl apply --server-side --force-conflicts --field-manager=helm -f -
 {{- end }}

@@ -1,15 +1,33 @@
-{{/* Every object is named event-mirror, whatever the release: policies are cluster-wide, so a cluster needs one. */}}
+{{/*
+Every object is named event-mirror, whatever the release: policies are cluster-wide, so a cluster needs one.
+`--reuse-values` brings the defaults of an older chart, so the templates repeat those of the values that it lacks.
+*/}}
 
 {{- define "event-mirror.selector" -}}
 app.kubernetes.io/name: event-mirror
 {{- end }}
 
-{{- define "event-mirror.labels" -}}
+{{- define "event-mirror.ownLabels" -}}
 {{ include "event-mirror.selector" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 }}
+{{- end }}
+
+{{- define "event-mirror.labels" -}}
+{{ include "event-mirror.labelsWith" (list . dict) }}
+{{- end }}
+
+{{/* Given the root and one object's labels. Those win over commonLabels, and the chart's own win over both. */}}
+{{- define "event-mirror.labelsWith" -}}
+{{- $root := first . }}
+{{- $own := include "event-mirror.ownLabels" $root | fromYaml }}
+{{- mergeOverwrite dict ($root.Values.commonLabels | default dict) (last . | default dict) $own | toYaml }}
+{{- end }}
+
+{{- define "event-mirror.serviceAccountName" -}}
+{{ (.Values.serviceAccount).name | default "event-mirror" }}
 {{- end }}
 
 {{- define "event-mirror.image" -}}
@@ -18,7 +36,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 {{- end }}
 
-{{/* In seconds, as strings. The defaults are here too, since `--reuse-values` brings those of an older chart. */}}
+{{/* In seconds, as strings. */}}
 {{- define "event-mirror.thresholds" -}}
 {{- range $name, $default := dict "longHold" "4h" "deadlineNear" "1h" }}
 {{- $duration := get ($.Values.thresholds | default dict) $name | default $default }}
@@ -36,4 +54,9 @@ their users, so they cannot be trusted by default, and anyone could speak under 
 {{- if not (hasKey $.Values.forgeryGuard.trusted .) }} {{ . }}{{ end }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Not empty if the guard is on and refuses. While it only warns or audits, it changes no policy. */}}
+{{- define "event-mirror.guardDenies" -}}
+{{- if and .Values.forgeryGuard.enabled (has "Deny" (.Values.forgeryGuard.actions | default (list "Deny"))) }}true{{ end }}
 {{- end }}

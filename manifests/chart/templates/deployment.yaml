@@ -20,12 +20,12 @@ spec:
       maxUnavailable: 1
   template:
     metadata:
-      labels: {{- merge (include "event-mirror.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      labels: {{- mergeOverwrite dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) (include "event-mirror.selector" . | fromYaml) | toYaml | nindent 8 }}
       {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: event-mirror
+      serviceAccountName: {{ include "event-mirror.serviceAccountName" . | quote }}
       # A Service called event-mirror would otherwise fill our own EVENT_MIRROR_ prefix with variables.
       enableServiceLinks: false
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
@@ -34,11 +34,15 @@ spec:
       {{- end }}
       {{- end }}
       securityContext:
+        {{- if hasKey .Values "podSecurityContext" }}
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- else }}
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+        {{- end }}
       containers:
         - name: event-mirror
           image: {{ include "event-mirror.image" . | quote }}
@@ -53,6 +57,9 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with .Values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
@@ -74,10 +81,15 @@ spec:
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
           securityContext:
+            {{- if hasKey .Values "securityContext" }}
+            {{- toYaml .Values.securityContext | nindent 12 }}
+            {{- else }}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+            {{- end }}
+{{- if dig "enabled" true (.Values.podDisruptionBudget | default dict) }}
 ---
 # One replica may always go, and so may one that is not ready.
 apiVersion: policy/v1
@@ -91,3 +103,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "event-mirror.selector" . | nindent 6 }}
+{{- end }}

@@ -2,6 +2,21 @@
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail (printf "forgeryGuard.enabled needs Kubernetes 1.30 or later, and this is %s." .Capabilities.KubeVersion.Version) }}
 {{- end }}
+{{- $actions := .Values.forgeryGuard.actions | default (list "Deny") }}
+{{- if and (has "Deny" $actions) (has "Warn" $actions) }}
+{{- fail "forgeryGuard.actions cannot have both Deny and Warn. Kubernetes refuses that pair." }}
+{{- end }}
+{{- $namespaces := .Values.forgeryGuard.namespaces }}
+{{- $specs := include "event-mirror.readyMadeSpecs" . | fromJson }}
+{{- $default := (include "event-mirror.specSchema" . | fromJson).properties.source.properties.namespaces.default }}
+{{- range $name, $spec := $specs }}
+{{- $original := ($.Files.Get (printf "files/policies/%s.yaml" $name) | fromYaml).spec }}
+{{- range dig "source" "namespaces" $default $spec }}
+{{- if not (has . (concat $namespaces (dig "source" "namespaces" $default $original))) }}
+{{- $namespaces = append $namespaces . }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -9,17 +24,21 @@ metadata:
   labels: {{- include "event-mirror.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
+  # This and matchResources are each compared as one value, so their defaults are written out for GitOps tools.
   matchConstraints:
     matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", events.k8s.io]
         apiVersions: [v1]
         resources: [events]
         operations: [CREATE, UPDATE]
+        scope: "*"
   matchConditions:
     # A mirror keeps its source's component, and lands in a source namespace when its target lives there.
     - name: not-event-mirror
-      expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:event-mirror'
+      expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "event-mirror.serviceAccountName" . }}'
   variables:
     # For each component, the users and groups that may speak as it.
     - name: trusted
@@ -46,11 +65,13 @@ metadata:
   labels: {{- include "event-mirror.labels" . | nindent 4 }}
 spec:
   policyName: event-mirror-forgery-guard
-  validationActions: [Deny]
+  validationActions: {{ toJson $actions }}
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: In
-          values: {{ toJson .Values.forgeryGuard.namespaces }}
+          values: {{ toJson $namespaces }}
 {{- end }}

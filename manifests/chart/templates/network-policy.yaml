@@ -18,12 +18,12 @@ spec:
   ingress:
     - from: {{- toYaml . | nindent 8 }}
       ports:
-        - port: metrics
+        - {port: metrics, protocol: TCP}
   {{- end }}
   egress:
     - ports:
         {{- range .apiServer.ports }}
-        - port: {{ . }}
+        - {port: {{ . }}, protocol: TCP}
         {{- end }}
       {{- with .apiServer.to }}
       to: {{- toYaml . | nindent 8 }}

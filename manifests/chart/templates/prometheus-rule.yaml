@@ -12,6 +12,6 @@ kind: PrometheusRule
 metadata:
   name: event-mirror
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- merge (include "event-mirror.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+  labels: {{- include "event-mirror.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

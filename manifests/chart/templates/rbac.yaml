@@ -1,10 +1,4 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: event-mirror
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "event-mirror.labels" . | nindent 4 }}
----
+{{- if dig "create" true (.Values.rbac | default dict) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -63,7 +57,7 @@ roleRef:
   name: event-mirror
 subjects:
   - kind: ServiceAccount
-    name: event-mirror
+    name: {{ include "event-mirror.serviceAccountName" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
 ---
 # To target more kinds, create a ClusterRole with the label below. Its rules are added to this one.
@@ -88,7 +82,7 @@ roleRef:
   name: event-mirror-targets
 subjects:
   - kind: ServiceAccount
-    name: event-mirror
+    name: {{ include "event-mirror.serviceAccountName" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -119,5 +113,8 @@ roleRef:
   name: event-mirror
 subjects:
   - kind: ServiceAccount
-    name: event-mirror
+    name: {{ include "event-mirror.serviceAccountName" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
+{{- else if .Values.extraTargets }}
+{{- fail "extraTargets adds to the chart's roles, and rbac.create is false. Grant those rights in your own role." }}
+{{- end }}

@@ -20,7 +20,7 @@ kind: ServiceMonitor
 metadata:
   name: event-mirror
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- merge (include "event-mirror.labels" . | fromYaml) (.Values.serviceMonitor.labels | default dict) | toYaml | nindent 4 }}
+  labels: {{- include "event-mirror.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "event-mirror.selector" . | nindent 6 }}

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { parse } from "yaml";
+import { LineCounter, parseDocument, type Scalar, type YAMLMap } from "yaml";
 import { run } from "../../../scripts/lib/processes.ts";
 
 test("no generated file is stale", async () => {
@@ -10,18 +10,22 @@ test("no generated file is stale", async () => {
   assert.equal(code, 0, stderr);
 });
 
-test("docs/install.md names every value of the chart", () => {
-  const docs = readFileSync("docs/install.md", "utf8");
+test("values.yaml has every value of the chart, each under a comment", () => {
   const schema = JSON.parse(readFileSync("manifests/chart/values.schema.json", "utf8"));
-  const values = Object.keys(parse(readFileSync("manifests/chart/values.yaml", "utf8")));
+  const lines = new LineCounter();
+  const text = readFileSync("manifests/chart/values.yaml", "utf8");
+  const values = parseDocument(text, { lineCounter: lines });
 
-  const names = values.flatMap((name) => {
-    const fields = name === "resources" ? [] : Object.keys(schema.properties[name].properties ?? {});
-    return fields.length > 0 ? fields.map((field) => `${name}.${field}`) : [name];
-  });
+  const unexplained = (properties: Record<string, { properties?: never }>, path: string[]): string[] =>
+    Object.entries(properties).flatMap(([name, field]) => {
+      const parent = values.getIn(path) as YAMLMap<Scalar>;
+      const start = parent.items.find(({ key }) => key.value === name)?.key.range?.[0];
+      if (start && /^ *#/.test(text.split("\n")[lines.linePos(start).line - 2] ?? "")) return [];
+      return start !== undefined && field.properties
+        ? unexplained(field.properties, [...path, name])
+        : [[...path, name].join(".")];
+    });
 
-  assert.deepEqual(
-    names.filter((name) => !docs.includes(`\`${name}`)),
-    [],
-  );
+  // These two are for a parent chart.
+  assert.deepEqual(unexplained(schema.properties, []), ["global", "enabled"]);
 });
