@@ -5,7 +5,7 @@ resources:
   - namespace.yaml
   - rbac.yaml
   - deployment.yaml
-# No image is published. Build the Dockerfile, push it, and name it here.
+# Name your image here or in an overlay: a released one, or your own build of the Dockerfile.
 images:
   - name: event-mirror
     newName: event-mirror

@@ -55,6 +55,8 @@ const files = new Map<string, string | undefined>([
   // Unfolded, so that each query keeps its own lines.
   ["manifests/prometheus/prometheus-rule.yaml", generatedFrom(ALERTS, toYaml(prometheusRule, 0))],
   ["manifests/datadog/agent-values.yaml", generatedFrom("manifests/policies", agentValues(policies))],
+  // An overlay can take a folder from outside its own, but not a file.
+  ["manifests/forgery-guard/forgery-guard.yaml", generatedFrom("manifests/forgery-guard.yaml")],
   // Helm reads nothing outside a chart's folder, so the chart gets copies.
   [`${CHART}/crds/eventmirrorpolicies.yaml`, crd],
   [`${CHART}/files/alerts.yaml`, generatedFrom(ALERTS)],

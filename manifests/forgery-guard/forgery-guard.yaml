@@ -1,0 +1,78 @@
+# Generated from manifests/forgery-guard.yaml by `npm run generate`.
+# Optional, for Kubernetes 1.30 and later: kubectl apply -f manifests/forgery-guard.yaml
+#
+# Whoever may write Events in a source namespace can otherwise put words in Karpenter's mouth, and we would carry them
+# to any tenant. This lets only the identities below write Events under these components' names there.
+# Check them against your cluster first: an emitter that runs under another name has its Events refused.
+#
+# The Karpenter policies also admit eks-auto-mode/compute, whose user we do not know. Until you add it to `trusted`, or
+# take it out of those policies, anyone can speak under that name. Away from EKS Auto Mode, add it with an empty list.
+# Do the same for the AKS senders of node-termination, under whose names anyone can address every pod on a node:
+# custom-scheduledevents-consolidated-plugin-monitor, custom-scheduledevents-consolidated-preempt-plugin-monitor and
+# aks-node-termination-handler.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: event-mirror-forgery-guard
+  labels:
+    app.kubernetes.io/name: event-mirror
+spec:
+  failurePolicy: Fail
+  # This and matchResources are each compared as one value, so their defaults are written out for GitOps tools.
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["", events.k8s.io]
+        apiVersions: [v1]
+        resources: [events]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+  matchConditions:
+    # A mirror keeps its source's component, and lands in a source namespace when its target lives there.
+    - name: not-event-mirror
+      expression: request.userInfo.username != 'system:serviceaccount:event-mirror:event-mirror'
+  variables:
+    # For each component, the users and groups that may speak as it.
+    - name: trusted
+      expression: >-
+        {
+          'karpenter': ['system:serviceaccount:kube-system:karpenter', 'system:serviceaccount:karpenter:karpenter'],
+          'cluster-autoscaler': ['system:serviceaccount:kube-system:cluster-autoscaler'],
+          'aws-node-termination-handler': ['system:serviceaccount:kube-system:aws-node-termination-handler'],
+          'kubelet': ['system:nodes']
+        }
+    # Each Events API has two fields for the sender. An update answers for the old sender as well as the new.
+    - name: claimed
+      expression: >-
+        (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(e, [
+          e.?source.?component.orValue(''), e.?reportingComponent.orValue(''),
+          e.?deprecatedSource.?component.orValue(''), e.?reportingController.orValue('')
+        ])
+  validations:
+    - expression: >-
+        variables.claimed.all(names, names.all(name, !(name in variables.trusted) ||
+          variables.trusted[name].exists(who, who == request.userInfo.username || who in request.userInfo.groups)))
+      reason: Forbidden
+      messageExpression: >-
+        request.userInfo.username + ' may not write Events under a trusted component name in ' + request.namespace
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: event-mirror-forgery-guard
+  labels:
+    app.kubernetes.io/name: event-mirror
+spec:
+  policyName: event-mirror-forgery-guard
+  validationActions: [Deny]
+  matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    # Every namespace in any policy's source.namespaces.
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: [default, kube-system]
