@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# The steps of a release, in order. Each needs REGISTRY (a host), REPOSITORY (owner/name), TAG (v0.1.0) and OUT (a folder).
+#
+#   package    Writes the chart and install.yaml to OUT. Needs helm and kubectl.
+#   build      Builds the image for amd64 and arm64. Further arguments go to buildah.
+#   push       Pushes the image, then the chart, as REGISTRY_USER with REGISTRY_PASSWORD.
+#   announce   Creates the GitHub release, with the packaged files. Needs gh.
+set -euo pipefail
+
+fail() {
+  echo "error: $*" >&2
+  exit 2
+}
+
+: "${REGISTRY:?}" "${REPOSITORY:?}" "${TAG:?}" "${OUT:?}"
+root=$(cd "$(dirname "$0")/.." && pwd)
+version=$(sed -n 's/^version: //p' "$root/manifests/chart/Chart.yaml")
+[[ $TAG == "v$version" ]] ||
+  fail "the tag is $TAG, and the version is $version. Set it in package.json, run npm run generate, and tag that commit."
+
+# A registry takes only lower case, and a GitHub name may have capitals.
+image=$(tr '[:upper:]' '[:lower:]' <<<"$REGISTRY/$REPOSITORY")
+chart=$OUT/event-mirror-$version.tgz
+list=localhost/event-mirror-release:$version
+
+package() {
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cp -R "$root/crds" "$root/manifests" "$work"
+  mkdir -p "$OUT"
+
+  sed "s|^  repository: .*|  repository: $image|" "$root/manifests/chart/values.yaml" >"$work/manifests/chart/values.yaml"
+  helm package "$work/manifests/chart" --destination "$OUT"
+
+  # It has no policy, since kubectl cannot apply a CRD and an object of that kind at once.
+  cat >"$work/kustomization.yaml" <<YAML
+resources: [manifests]
+images: [{name: event-mirror, newName: "$image", newTag: "$version"}]
+YAML
+  kubectl kustomize "$work" >"$OUT/install.yaml"
+}
+
+build() {
+  # buildah would add to the list of an earlier run.
+  buildah manifest rm "$list" &>/dev/null || true
+  for platform in linux/amd64 linux/arm64; do
+    buildah build --platform "$platform" --manifest "$list" "$@" "$root"
+  done
+}
+
+push() {
+  [[ -f $chart ]] || fail "there is no $chart. Run the step package first."
+  local login=("--username=${REGISTRY_USER:?}" --password-stdin "$REGISTRY")
+  buildah login "${login[@]}" <<<"${REGISTRY_PASSWORD:?}"
+  helm registry login "${login[@]}" <<<"$REGISTRY_PASSWORD"
+  buildah manifest push --all "$list" "docker://$image:$version"
+  helm push "$chart" "oci://$image/charts"
+}
+
+announce() {
+  local prerelease=false
+  [[ $version != *-* ]] || prerelease=true
+  gh release create "$TAG" "$OUT/install.yaml" "$chart" --repo "$REPOSITORY" --verify-tag --prerelease="$prerelease" \
+    --generate-notes --notes "The image is \`$image:$version\`, and the chart is \`oci://$image/charts/event-mirror\`."
+}
+
+case ${1:-} in
+  package | build | push | announce) "$@" ;;
+  *) fail "name a step: package, build, push or announce." ;;
+esac
