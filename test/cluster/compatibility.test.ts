@@ -154,7 +154,12 @@ describe("the chart", { skip: withoutHelm }, () => {
       delete (expected["EventMirrorPolicy/karpenter-warnings"]?.spec as { mirror: { message?: string } } | undefined)
         ?.mirror.message;
       assertKeeps(comparable(rendered), expected);
-      assert.deepEqual(Object.keys(comparable(rendered)).sort(), Object.keys(expected).sort());
+      // The full recording has only what differs from the plain one, and neither has the CRD.
+      const known = { ...comparable(recorded("chart-plain")), ...expected };
+      assert.deepEqual(
+        Object.keys(comparable(rendered)).filter((key) => !(key in known)),
+        ["CustomResourceDefinition/eventmirrorpolicies.eventmirror.dev"],
+      );
     });
   }
 
