@@ -3,7 +3,7 @@ ARG BUILD_IMAGE=docker.io/library/node:24-slim
 ARG RUNTIME_IMAGE=docker.io/library/node:24-slim
 
 # The bundle is plain JavaScript, so it is built natively, and an image for another architecture needs no emulator.
-FROM --platform=${BUILDPLATFORM:-linux} ${BUILD_IMAGE} AS build
+FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts

@@ -3,6 +3,7 @@
 #
 #   package    Writes the chart and install.yaml to OUT. Needs helm and kubectl.
 #   build      Builds the image for amd64 and arm64. Further arguments go to buildah.
+#              BUILD_IMAGE and RUNTIME_IMAGE replace the Dockerfile's base images.
 #   push       Pushes the image, then the chart, as REGISTRY_USER with REGISTRY_PASSWORD.
 #   announce   Creates the GitHub release, with the packaged files. Needs gh.
 set -euo pipefail
@@ -43,9 +44,20 @@ YAML
 build() {
   # buildah would add to the list of an earlier run.
   buildah manifest rm "$list" &>/dev/null || true
+  native=linux/$(buildah info --format '{{.host.arch}}')
+  builder=$(pull BUILD_IMAGE "$native")
   for platform in linux/amd64 linux/arm64; do
-    buildah build --platform "$platform" --manifest "$list" "$@" "$root"
+    runtime=$(pull RUNTIME_IMAGE "$platform")
+    # Some versions of buildah do not set BUILDPLATFORM for a FROM line.
+    buildah build --platform "$platform" --manifest "$list" --build-arg "BUILDPLATFORM=$native" \
+      --build-arg "BUILD_IMAGE=$builder" --build-arg "RUNTIME_IMAGE=$runtime" "$@" "$root"
   done
+}
+
+# Prints the id of a base image for one platform. Given one name for both stages, buildah can use the build stage's
+# image for the last stage too, and still label the result as arm64.
+pull() {
+  buildah pull --quiet --policy always --platform "$2" "${!1:-$(sed -n "s/^ARG $1=//p" "$root/Dockerfile")}"
 }
 
 push() {
