@@ -74,13 +74,16 @@ export async function requests(rig: Rig, figures: Figures): Promise<void> {
   const operator = await rig.operator("--qps=0");
   await idle(operator, sources.length);
 
+  // Each renewal of a watch comes with one check on its version.
+  const spent = async (): Promise<number> =>
+    (await requestsOf(operator)) - (await operator.metric("api_requests_total", { verb: "watch" }));
   const requestsFor = async (changes: object): Promise<number> => {
     // Past the write of lastMirrorTime, and long enough that no short-lived cache can help.
     await sleep(11_000);
-    const [before, outcomes] = [await requestsOf(operator), await operator.metric("outcomes_total")];
+    const [before, outcomes] = [await spent(), await operator.metric("outcomes_total")];
     for (const source of sources) await rig.api.patch(source, changes);
     await idle(operator, outcomes + sources.length);
-    return ((await requestsOf(operator)) - before) / sources.length;
+    return ((await spent()) - before) / sources.length;
   };
   for (let round = 0; round < ROUNDS; round++) {
     figures.add("Requests for each update", await requestsFor({ count: round + 2, lastTimestamp: secondsFromNow(0) }));
