@@ -57,7 +57,7 @@ test("a bad kubeconfig or flag gives one line, exit code 2 and no credential", a
     [["--kubeconfig", good, "--context", "prod"], /no context "prod".*it has: local/],
     [["--kubeconfig", withUser({ tokenFile: "/no/token" })], /Cannot get credentials.*no\/token/],
     [["--kubeconfig", exec("echo SECRET")], /printed no ExecCredential/],
-    [["--kubeconfig", exec("echo please log in >&2; exit 1")], /please log in/],
+    [["--kubeconfig", exec("exit 1")], /failed with exit code 1/],
     [[], /No kubeconfig at \/no\/a/, { KUBECONFIG: "/no/a" }],
     [["--qps", "-1"], /--qps.*Give a number/],
     [["--metrics-bind-address", "8080"], /Give host:port/],
