@@ -61,10 +61,10 @@ spec:
                   type: boolean
                 dryRun:
                   default: false
-                  description: Decide, log and count, but write no mirror.
+                  description: Log and count what would be written, but write nothing.
                   type: boolean
                 source:
-                  description: Which Events to read. Every field must match, on any item of its list.
+                  description: Which Events to read. An Event must match every field.
                   default: {}
                   type: object
                   properties:
@@ -72,7 +72,7 @@ spec:
                       default:
                         - default
                         - kube-system
-                      description: Where the Events are stored. Events about cluster-scoped objects are in default or kube-system.
+                      description: The namespaces to read Events from. Each costs one watch.
                       minItems: 1
                       maxItems: 64
                       type: array
@@ -84,8 +84,8 @@ spec:
                             message: must be a namespace's name; there is no wildcard
                     kinds:
                       default: []
-                      description: "Kinds of the Event's subject (its involvedObject). When empty: any cluster-scoped subject, and any subject
-                        but a Pod if the Event is stored in default."
+                      description: The kinds that the Event may be about. An empty list means any cluster-scoped kind, and in the namespace
+                        default any kind but Pod.
                       maxItems: 64
                       type: array
                       items:
@@ -96,7 +96,7 @@ spec:
                             message: must be a kind such as Pod or Deployment.apps
                     reasons:
                       default: []
-                      description: Reasons to admit. When empty, any.
+                      description: The reasons to accept, exactly as written. An empty list accepts all.
                       maxItems: 128
                       type: array
                       items:
@@ -105,7 +105,7 @@ spec:
                         maxLength: 128
                     components:
                       default: []
-                      description: Senders to admit, by source.component or reportingComponent. When empty, any.
+                      description: The senders to accept, by source.component or reportingComponent. An empty list accepts all.
                       maxItems: 64
                       type: array
                       items:
@@ -114,7 +114,7 @@ spec:
                         maxLength: 253
                     types:
                       default: []
-                      description: Types to admit. When empty, any.
+                      description: The types to accept. An empty list accepts all.
                       maxItems: 2
                       type: array
                       items:
@@ -133,13 +133,14 @@ spec:
                         - rule: self.matches(r'[1-9]')
                           message: must be longer than zero
                     when:
-                      description: A CEL expression that must be true as well, such as !event.message.contains('failed'). event is the core/v1
-                        Event, an absent text reads as '', and matches is RE2.
+                      description: A CEL expression that must be true as well, such as !event.message.contains('failed'). The variable event
+                        is the core/v1 Event, in which a missing string reads as empty. Regular expressions are RE2, and
+                        Kubernetes' own CEL libraries are not available.
                       type: string
                       minLength: 1
                       maxLength: 1024
                 find:
-                  description: "How to find the objects that an Event concerns: the union of these."
+                  description: How to find the objects that an Event concerns. The results are added together.
                   default: {}
                   type: object
                   properties:
@@ -166,7 +167,7 @@ spec:
                           - generic
                     patterns:
                       default: []
-                      description: Your own readers of the text.
+                      description: Your own patterns for finding objects in the text.
                       maxItems: 32
                       type: array
                       items:
@@ -174,7 +175,7 @@ spec:
                         properties:
                           kind:
                             default: Pod
-                            description: The kind of what the pattern finds. List it in target.kinds too.
+                            description: The kind of object that the pattern finds. List it in target.kinds too.
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
@@ -186,14 +187,13 @@ spec:
                             x-kubernetes-validations:
                               - rule: self.matches(r'[(][?]P?<name>')
                                 message: must have a group called name, as in (?P<name>[a-z0-9.-]+)
-                            description: An RE2 expression; each match is one target. The group name is required. Without a group namespace, the
-                              name is sought among the pods on the subject's node.
+                            description: An RE2 expression with groups called name and namespace. Each match is one target. If it has no namespace
+                              group, the name is looked up among the pods on the Event's node.
                         required:
                           - regex
                     podsOnNode:
-                      description: When given, take the pods on the subject's node, except finished, DaemonSet and static ones. Needs
-                        source.reasons. Yields nothing for a text that names an object, unless mirror.message leaves out
-                        {{message}}.
+                      description: Tell every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons.
+                        An Event whose text names an object is skipped, unless mirror.message leaves out {{message}}.
                       type: object
                       properties:
                         annotations:
@@ -204,7 +204,8 @@ spec:
                             maxLength: 1024
                           maxProperties: 64
                 holds:
-                  description: When given, tell the pods and PodDisruptionBudgets that keep a node from leaving, and read no Events.
+                  description: Tell the pods and PodDisruptionBudgets that keep a node from leaving. Such a policy reads no Events, and
+                    may not set source, find, mirror.reason or mirror.type.
                   type: object
                   properties:
                     states:
@@ -276,7 +277,7 @@ spec:
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                     after:
                       default: 5m
-                      description: A holder is told once it has held a node this long, or its deadline is this near.
+                      description: A holder is first told when it has held a node for this long, or when its deadline is this near.
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:
@@ -423,8 +424,8 @@ spec:
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                     owner:
                       default: None
-                      description: Top also tells the target's highest controlling owner, such as a pod's Deployment. Only tells that owner
-                        alone, where there is one.
+                      description: With Top, event-mirror also tells the target's highest controlling owner, such as a pod's Deployment. With
+                        Only, that owner is told instead of the target.
                       type: string
                       enum:
                         - None
@@ -436,13 +437,13 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: The mirror's type. The source's unless given.
+                      description: The mirror's type, if it should differ from the source's.
                       type: string
                       enum:
                         - Normal
                         - Warning
                     reason:
-                      description: The mirror's reason. The source's unless given.
+                      description: The mirror's reason, if it should differ from the source's.
                       type: string
                       maxLength: 128
                       x-kubernetes-validations:
@@ -450,8 +451,8 @@ spec:
                           message: must be one word, such as BlockingNode
                     message:
                       default: "{{message}}"
-                      description: The mirror's text. {{message}} is the part of the source's text that concerns the target. Also {{reason}},
-                        {{target.kind}}, {{target.namespace}} and {{target.name}}.
+                      description: The mirror's text. {{message}} is the part of the source's text that concerns the target. You can also use
+                        {{reason}}, {{target.kind}}, {{target.namespace}} and {{target.name}}.
                       type: string
                       minLength: 1
                       maxLength: 1024
@@ -461,7 +462,7 @@ spec:
                           message: may use only {{message}}, {{reason}}, {{target.kind}}, {{target.namespace}} and {{target.name}}
                     minInterval:
                       default: 1m
-                      description: A mirror may be written 5 times at once, then once in this interval. The last state always lands.
+                      description: After 5 quick writes, a mirror is updated at most once in this interval. 0s sets no limit.
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:

@@ -6,6 +6,7 @@ import { PROGRAM_VERSION } from "../src/api/version.ts";
 import { policyCrd } from "./lib/crd.ts";
 import { agentValues, type PolicyFile } from "./lib/datadog.ts";
 import { ROOT } from "./lib/processes.ts";
+import { referencePage } from "./lib/reference.ts";
 
 const CHART = "manifests/chart";
 const ALERTS = "manifests/prometheus/alerts.yaml";
@@ -52,6 +53,7 @@ const policies = yamlFilesIn("manifests/policies")
 /** What each file should hold. `undefined` is for one that should not exist. */
 const files = new Map<string, string | undefined>([
   ["crds/eventmirrorpolicies.yaml", crd],
+  ["docs/reference.md", referencePage()],
   // Unfolded, so that each query keeps its own lines.
   ["manifests/prometheus/prometheus-rule.yaml", generatedFrom(ALERTS, toYaml(prometheusRule, 0))],
   ["manifests/datadog/agent-values.yaml", generatedFrom("manifests/policies", agentValues(policies))],

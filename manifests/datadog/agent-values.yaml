@@ -1,5 +1,5 @@
 # Generated from manifests/policies by `npm run generate`.
-# Values for Datadog's Helm chart, if your agent filters or unbundles Events: see docs/datadog.md.
+# Values for Datadog's Helm chart, if your agent filters or unbundles Events: see docs/monitoring.md.
 # Delete the policies that you do not use, from their comment to the next.
 datadog:
   kubernetesEvents:

@@ -1,4 +1,4 @@
-# A Prometheus rule file. Scrape with honor_labels, so that `namespace` is the tenant's: see docs/prometheus.md.
+# A Prometheus rule file. Scrape with honor_labels, so that `namespace` is the tenant's: see docs/monitoring.md.
 groups:
   - name: event-mirror
     rules:

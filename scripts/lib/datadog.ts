@@ -7,7 +7,7 @@ export interface PolicyFile {
   spec: unknown;
 }
 
-const HEADER = `# Values for Datadog's Helm chart, if your agent filters or unbundles Events: see docs/datadog.md.
+const HEADER = `# Values for Datadog's Helm chart, if your agent filters or unbundles Events: see docs/monitoring.md.
 # Delete the policies that you do not use, from their comment to the next.
 datadog:
   kubernetesEvents:

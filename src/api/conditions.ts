@@ -1,16 +1,16 @@
-/** The reasons of a policy's `Ready` condition, each with the status that goes with it. */
+/** The reasons of a policy's `Ready` condition, each with the status that goes with it. See docs/reference.md. */
 export const READY_REASONS = {
-  /** The policy is mirroring. */
+  /** The policy is working. */
   Active: "True",
-  /** The policy decides, logs and counts, but writes nothing. */
+  /** The policy logs what it would write, and writes nothing. */
   DryRun: "True",
   /** The policy is valid and switched off. */
   Suspended: "True",
-  /** A field is wrong in a way that the CRD cannot see. The policy does nothing. */
+  /** The policy does nothing, because the field that the message names is wrong. */
   InvalidSpec: "False",
-  /** The cluster serves no such namespaced kind. The policy's other kinds keep working. */
+  /** A target kind is unknown, cluster-scoped or unavailable. The other kinds keep working. */
   UnknownKind: "False",
-  /** The operator lacks an RBAC rule. Whatever does not need the rule keeps working. */
+  /** The operator lacks the RBAC rule that the message gives. Whatever does not need it keeps working. */
   Forbidden: "False",
 } as const;
 

@@ -1,24 +1,32 @@
-/** Past one of these, the input is refused with an outcome or an error that names it. */
+/** The bounds on untrusted input. docs/reference.md is made from the comments that begin with two stars. */
 export const LIMITS = {
+  /** The message of an Event. */
   messageBytes: 256 * 1024,
+  /** The targets of one Event. */
   targetsPerSource: 1000,
+  /** The patterns in a policy. */
   patternsPerPolicy: 32,
+  /** The characters in a pattern. */
   patternLength: 1024,
-  /** Matching costs the text's length times this, and counted repeats make a large program of a short pattern. */
+  // Matching costs the text's length times this, and counted repeats make a large program of a short pattern.
+  /** The instructions that a pattern compiles to. */
   patternInstructions: 4096,
-  /** For all of a policy's patterns on one text. */
+  /** The time for a policy's patterns on one Event. */
   patternMs: 500,
-  /** What the operator keeps of a pod's labels, and the largest selector of a budget that it reads, for holds. */
+  /** The labels that the operator keeps of a pod. If a hold depends on the rest, it blames nobody and logs a warning. */
   labelBytes: 4096,
+  /** The selector of a budget. The operator ignores a budget with a larger one. */
   selectorBytes: 16 * 1024,
-  /** Of the budgets that overlap on one pod, so many count as holders. */
+  /** The overlapping budgets of one pod that count as holders. */
   budgetsPerPod: 16,
+  /** The characters in `source.when`. */
   expressionLength: 1024,
-  /** For `source.when` on one Event. */
+  /** The time for `source.when` on one Event. */
   expressionMs: 250,
-  /** Each may cost a request. The rest of a text's `a/b` are taken for other tenants' without asking. */
+  /** The words in a message that redaction looks up as namespaces. It assumes that the rest are other tenants'. */
   namespaceLookupsPerText: 16,
-  /** What follows this many `a/b` is shown to nobody. */
+  /** The `a/b` pairs in a message. The text after them is shown to nobody. */
   pairsPerText: 4096,
+  /** A file given to a command. */
   fileBytes: 256 * 1024 * 1024,
 } as const;

@@ -1,4 +1,4 @@
-/** The mirror as a core/v1 Event: docs/mirror.md, in both directions. */
+/** The mirror as a core/v1 Event, in both directions. This is a stored format. */
 import { MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
 import type { Target, Wording } from "./notice.ts";
 import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef, type Seen } from "./source.ts";
@@ -24,6 +24,7 @@ export function isHoldEvent({ component, reason }: Mirror): boolean {
   return component === PROGRAM && HOLD_REASONS.some((ours) => ours === reason);
 }
 
+/** It has no `eventTime`: OpenTelemetry's receiver prefers that, and would freeze the time of an updated mirror. */
 export function toEvent(mirror: Mirror, resourceVersion?: string): object {
   const { name, policy, target, state } = mirror;
   return {

@@ -33,40 +33,45 @@ const source = z.strictObject({
     .min(1)
     .max(64)
     .default(["default", "kube-system"])
-    .describe("Where the Events are stored. Events about cluster-scoped objects are in default or kube-system."),
+    .describe("The namespaces to read Events from. Each costs one watch."),
   kinds: z
     .array(kind)
     .max(64)
     .default([])
     .describe(
-      "Kinds of the Event's subject (its involvedObject). When empty: any cluster-scoped subject, " +
-        "and any subject but a Pod if the Event is stored in default.",
+      "The kinds that the Event may be about. An empty list means any cluster-scoped kind, " +
+        "and in the namespace default any kind but Pod.",
     ),
-  reasons: z.array(text(128).min(1)).max(128).default([]).describe("Reasons to admit. When empty, any."),
+  reasons: z
+    .array(text(128).min(1))
+    .max(128)
+    .default([])
+    .describe("The reasons to accept, exactly as written. An empty list accepts all."),
   components: z
     .array(text(253).min(1))
     .max(64)
     .default([])
-    .describe("Senders to admit, by source.component or reportingComponent. When empty, any."),
-  types: z.array(eventType).max(2).default([]).describe("Types to admit. When empty, any."),
+    .describe("The senders to accept, by source.component or reportingComponent. An empty list accepts all."),
+  types: z.array(eventType).max(2).default([]).describe("The types to accept. An empty list accepts all."),
   maxAge: positiveDuration.default("1h").describe("An Event last seen longer ago than this is not mirrored."),
   when: text(LIMITS.expressionLength)
     .min(1)
     .optional()
     .describe(
       "A CEL expression that must be true as well, such as !event.message.contains('failed'). " +
-        "event is the core/v1 Event, an absent text reads as '', and matches is RE2.",
+        "The variable event is the core/v1 Event, in which a missing string reads as empty. " +
+        "Regular expressions are RE2, and Kubernetes' own CEL libraries are not available.",
     ),
 });
 
 const pattern = z.strictObject({
-  kind: kind.default("Pod").describe("The kind of what the pattern finds. List it in target.kinds too."),
+  kind: kind.default("Pod").describe("The kind of object that the pattern finds. List it in target.kinds too."),
   regex: withRules(
     text(LIMITS.patternLength),
     matching(/[(][?]P?<name>/, "must have a group called name, as in (?P<name>[a-z0-9.-]+)"),
   ).describe(
-    "An RE2 expression; each match is one target. The group name is required. " +
-      "Without a group namespace, the name is sought among the pods on the subject's node.",
+    "An RE2 expression with groups called name and namespace. Each match is one target. " +
+      "If it has no namespace group, the name is looked up among the pods on the Event's node.",
   ),
 });
 
@@ -80,7 +85,11 @@ const find = z.strictObject({
       "Built-in readers of the Event's text. generic finds a kind's word followed by namespace/name; " +
         "the others know one emitter's wordings. An empty list turns them off.",
     ),
-  patterns: z.array(pattern).max(LIMITS.patternsPerPolicy).default([]).describe("Your own readers of the text."),
+  patterns: z
+    .array(pattern)
+    .max(LIMITS.patternsPerPolicy)
+    .default([])
+    .describe("Your own patterns for finding objects in the text."),
   podsOnNode: z
     .strictObject({
       annotations: stringMap(text(1024))
@@ -89,9 +98,8 @@ const find = z.strictObject({
     })
     .optional()
     .describe(
-      "When given, take the pods on the subject's node, except finished, DaemonSet and static ones. " +
-        "Needs source.reasons. Yields nothing for a text that names an object, " +
-        "unless mirror.message leaves out {{message}}.",
+      "Tell every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons. " +
+        "An Event whose text names an object is skipped, unless mirror.message leaves out {{message}}.",
     ),
 });
 
@@ -114,16 +122,16 @@ const target = z.strictObject({
     .enum(["None", "Top", "Only"])
     .default("None")
     .describe(
-      "Top also tells the target's highest controlling owner, such as a pod's Deployment. " +
-        "Only tells that owner alone, where there is one.",
+      "With Top, event-mirror also tells the target's highest controlling owner, such as a pod's Deployment. " +
+        "With Only, that owner is told instead of the target.",
     ),
 });
 
 const mirror = z.strictObject({
-  type: eventType.optional().describe("The mirror's type. The source's unless given."),
+  type: eventType.optional().describe("The mirror's type, if it should differ from the source's."),
   reason: withRules(text(128), matching(/^[A-Za-z][-A-Za-z0-9_.]*$/, "must be one word, such as BlockingNode"))
     .optional()
-    .describe("The mirror's reason. The source's unless given."),
+    .describe("The mirror's reason, if it should differ from the source's."),
   message: withRules(text(1024).min(1), {
     cel: `size(self.findAll('[{][{]')) == size(self.findAll(r'${PLACEHOLDER.source}'))`,
     holds: (template) => template.split("{{").length - 1 === (template.match(PLACEHOLDER)?.length ?? 0),
@@ -132,11 +140,11 @@ const mirror = z.strictObject({
     .default("{{message}}")
     .describe(
       "The mirror's text. {{message}} is the part of the source's text that concerns the target. " +
-        "Also {{reason}}, {{target.kind}}, {{target.namespace}} and {{target.name}}.",
+        "You can also use {{reason}}, {{target.kind}}, {{target.namespace}} and {{target.name}}.",
     ),
   minInterval: withRules(text(32), isDuration)
     .default("1m")
-    .describe("A mirror may be written 5 times at once, then once in this interval. The last state always lands."),
+    .describe("After 5 quick writes, a mirror is updated at most once in this interval. 0s sets no limit."),
 });
 
 const holds = z.strictObject({
@@ -149,7 +157,7 @@ const holds = z.strictObject({
   nodeSelector: selectorSchema.default({}).describe("Only nodes that have these labels."),
   after: withRules(text(32), isDuration)
     .default("5m")
-    .describe("A holder is told once it has held a node this long, or its deadline is this near."),
+    .describe("A holder is first told when it has held a node for this long, or when its deadline is this near."),
   expiringWithin: withRules(text(32), isDuration)
     .default(DEFAULT_EXPIRING_WITHIN)
     .describe("A node is Expiring once its NodeClaim's expireAfter is less than this away."),
@@ -181,13 +189,14 @@ interface Reading {
 export const specSchema = withRules(
   z.strictObject({
     suspend: z.boolean().default(false).describe("Stop mirroring. Mirrors already written stay until they expire."),
-    dryRun: z.boolean().default(false).describe("Decide, log and count, but write no mirror."),
-    source: source.prefault({}).describe("Which Events to read. Every field must match, on any item of its list."),
-    find: find.prefault({}).describe("How to find the objects that an Event concerns: the union of these."),
+    dryRun: z.boolean().default(false).describe("Log and count what would be written, but write nothing."),
+    source: source.prefault({}).describe("Which Events to read. An Event must match every field."),
+    find: find.prefault({}).describe("How to find the objects that an Event concerns. The results are added together."),
     holds: holds
       .optional()
       .describe(
-        "When given, tell the pods and PodDisruptionBudgets that keep a node from leaving, and read no Events.",
+        "Tell the pods and PodDisruptionBudgets that keep a node from leaving. " +
+          "Such a policy reads no Events, and may not set source, find, mirror.reason or mirror.type.",
       ),
     target: target.prefault({}).describe("Which of the objects found get a mirror."),
     mirror: mirror.prefault({}).describe("What the mirror says, and how often it is written."),

@@ -5,7 +5,7 @@ import { isSubdomain } from "../api/names.ts";
 const HASH_LENGTH = 16;
 const MAX_NAME_LENGTH = 253;
 
-/** A stored format (docs/mirror.md): a change here would write every live mirror a second time. */
+/** A stored format (docs/how-it-works.md): a change here would write every live mirror a second time. */
 export function mirrorName(targetName: string, targetUid: string, wording: Pick<Wording, "identity">): string {
   const digest = hash("sha256", `${targetUid}\n${wording.identity}`).slice(0, HASH_LENGTH);
   const name = `${targetName}.${digest}`;

@@ -1,4 +1,4 @@
-/** The stored form of a notice's words. docs/mirror.md fixes it. */
+/** The stored form of a notice's words. A mirror's name depends on it: see docs/how-it-works.md. */
 import type { Target, Wording } from "../api/notice.ts";
 import { PLACEHOLDER } from "../api/policy-schema.ts";
 import type { ObjectRef } from "../api/source.ts";
@@ -50,6 +50,7 @@ export function wordingForOwner(wording: Wording, { kind, name }: Target): Wordi
   return worded(wording, about + wording.text, about + comparable);
 }
 
+/** The subject is in the message because kubectl and Datadog show neither `related` nor labels. */
 export function messageOf({ text }: Wording, subject: ObjectRef | undefined): string {
   if (!subject) return text;
   const bracket = subject.name ? `[${subject.kind} ${subject.name}]` : `[${subject.kind}]`;

@@ -7,7 +7,10 @@ export interface InformerOptions<T> extends ReflectorOptions {
   onChange?: (key: string, before: T | undefined, after: T | undefined) => void;
 }
 
-/** Every object of a collection, kept current by a reflector. Keys are `namespace/name`, or the name alone. */
+/**
+ * Every object of a collection, kept current by a reflector. Keys are `namespace/name`, or the name alone. The client
+ * library's informer would not do: it lists without paging, keeps whole objects and stops on most errors.
+ */
 export class Informer<T> {
   readonly reflector: Reflector;
   readonly store = new Map<string, T>();

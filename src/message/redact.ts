@@ -1,4 +1,10 @@
-/** Redaction: what keeps one tenant's names from another. */
+/**
+ * Redaction: what keeps one tenant's names from another. Each reader gets the text's lead-in, and then:
+ * - of an emitter's list, its own entry without separators or a tail, so that a reshuffled list reads the same;
+ * - of a list in square brackets, its own item and what follows the list;
+ * - of any other text, its namespace's parts. A part runs from one reference to the next.
+ * Every reference counts, whichever finder chose the target, and whether or not the object exists.
+ */
 import { groupBy } from "../api/collections.ts";
 import type { Reference, Span } from "../api/reference.ts";
 import { isBetweenItems, mended, withCut, type Cut } from "./mend.ts";

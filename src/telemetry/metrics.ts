@@ -1,4 +1,4 @@
-/** Every metric, in one place. docs/operating.md says what to do about each. */
+/** Every metric, in one place. docs/reference.md is made from the registry. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../api/outcomes.ts";
 import type { HoldGauges } from "../api/reporter.ts";
@@ -18,22 +18,41 @@ export interface Snapshot {
 const HOLD_LABELS = ["policy", "namespace", "state"] as const;
 
 export class Metrics {
-  readonly #registry = new Registry();
+  readonly registry = new Registry();
   readonly #gauges: Gauge[] = [];
-  readonly #outcomes = this.#counter("outcomes_total", "How sources ended, for each target.", "policy", "outcome");
+  readonly #outcomes = this.#counter(
+    "outcomes_total",
+    "Outcomes for each target. An Event counts again each time it is listed.",
+    "policy",
+    "outcome",
+  );
   /** Counted apart, as there is one for each source, policy and target, and prom-client hashes the labels each time. */
   readonly #outcomeCounts = new Map<string, Map<Outcome, number>>();
-  readonly requests = this.#counter("api_requests_total", "API requests. Code 0 is no answer.", "verb", "code");
-  readonly watchRestarts = this.#counter("watch_restarts_total", "Watches that ended.", "resource", "reason");
+  readonly requests = this.#counter(
+    "api_requests_total",
+    "Requests to the API server. Code 0 means that no answer came.",
+    "verb",
+    "code",
+  );
+  readonly watchRestarts = this.#counter(
+    "watch_restarts_total",
+    "Watches that ended. The reasons timeout and expired are routine; error and reset are not.",
+    "resource",
+    "reason",
+  );
   readonly lag = new Histogram({
     name: "event_mirror_lag_seconds",
-    help: "From receiving a source to having written its mirror.",
+    help: "Time from receiving an Event to writing its mirror, including any wait for minInterval.",
     buckets: [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300],
-    registers: [this.#registry],
+    registers: [this.registry],
   });
 
   readonly #leader = this.#gauge("leader", "1 on the replica that mirrors, 0 on a standby.");
-  readonly #queue = this.#gauge("queue_depth", "Keys in the work queue: ready, running or parked.", "state");
+  readonly #queue = this.#gauge(
+    "queue_depth",
+    "Work that is ready, running, or parked by a failure or by minInterval.",
+    "state",
+  );
   readonly #watches = this.#gauge(
     "watch_up",
     "1 while a watch that mirroring needs works.",
@@ -50,21 +69,38 @@ export class Metrics {
   );
   readonly #since = this.#gauge(
     "active_since_timestamp_seconds",
-    "The earliest first-seen time among those mirrors.",
+    "When the oldest active mirror was first seen.",
     "namespace",
     "kind",
     "reason",
   );
-  readonly #due = this.#gauge("due_nodes", "Nodes that someone wants gone.", "policy", "state");
-  readonly #held = this.#gauge("held_nodes", "Due nodes that a namespace holds.", ...HOLD_LABELS);
-  readonly #heldSince = this.#gauge("hold_since_timestamp_seconds", "When its oldest hold began.", ...HOLD_LABELS);
-  readonly #deadline = this.#gauge("hold_deadline_timestamp_seconds", "Its earliest forced deletion.", ...HOLD_LABELS);
+  readonly #due = this.#gauge(
+    "due_nodes",
+    "Nodes that are due to leave. A node can be in several states.",
+    "policy",
+    "state",
+  );
+  readonly #held = this.#gauge(
+    "held_nodes",
+    "Due nodes that a namespace holds. Several namespaces can hold one node.",
+    ...HOLD_LABELS,
+  );
+  readonly #heldSince = this.#gauge(
+    "hold_since_timestamp_seconds",
+    "When a namespace's oldest hold began.",
+    ...HOLD_LABELS,
+  );
+  readonly #deadline = this.#gauge(
+    "hold_deadline_timestamp_seconds",
+    "When a namespace's first pod will be deleted by force.",
+    ...HOLD_LABELS,
+  );
   readonly #build = this.#gauge("build_info", "Always 1.", "version", "node_version");
   readonly #memory = this.#gauge("process_resident_memory_bytes", "Resident memory.");
   readonly #cpu = this.#counter("process_cpu_seconds_total", "CPU time, user and system.");
 
   get contentType(): string {
-    return this.#registry.contentType;
+    return this.registry.contentType;
   }
 
   countOutcome(policy: string, outcome: Outcome): void {
@@ -104,15 +140,15 @@ export class Metrics {
       if (sinceMs !== undefined) this.#heldSince.set(labels, Math.floor(sinceMs / 1000));
       if (deadlineMs !== undefined) this.#deadline.set(labels, Math.floor(deadlineMs / 1000));
     }
-    return this.#registry.metrics();
+    return this.registry.metrics();
   }
 
   #counter<L extends string>(name: string, help: string, ...labelNames: L[]): Counter<L> {
-    return new Counter({ name: `event_mirror_${name}`, help, labelNames, registers: [this.#registry] });
+    return new Counter({ name: `event_mirror_${name}`, help, labelNames, registers: [this.registry] });
   }
 
   #gauge<L extends string>(name: string, help: string, ...labelNames: L[]): Gauge<L> {
-    const gauge = new Gauge({ name: `event_mirror_${name}`, help, labelNames, registers: [this.#registry] });
+    const gauge = new Gauge({ name: `event_mirror_${name}`, help, labelNames, registers: [this.registry] });
     this.#gauges.push(gauge);
     return gauge;
   }

@@ -190,7 +190,7 @@ describe("under the recorded CRD and RBAC", () => {
     return JSON.parse(text.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/g, shift));
   }
 
-  /** As docs/mirror.md gives it, for a message that was not cut. */
+  /** As docs/how-it-works.md gives it, for a message that was not cut. */
   function documentedName({ involvedObject, source, type, reason, message = "" }: KubeEvent) {
     const text = message.replace(/ \[[^[]*$/, "").replace(/(?<![\w/-])(node|machine)(?![\w/-])/gi, "NodeClaim");
     const identity = [involvedObject.uid, (source as { component: string }).component, type, reason, text].join("\n");

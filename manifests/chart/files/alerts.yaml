@@ -1,5 +1,5 @@
 # Generated from manifests/prometheus/alerts.yaml by `npm run generate`.
-# A Prometheus rule file. Scrape with honor_labels, so that `namespace` is the tenant's: see docs/prometheus.md.
+# A Prometheus rule file. Scrape with honor_labels, so that `namespace` is the tenant's: see docs/monitoring.md.
 groups:
   - name: event-mirror
     rules:

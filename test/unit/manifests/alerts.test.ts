@@ -61,7 +61,7 @@ test("every alert has a promtool test and a line in the docs", () => {
 
   for (const alert of alerts) {
     assert.ok(read("manifests/prometheus/alerts.test.yaml").includes(`- alertname: ${alert}\n`), alert);
-    assert.ok(read("docs/prometheus.md").includes(`\`${alert}\``), alert);
+    assert.ok(read("docs/reference.md").includes(`\`${alert}\``), alert);
   }
 });
 
