@@ -82,11 +82,13 @@ export function loadAccess(options: KubeconfigOptions): Access {
   if (userName && !user && !flags.token && !flags.clientCertificate && server.protocol === "https:") {
     throw new KubeconfigError(`The kubeconfig has no user "${userName}". Add it, or pass --user.`);
   }
+  const proxy = proxyFor(server, cluster["proxy-url"], process.env);
   return {
     server,
-    proxy: proxyFor(server, cluster["proxy-url"], process.env),
+    proxy,
     cluster,
-    user: userWith(flags, user),
+    // The proxy could read the credentials. kubectl sends none to any http:// server.
+    user: proxy && server.protocol === "http:" ? {} : userWith(flags, user),
     userName: userName ?? "anonymous",
     namespace: context.namespace?.trim() ?? "default",
   };
