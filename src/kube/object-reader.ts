@@ -112,6 +112,7 @@ export class ObjectReader {
     const isLatest = (): boolean => this.#entries.peek(scope + name) === entry;
     const read = async (): Promise<LiveObject | undefined> => {
       try {
+        // Not from the watch cache, which is quicker: with several API servers, its answer can be stale or wait for 3 s.
         const request = { verb: "get", resource, namespace, name, metadataOnly: true } as const;
         const found = await this.#client.send(request).catch(ifNoSuchObject);
         const object = found === undefined ? found : toLiveObject(resource.kind, metadataOf(found), this.#labelKeys);

@@ -27,7 +27,8 @@ export interface SourceHandlers {
 
 /**
  * For each namespace that the policies read, the Events to ask for. Field selectors have no OR, so one watch can serve
- * every policy only by leaving out what none of them admits: our own Events, and usually those about Pods.
+ * every policy only by leaving out what none of them admits: our own Events, and usually those about Pods. A watch for
+ * each reason would cost the API server more: Events have no watch cache, so it decodes them all whatever the selector.
  */
 export function sourceCollections(policies: readonly Policy[]): Collection[] {
   const wantsPods = new Map<string, boolean>();

@@ -288,7 +288,11 @@ describe("as kubectl does", () => {
         const proxy = await proxyFor(t, { scheme, credentials: "me:SECRET@1" });
         const address = `localhost:${await freePort()}`;
         const via = (password: string) => ({
-          cluster: { server: `https://${address}`, "tls-server-name": "kubernetes", "proxy-url": proxy.url.replace("//", `//me:${password}@`) },
+          cluster: {
+            server: `https://${address}`,
+            "tls-server-name": "kubernetes",
+            "proxy-url": proxy.url.replace("//", `//me:${password}@`),
+          },
           proxy,
         });
         assert.deepEqual((await connects(via("SECRET%401"))).tunnels, [address]);

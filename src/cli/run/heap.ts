@@ -2,7 +2,7 @@ import { setFlagsFromString } from "node:v8";
 
 /**
  * V8 sizes itself for the machine, and we are a small process that mostly waits. These flags are set here, and not on
- * the command line, so that they hold however the program is started. docs/performance.md has what they buy.
+ * the command line, so that they hold however the program is started.
  */
 export function keepHeapSmall(): void {
   // The young generation would grow to 48 MiB or more during any backlog, and stay there.
