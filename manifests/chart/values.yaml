@@ -71,8 +71,8 @@ podDisruptionBudget:
   # Creates a PodDisruptionBudget that lets one pod go at a time.
   enabled: true
 
-# The pods' security context. Your fields are merged over these, and null removes one. Where the platform assigns the
-# user, as OpenShift does, set runAsUser and runAsGroup to null.
+# The pods' security context. Your fields are merged over these, and null removes one field, though not the whole.
+# Where the platform assigns the user, as OpenShift does, set runAsUser and runAsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

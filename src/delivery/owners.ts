@@ -30,6 +30,8 @@ export interface Ancestry {
 const MAX_DEPTH = 10;
 /** Owners seldom change, and one has many pods. */
 const REUSE_MS = 30_000;
+/** An opt-out should count at once, and a run of sources about one workload should still cost few reads. */
+const TOP_REUSE_MS = 1000;
 
 /** Walks up the controlling owners in `namespace`. It ends below a cluster-scoped owner, and before a cycle repeats. */
 export async function ancestryOf(start: LiveObject, namespace: string, readers: Readers): Promise<Ancestry> {
@@ -53,19 +55,24 @@ export async function ancestryOf(start: LiveObject, namespace: string, readers: 
   return { top };
 }
 
-/** The top owner, if it has opted out as of `since`. One that cannot be read now keeps nobody from hearing. */
+/** The top owner as it was about `since`. */
+export function currentTop({ target, live }: Owner, readers: Readers, since: number): Promise<LiveObject> {
+  return rechecked(target, live, readers, since - TOP_REUSE_MS);
+}
+
+/** The top owner, if it has opted out. One that cannot be read counts as we last knew it, or else silences nobody. */
 export async function optedOutOwnerOf(
   pod: LiveObject,
   namespace: string,
   readers: Readers,
   since: number,
 ): Promise<Target | undefined> {
-  try {
-    const { top } = await ancestryOf(pod, namespace, readers);
-    return top && (await rechecked(top.target, top.live, readers, since)).optedOut ? top.target : undefined;
-  } catch {
-    return undefined;
-  }
+  const unlessBusy = (error: unknown): undefined => {
+    if (hasCode(error, 429)) throw error;
+  };
+  const { top } = (await ancestryOf(pod, namespace, readers).catch(unlessBusy)) ?? {};
+  const live = top && ((await currentTop(top, readers, since).catch(unlessBusy)) ?? top.live);
+  return live?.optedOut ? top?.target : undefined;
 }
 
 /** The object as it is now, or as it was if it is gone. A read made at or after `since` counts as now. */

@@ -3,7 +3,7 @@ import { NAMESPACE, POD, type Resource } from "../api/kinds.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { skip, type Notice, type Skip } from "../api/notice.ts";
 import { sinceCreation } from "./merge.ts";
-import { ancestryOf, optedOutOwnerOf, rechecked, type Readers } from "./owners.ts";
+import { ancestryOf, currentTop, optedOutOwnerOf, rechecked, type Readers } from "./owners.ts";
 import { namespaceRefusal, optedOut, targetRefusal } from "./select.ts";
 import { wordingForOwner } from "./wording.ts";
 
@@ -83,6 +83,6 @@ async function resolveOwner(child: Resolved, lookup: Lookup): Promise<{ owner?: 
   const wording = wordingForOwner(child.wording, target);
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const notice: Resolved = { ...child, ...top, wording, seen, toOwner: false, isOwner: true, expectedUid: undefined };
-  const refused = targetRefusal(notice, await rechecked(top.target, top.live, lookup, lookup.since));
+  const refused = targetRefusal(notice, await currentTop(top, lookup, lookup.since));
   return { owner: refused ? skip(notice, refused, top.target) : notice, skips };
 }

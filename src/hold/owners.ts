@@ -74,7 +74,8 @@ export class Owners {
     for (const siblings of groupBy(left, ({ controller }) => controller?.uid).values()) {
       const [pod] = siblings;
       if (readers.clock.now() - startedAt > PATIENCE_MS) break;
-      if (await optedOutOwnerOf(pod, pod.namespace, readers, startedAt)) this.silenced = this.silenced.concat(siblings);
+      const owner = await optedOutOwnerOf(pod, pod.namespace, readers, startedAt).catch(() => undefined);
+      if (owner) this.silenced = this.silenced.concat(siblings);
     }
   }
 }

@@ -6,7 +6,10 @@ function optional<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z.out
   return z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional()).optional();
 }
 
-const scalar = z.preprocess((value) => (typeof value === "object" ? value : String(value)), z.string());
+const scalar = z.preprocess(
+  (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
+  z.string(),
+);
 const text = optional(scalar);
 const flag = optional(z.union([z.boolean(), z.stringbool()]));
 /** What an entry holds is checked only if it is the one in use. */
@@ -50,7 +53,12 @@ export const userSchema = z.object({
   "client-key-data": text,
   exec: optional(execSchema),
   "auth-provider": optional(
-    z.object({ name: z.string(), config: optional(z.object({ "id-token": text, tokenFile: text })) }),
+    z.object({
+      name: z.string(),
+      config: optional(
+        z.object({ "id-token": text, "access-token": text, expiry: text, "expires-on": text, tokenFile: text }),
+      ),
+    }),
   ),
   as: text,
   "as-uid": text,

@@ -87,8 +87,8 @@ export function loadAccess(options: KubeconfigOptions): Access {
     server,
     proxy,
     cluster,
-    // The proxy could read the credentials. kubectl sends none to any http:// server.
-    user: proxy && server.protocol === "http:" ? {} : userWith(flags, user),
+    // kubectl sends no credentials to an http:// server. We do, but only straight to the one that they were written for.
+    user: server.protocol === "http:" && (proxy ?? flags.server) ? {} : userWith(flags, user),
     userName: userName ?? "anonymous",
     namespace: context.namespace?.trim() ?? "default",
   };

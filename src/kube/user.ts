@@ -51,6 +51,9 @@ function tokenOf({ token, tokenFile }: UserConfig): string | undefined {
 
 function providedToken({ name, config }: NonNullable<UserConfig["auth-provider"]>): string {
   if (name !== "oidc") {
+    // kubectl has dropped these providers. A token that one of them left serves for as long as it lasts.
+    const { "access-token": left, expiry = "", "expires-on": seconds } = config ?? {};
+    if (left && (Date.parse(expiry) || Number(seconds) * 1000 || Infinity) > Date.now()) return left;
     throw new Error(`the auth-provider "${name}" is not supported. Use ${REPLACEMENTS[name] ?? "an exec plugin"}`);
   }
   const token = config?.["id-token"] ?? "";

@@ -433,10 +433,19 @@ describe("as kubectl does", () => {
       await refuses({ user: oidc(`${expired}.SECRET`) }, /"oidc" has no current id-token.*Run any kubectl command/);
     });
 
+    const removed = (name: string, config: object) => ({
+      user: { "auth-provider": { name, config: { "access-token": tokens.admin, ...config } } },
+    });
+
     test("the removed ones are refused by name", async () => {
-      const removed = (name: string) => ({ "auth-provider": { name, config: { "access-token": tokens.admin } } });
-      await refuses({ user: removed("gcp") }, /"gcp" is not supported. Use gke-gcloud-auth-plugin/);
-      await refuses({ user: removed("azure") }, /"azure" is not supported. Use kubelogin/);
+      const expired = { expiry: "2020-01-01T00:00:00Z" };
+      await refuses(removed("gcp", expired), /"gcp" is not supported. Use gke-gcloud-auth-plugin/);
+      await refuses(removed("azure", { "expires-on": "1577836800" }), /"azure" is not supported. Use kubelogin/);
+    });
+
+    test("unlike kubectl, we still use a current token that a removed one has left", async () => {
+      const { result } = await attempt("event-mirror", removed("gcp", { expiry: "2999-01-01T00:00:00Z" }));
+      assert.equal(result.user?.username, "admin");
     });
   });
 });

@@ -1,6 +1,7 @@
 /** A tenant silences one workload, with no more rights than a namespace's admin has. */
 import assert from "node:assert/strict";
 import { before, describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { aDriftedClaim, aNode, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
 import type { OperatorProcess } from "../../scripts/lib/operator.ts";
@@ -10,6 +11,8 @@ import { explained } from "../unit/cli/support.ts";
 
 const cluster = useCluster();
 const IGNORE = "eventmirror.dev/ignore";
+/** What was read of a top owner serves for a second. */
+const untilOwnerIsStale = () => sleep(1100);
 
 /** A Deployment with one pod that asks not to be disrupted, on a node of its own. No controller runs here. */
 async function workload() {
@@ -63,6 +66,7 @@ describe("mirrors", () => {
     await outcomesFor(operator, await cluster.block(pod), { Pod: "Mirrored", Deployment: "Mirrored" });
 
     await asTenant(`annotate deployment web ${IGNORE}=true`);
+    await untilOwnerIsStale();
 
     const source = await cluster.block(pod, { reason: "Silenced" });
     await outcomesFor(operator, source, { Pod: "OptedOut", Deployment: "OptedOut" });
@@ -74,6 +78,7 @@ describe("mirrors", () => {
     assert.equal((await cluster.api.mirrors(namespace)).length, 2);
 
     await asTenant(`annotate deployment web ${IGNORE}-`);
+    await untilOwnerIsStale();
 
     const again = await cluster.block(pod, { reason: "Again" });
     await outcomesFor(operator, again, { Pod: "Mirrored", Deployment: "Mirrored" });
@@ -102,6 +107,24 @@ describe("mirrors", () => {
     const next = await cluster.api.create(aPod(namespace, "web-2-a", template.metadata));
     for (const target of [next, budget]) await outcomeOf(operator, await cluster.block(target), "OptedOut");
   });
+
+  for (const status of [429, 500]) {
+    test(`a ${status} for the owner does not undo an opt-out that we know of`, async (t) => {
+      const proxy = await cluster.proxy(t);
+      const { operator } = await cluster.mirroring(t, { target: { owner: "Top" } }, { proxy });
+      const { namespace, asTenant, pod } = await workload();
+      await asTenant(`annotate deployment web ${IGNORE}=true`);
+      const silenced = { Pod: "OptedOut", Deployment: "OptedOut" };
+      await outcomesFor(operator, await cluster.block(pod), silenced);
+      await untilOwnerIsStale();
+
+      let failures = 1;
+      proxy.rule = ({ url }) => (url.includes("/deployments/") && failures-- > 0 ? { status } : undefined);
+
+      await outcomesFor(operator, await cluster.block(pod, { reason: "Second" }), silenced);
+      assert.deepEqual([failures < 1, await cluster.api.mirrors(namespace)], [true, []]);
+    });
+  }
 
   test("a pod hears while its owner cannot be read", async (t) => {
     const proxy = await cluster.proxy(t);
@@ -163,6 +186,7 @@ describe("holds", () => {
     }
 
     await shy.asTenant(`annotate deployment web ${IGNORE}=true`);
+    await untilOwnerIsStale();
     await shy.asTenant("delete pod web-1-a --force");
 
     await refused(operator, shy.namespace, "Deployment");
