@@ -42,6 +42,8 @@ export interface LiveObject {
   labels: Labels;
   optedOut: boolean;
   controller?: OwnerRef;
+  /** An owner that we may not read, and know only by a reference to it. */
+  isUnread?: boolean;
 }
 
 export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readonly string[]): LiveObject {

@@ -96,14 +96,14 @@ async function readOwner(
   { objects, clock }: Readers,
   since = clock.now() - REUSE_MS,
 ): Promise<LiveObject | undefined> {
-  const unseen: LiveObject = { uid, createdMs: 0, labels: {}, optedOut: false };
-  if (resource === SECRET) return unseen;
+  const unread: LiveObject = { uid, createdMs: 0, labels: {}, optedOut: false, isUnread: true };
+  if (resource === SECRET) return unread;
   const now = clock.now();
   try {
     const remembered = await objects.get({ resource, namespace, name }, { since });
     return remembered?.uid === uid ? remembered : await objects.get({ resource, namespace, name }, { since: now });
   } catch (error) {
-    if (hasCode(error, 403)) return unseen;
+    if (hasCode(error, 403)) return unread;
     throw error;
   }
 }

@@ -27,7 +27,7 @@ export interface HoldFacts {
   told: ReadonlyMap<string, Told>;
   /** Those that had opted out when they last held. They hear of no end, also once they are gone and cannot be asked. */
   silenced: ReadonlySet<string>;
-  owners: Pick<Owners, "isComplete" | "missing">;
+  owners: Pick<Owners, "doubts">;
   nowMs: number;
 }
 
@@ -58,10 +58,10 @@ export function decide(policy: HoldPolicy, { audience, told, silenced, owners, n
   }
 
   // Anything but a budget may have been told as an owner, and only the owners of the holding pods can say that it is none.
-  const missing = owners.missing();
+  const mayOwn = owners.doubts();
   const isSurelyOver = ({ kind, uid }: Mirror["target"]): boolean =>
     kind === "PodDisruptionBudget" ||
-    (policy.spec.target.owner === "None" ? kind === "Pod" : owners.isComplete && !missing.has(uid));
+    (policy.spec.target.owner === "None" ? kind === "Pod" || audience.size === 0 : !mayOwn({ kind, uid }));
   for (const [key, events] of told) {
     const holding = standing(events);
     if (holding?.policy !== policy.name || audience.has(key) || silenced.has(key)) continue;
@@ -95,7 +95,7 @@ function holdingNotice(
   nowMs: number,
 ): Notice {
   const { target, resource, live, isOwner } = listener;
-  const sentence = holdingSentence(blocks, isOwner ? target.kind : undefined);
+  const sentence = holdingSentence(blocks, isOwner ? { kind: target.kind, uid: live.uid } : undefined);
   const text = expand(policy.spec.mirror.message, target, "HoldingNode", sentence);
   const type = blocks.every(({ due }) => due.state === "Expiring") ? "Normal" : "Warning";
   const lastMs = after(told?.ended, nowMs);

@@ -5,12 +5,14 @@ import type { Pod } from "./objects.ts";
 /** After this long, the rest are left for the next reconcile, so that what is known already can be told. */
 const PATIENCE_MS = 1000;
 const RETRY_MS = 10_000;
-const RECHECK_MISSING_MS = 10 * 60_000;
+/** An owner can be replaced or adopted, and a right can be granted, with no change to the pods. */
+const RECHECK_MS = 10 * 60_000;
+/** These usually have an owner of their own. */
+const MIDDLE_KINDS = ["ReplicaSet", "Job"];
 
-/** The top owners of one namespace's pods. Each is sought once for as long as its pods hold. */
+/** The top owners of one namespace's pods. Each is kept for as long as its pods hold. */
 export class Owners {
-  /** False while some pod's owner is unknown. Then an owner who seems to have no holds may have some. */
-  isComplete = true;
+  #isComplete = true;
   /** Pods that have just stopped holding, under a top owner that has opted out. Once gone, they lead to no owner. */
   silenced: Pod[] = [];
   /** The pods that may have been told, which are those with do-not-disrupt. */
@@ -25,12 +27,17 @@ export class Owners {
     return ancestry ? ancestry.top : "unknown";
   }
 
-  /** The uids that these pods lead up to and that we could not find. Their kind may only be out of sight for now. */
-  missing(): Set<string> {
-    return new Set([...this.#known.values()].flatMap(({ missing }) => missing?.uid ?? []));
+  /** Returns the test of whether an object that seems to own none of these pods may own some after all. */
+  doubts(): (owner: { kind: string; uid: string }) => boolean {
+    const known = [...this.#known.values()];
+    // Their kind may only be out of sight for now.
+    const missing = new Set(known.map((ancestry) => ancestry.missing?.uid));
+    const hidesOwner = known.some(({ top }) => top?.live.isUnread && MIDDLE_KINDS.includes(top.target.kind));
+    return ({ kind, uid }) =>
+      !this.#isComplete || missing.has(uid) || (hidesOwner && kind !== "Pod" && !MIDDLE_KINDS.includes(kind));
   }
 
-  /** Forgets all other pods. Returns when to call again, if some owner is still unknown. */
+  /** Forgets all other pods. Returns when to call again, if some owner is still to be sought. */
   async find(pods: readonly Pod[], readers: Readers, onError: (error: unknown) => void): Promise<number | undefined> {
     await this.#findSilenced(pods, readers);
     const { clock } = readers;
@@ -44,9 +51,10 @@ export class Owners {
       if (uid === undefined || tried.has(uid)) continue;
       tried.add(uid);
       const known = before.get(uid);
-      if (known && !(known.missing && startedAt - known.soughtAt > RECHECK_MISSING_MS)) {
-        this.#known.set(uid, known);
-      } else if (clock.now() - startedAt > PATIENCE_MS) {
+      // It serves until we know better.
+      if (known) this.#known.set(uid, known);
+      if (known && startedAt - known.soughtAt <= RECHECK_MS) continue;
+      if (clock.now() - startedAt > PATIENCE_MS) {
         againInMs ??= 0;
       } else {
         try {
@@ -60,7 +68,7 @@ export class Owners {
         }
       }
     }
-    this.isComplete = againInMs === undefined;
+    this.#isComplete = this.#known.size === tried.size;
     return againInMs;
   }
 

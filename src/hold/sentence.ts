@@ -8,6 +8,11 @@ import { CAUSES, type Block } from "./rules.ts";
 
 export type Blocks = Readonly<NonEmpty<Block>>;
 
+interface Reader {
+  kind: string;
+  uid: string;
+}
+
 const STATES: readonly State[] = [...DUE_STATES, "NotDue"];
 /** With any other controller, `maxUnavailable` and percentages break a budget. */
 const SCALABLE = ["ReplicaSet", "StatefulSet", "ReplicationController"];
@@ -26,28 +31,36 @@ export function mostUrgent(blocks: Blocks): Block {
   return least(blocks, rank);
 }
 
-/** `ownerKind` is given when the reader is an owner of these pods, and not their holder. */
-export function holdingSentence(blocks: Blocks, ownerKind?: string): string {
+/** `owner` is given when the reader is an owner of these pods, and not their holder. */
+export function holdingSentence(blocks: Blocks, owner?: Reader): string {
   const lead = mostUrgent(blocks);
-  const { due, cause, holder, pod } = lead;
+  const { due, cause, holder } = lead;
   const alike = blocks.filter(
     (it) => it.due.state === due.state && it.cause === cause && (cause === "DoNotDisrupt" || it.holder === holder),
   ) as NonEmpty<Block>;
   const isPlural = cause === "DoNotDisrupt" && alike.length > 1;
 
-  const who = !ownerKind
-    ? `This ${nounFor(holder.kind)}`
-    : cause !== "DoNotDisrupt"
-      ? `The PodDisruptionBudget ${holder.name}, which covers ${ownerKind === "Pod" ? "pods that this pod owns" : `this ${ownerKind}`},`
-      : `${isPlural ? `${alike.length} pods` : `Pod ${pod.name}`} ${ownerKind === "Pod" ? "that this pod owns" : `of this ${ownerKind}`}`;
+  const who = owner ? subjectFor(owner, lead, alike) : `This ${nounFor(holder.kind)}`;
   const how =
     cause === "DoNotDisrupt" ? `, by ${isPlural ? "their" : "its"} ${DO_NOT_DISRUPT} annotation` : `: ${whyOf(lead)}`;
   const sentences = [`${who} ${doing(alike, isPlural)}${how}.`, deadlineOf(lead, isPlural), cureOf(alike)];
 
   const [all, told] = [nodeCount(blocks), nodeCount(alike)];
-  if (all > told) sentences.push(`In all, this ${nounFor(ownerKind ?? holder.kind)} holds ${all} nodes.`);
-  else if (ownerKind && alike.length < blocks.length) sentences.push("It has other holds there too.");
+  if (all > told) sentences.push(`In all, this ${nounFor((owner ?? holder).kind)} holds ${all} nodes.`);
+  else if (owner && alike.length < blocks.length) sentences.push("It has other holds there too.");
   return sentences.filter(Boolean).join(" ");
+}
+
+/** The holders, as their owner knows them. A pod may own others and hold a node itself, as a Spark driver does. */
+function subjectFor({ kind, uid }: Reader, { holder }: Block, alike: Blocks): string {
+  if (holder.kind !== "Pod") {
+    return `The PodDisruptionBudget ${holder.name}, which covers ${kind === "Pod" ? "pods that this pod owns" : `this ${kind}`},`;
+  }
+  if (alike.some(({ pod }) => pod.uid === uid)) {
+    return alike.length === 1 ? "This pod" : `This pod and ${alike.length - 1} that it owns`;
+  }
+  const pods = alike.length > 1 ? `${alike.length} pods` : `Pod ${holder.name}`;
+  return `${pods} ${kind === "Pod" ? "that this pod owns" : `of this ${kind}`}`;
 }
 
 /** A policy that watches only some nodes or states knows nothing of the others. */
@@ -59,6 +72,7 @@ export function endedSentence(kind: string, onlyForPolicy?: string): string {
 export function whyOf({ cause, holder, pod, overlapping }: Block): string {
   if (holder.kind === "Pod") return `it has the ${DO_NOT_DISRUPT} annotation`;
   const { desired, expected, healthy, allowed } = holder;
+  const pods = `${expected} ${expected === 1 ? "pod" : "pods"}`;
   if (cause === "BudgetsOverlap") {
     const others = overlapping.filter((other) => other !== holder).map(({ name }) => name);
     const more = others.length > NAMED_BUDGETS ? ` and ${others.length - NAMED_BUDGETS} more` : "";
@@ -68,12 +82,12 @@ export function whyOf({ cause, holder, pod, overlapping }: Block): string {
   if (cause === "BudgetBroken")
     return "it cannot count its pods, as when they have no controller with a scale, so none can be evicted";
   if (cause === "BudgetNeverAllows") {
-    return `it needs ${desired} of its ${expected} ${expected === 1 ? "pod" : "pods"}, so none can ever be evicted`;
+    return `it needs ${desired} of its ${pods}, so none can ever be evicted`;
   }
   const unready = expected - healthy;
   if (allowed > 0 || unready <= 0)
     return "Kubernetes has not brought its status up to date, and refuses evictions until it has";
-  return `${unready} of its ${expected} pods ${unready === 1 ? "is" : "are"} not ready, which uses up what it allows`;
+  return `${unready} of its ${pods} ${unready === 1 ? "is" : "are"} not ready, which uses up what it allows`;
 }
 
 /** What to do about blocks that share a cause. */
@@ -86,22 +100,25 @@ export function cureOf(blocks: Blocks): string {
   }
   if (cause === "BudgetsOverlap") return "Change a selector so that each pod has one budget, or delete a budget.";
   if (cause === "BudgetBroken") return "Give the budget a whole number in minAvailable, and no maxUnavailable.";
-  if (cause === "BudgetNeverAllows")
-    return allowOne(
-      holder,
-      blocks.every(({ pod }) => SCALABLE.includes(pod.controller?.kind ?? "")),
-    );
-  if (holder.allowed > 0 || holder.expected <= holder.healthy)
-    return "If this lasts, tell the cluster's administrators.";
-  return holder.expected - holder.healthy === 1 ? "Repair that pod." : "Repair those pods.";
+  const isScalable = blocks.every(({ pod }) => SCALABLE.includes(pod.controller?.kind ?? ""));
+  if (cause === "BudgetNeverAllows") return allowOne(holder, isScalable);
+  const { allowed, expected, healthy, desired, minAvailable } = holder;
+  if (allowed > 0 || expected <= healthy) return "If this lasts, tell the cluster's administrators.";
+  const repair = expected - healthy === 1 ? "Repair that pod" : "Repair those pods";
+  // With a whole number, Kubernetes counts finished pods too, and those need no repair.
+  const canGrow = isScalable && typeof minAvailable === "number" && healthy <= desired;
+  return canGrow ? `${repair}, or add ${replicas(desired - healthy + 1)}.` : `${repair}.`;
+}
+
+function replicas(count: number): string {
+  return count === 1 ? "a replica" : `${count} replicas`;
 }
 
 function allowOne({ minAvailable, desired, expected }: Budget, isScalable: boolean): string {
   if (minAvailable === undefined) return "Set maxUnavailable: 1.";
   if (typeof minAvailable === "string") return "Set maxUnavailable: 1 in place of minAvailable.";
   if (!isScalable) return `Lower minAvailable to ${expected - 1}.`;
-  const missing = desired - expected + 1;
-  return `Add ${missing === 1 ? "a replica" : `${missing} replicas`}, or set maxUnavailable: 1 in place of minAvailable.`;
+  return `Add ${replicas(desired - expected + 1)}, or set maxUnavailable: 1 in place of minAvailable.`;
 }
 
 function doing(blocks: Blocks, isPlural: boolean): string {

@@ -218,9 +218,10 @@ test("an opt-out, a dry run and a suspension silence the Events, and the first t
 });
 
 test("a healthy rolling drain writes nothing", async (t) => {
-  const { operator } = await cluster.mirroring(t, { holds: {} });
   // The node has been cordoned for long, and each eviction uses the budget up for a moment.
-  const { namespace, budget } = await blocked(60);
+  const { namespace, budget } = await blocked(3600);
+  await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, secondsAgo: 3600 }), "status");
+  const { operator } = await cluster.mirroring(t, { holds: {} });
   for (let step = 0; step < 3; step++) {
     await cluster.api.patch(budget, budgetStatus({ pods: 3, desired: 2, healthy: 2 }), "status");
     await holdsOf(operator, namespace, 1);
@@ -317,7 +318,7 @@ test("a node that starts to expire is a forecast, told at once when its deadline
   );
 });
 
-test("with owner: Only, 200 pods on 37 nodes are one Event, and a budget hears only for pods with no owner", async (t) => {
+test("with owner: Only, 200 pods on 37 nodes are one Event", async (t) => {
   await withClaims(t);
   const namespace = await cluster.tenant();
   const [prefix, apiVersion] = [unique("node"), `${unique("spark")}.example.com/v1`];
@@ -347,6 +348,67 @@ test("with owner: Only, 200 pods on 37 nodes are one Event, and a budget hears o
   assert.equal((await holdEvents(cluster.api, namespace)).length, 1);
   await cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/pods?gracePeriodSeconds=0`);
   await ended(job, "Normal HoldEnded x1 This SparkApplication no longer holds any node.");
+});
+
+test("with owner: Only, a budget hears only for pods with no owner, and a driver is not its own child", async (t) => {
+  await withClaims(t);
+  const [bare, owned, node] = [await blocked(), await blocked(), unique("node")];
+  const boss = await cluster.api.create(aPod(owned.namespace, "boss"));
+  await cluster.api.patch(owned.pod, { metadata: ownedBy(boss) });
+  await cluster.api.createAll([aNode(node), aDriftedClaim(node)]);
+  const driver = await cluster.api.create(aPod(bare.namespace, "driver", { node, ...DO_NOT_DISRUPT }));
+  await cluster.api.create(aPod(bare.namespace, "executor", { node, ...DO_NOT_DISRUPT, ...ownedBy(driver) }));
+
+  await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Only" } });
+
+  await told(driver, /^This pod and 1 that it owns keep node/);
+  for (const target of [bare.budget, boss]) await told(target);
+  await caughtUp();
+  assert.deepEqual(await eventsOn(owned.budget, "HoldingNode"), []);
+});
+
+test("a Deployment's hold does not end while its ReplicaSet may not be read, and ends under a policy with no owners", async (t) => {
+  const { namespace, pod } = await blocked();
+  const deployment = JSON.parse(
+    await cluster.kubectl(`create deploy web --image=example.invalid/a -n ${namespace} -o json`),
+  );
+  const { selector, template } = deployment.spec;
+  const metadata = { namespace, name: "web-1", ...ownedBy(deployment) };
+  const replicaSet = await cluster.api.create({
+    apiVersion: "apps/v1",
+    kind: "ReplicaSet",
+    metadata,
+    spec: { selector, template },
+  });
+  await cluster.api.patch(pod, { metadata: ownedBy(replicaSet) });
+  const { operator, policy } = await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } });
+  await told(deployment);
+  await operator.stop("SIGKILL");
+
+  const proxy = await cluster.proxy(t);
+  proxy.rule = ({ url }) => (url.includes("/replicasets/") ? { status: 403 } : undefined);
+  await cluster.launch(t, { proxy });
+  await told(replicaSet);
+  await caughtUp();
+  assert.deepEqual(await endsOn(deployment), []);
+
+  await cluster.readiness(await cluster.api.patch(policy, { spec: { target: { owner: "None" } } }), "Active");
+  await cluster.api.delete(pod);
+  await ended(deployment, "Normal HoldEnded x1 This Deployment no longer holds any node.");
+});
+
+test("only the nodes and the states that a policy selects are told of", async (t) => {
+  const [chosen, other] = [await blocked(), await blocked()];
+  const pool = { pool: unique("pool") };
+  await cluster.api.patch(chosen.node, { metadata: { labels: pool } });
+  const { policy } = await cluster.mirroring(t, { holds: { after: "0s", nodeSelector: { matchLabels: pool } } });
+  await told(chosen.budget);
+
+  await cluster.api.patch(policy, { spec: { holds: { states: ["Drifted"] } } });
+
+  const end = `This budget no longer holds any node that the policy ${policy.metadata.name} watches.`;
+  await ended(chosen.budget, `Normal HoldEnded x1 ${end}`);
+  assert.deepEqual(await holdEvents(cluster.api, other.namespace), []);
 });
 
 test("with owner: Top, the owner of a budget's pods hears too, until it opts out", async (t) => {

@@ -121,6 +121,10 @@ test("each cause has its own reason and cure, and the cure fits the budget", asy
       /evicted. Set maxUnavailable: 1 in place of minAvailable.$/,
     ],
     [[pod(), budget({ pods: 5, desired: 4, healthy: 3 })], /2 of its 5 pods are not ready.* Repair those pods.$/],
+    [
+      [pod(owner("ReplicaSet")), budget({ pods: 2, desired: 1, healthy: 1 }, { minAvailable: 1 })],
+      /1 of its 2 pods is not ready.* Repair that pod, or add a replica.$/,
+    ],
     [[pod(), broken], /cannot count its pods.* whole number in minAvailable/],
     [
       [pod(), budget({ pods: 2, desired: 1 }, {}, "a"), budget({}, {}, "b")],
@@ -158,6 +162,16 @@ test("what does not parse, a budget with no status or no selector, and a budget 
     await summary(CORDONED, pod(), budget({ pods: 2, desired: 1 }), budget({ pods: 2, desired: 1 })),
     [],
   );
+});
+
+test("a termination time that does not parse is no deadline", async () => {
+  const deadlinesWith = async (time: string) => {
+    const annotations = { "karpenter.sh/nodeclaim-termination-timestamp": time };
+    const deleted = { ...claim(), metadata: { name: "c", deletionTimestamp: secondsFromNow(-60), annotations } };
+    return (await holdsIn(aNode("n"), deleted, pod(DO_NOT_DISRUPT))).map(({ deadline }) => deadline);
+  };
+  assert.deepEqual(await deadlinesWith("2999-01-01T00:00:30Z"), ["2999-01-01T00:00:00Z"]);
+  assert.deepEqual(await deadlinesWith("soon"), [undefined]);
 });
 
 test("a duration is read as Go reads it", () => {
