@@ -94,6 +94,32 @@ test("explain -n looks up nothing in other namespaces, so it needs no rights the
   });
 });
 
+test("explain -n names no other namespace: as a source, in a note, in an error or in a message", async () => {
+  const [pod, other, closed] = [await cluster.pod(), await cluster.tenant(), await cluster.tenant()];
+  const { namespace = "" } = pod.metadata;
+  for (const name of ["web", "gone"]) {
+    const metadata = { namespace: other, name: `merger.${name}` };
+    const involvedObject = { kind: "Deployment", namespace: other, name: "merger" };
+    await cluster.api.create(anEvent(`pod ${namespace}/${name} waits for ${closed}/db`, { metadata, involvedObject }));
+  }
+  const policy = aPolicy("wide", { source: { namespaces: [other, closed], kinds: ["Deployment"] } });
+  const args = ["explain", "-n", namespace, "--policy", saved("wide.json", policy)];
+  const asTenant = await asReaderOf("events,pods,namespaces", namespace);
+  const group = `system:serviceaccounts:${namespace}`;
+  await cluster.kubectl(`create role events -n ${other} --verb=list --resource=events`);
+  await cluster.kubectl(`create rolebinding events -n ${other} --role=events --group=${group}`);
+
+  for (const as of [asAdmin(), asTenant]) {
+    for (const format of ["table", "wide", "json"]) {
+      await eventually(async () => {
+        const { stdout, stderr } = await cli([...args, ...as, "-o", format]);
+        assert.match(stdout, /web waits for[^]*TargetNotFound|TargetNotFound[^]*web waits for/);
+        assert.doesNotMatch(stdout + stderr, new RegExp(`${other}|${closed}|merger`));
+      });
+    }
+  }
+});
+
 test("explain -n shows a tenant who may not read the sources what has been mirrored, and says so", async () => {
   const pod = await cluster.pod();
   const { namespace = "" } = pod.metadata;
@@ -106,7 +132,7 @@ test("explain -n shows a tenant who may not read the sources what has been mirro
 
   const tried = await explained([...asTenant, "--policy", saved("tried.json", aPolicy("tried"))]);
   assert.deepEqual({ code: tried.code, stdout: tried.stdout }, { code: 1, stdout: "" });
-  assert.match(tried.stderr, /Cannot list events in default: 403/);
+  assert.match(tried.stderr, /Cannot list Events outside this namespace: 403/);
 });
 
 test("report takes its flags before the command, and prints wide and as YAML", async () => {

@@ -35,12 +35,12 @@ export class Findings {
   readonly notes: string[] = [];
   /** What the cluster would not tell us. With any of these, the answer is not whole. */
   readonly failures = new Set<string>();
-  /** The words before a `/` of which we could not learn whether they are namespaces. */
-  readonly unchecked = new Set<string>();
   /** How many namespaces of sources we could list, and how many RBAC kept from us. */
   readonly lists = { allowed: 0, forbidden: 0 };
   /** Events that event-mirror wrote. */
   ours = 0;
+  /** The words before a `/` of which we could not learn whether they are namespaces. */
+  readonly #unchecked = new Set<string>();
   readonly #reasons = new Map<string, string>();
   readonly #findings = new Map<string, Finding>();
   readonly #exclusions = new Map<string, Exclusion>();
@@ -65,11 +65,20 @@ export class Findings {
     return [...this.#exclusions.values()];
   }
 
-  /** Says what `unchecked` means for the answer. `because` is a clause. */
+  /** For a word that may be a namespace. A tenant's view takes it for one, since it may be another tenant's. */
+  assumeNamespace(word: string): boolean {
+    if (word !== this.namespace) this.#unchecked.add(word);
+    return Boolean(this.namespace);
+  }
+
+  /** Says what those assumptions mean for the answer. `because` is a clause. */
   noteUnchecked(because: string): void {
-    const texts = this.namespace && this.all.map((it) => (it.action === "deliver" ? it.wording.text : "")).join("\n");
-    const words = [...this.unchecked].filter((word) => texts?.includes(`${word}/`) ?? true).sort();
+    const words = [...this.#unchecked].sort();
     if (words.length === 0) return;
+    if (this.namespace) {
+      this.notes.push(`${because}, so any a/b was taken for another tenant's object. The operator may mirror more.`);
+      return;
+    }
     const others = words.length > UNCHECKED_SHOWN ? ` and ${words.length - UNCHECKED_SHOWN} more` : "";
     this.notes.push(
       `${because}, so it could not be checked whether these are namespaces: ${words.slice(0, UNCHECKED_SHOWN).join(", ")}${others}. ` +
@@ -100,6 +109,10 @@ export class Findings {
     return false;
   }
 
+  hides(namespace: string | undefined): boolean {
+    return this.namespace !== undefined && namespace !== this.namespace;
+  }
+
   /** Work that could not be finished may concern any tenant. */
   concerns(finding: Finding): boolean {
     if (!this.namespace) return true;
@@ -112,7 +125,10 @@ export class Findings {
     const { source, policy, target } = finding;
     const result = finding.action === "skip" ? [finding.outcome, finding.why] : [stateOf(finding).message];
     const key = [idOf(source), policy.name, target?.kind, target?.namespace, target?.name, ...result].join("\n");
-    this.#findings.set(key, finding);
+    this.#findings.set(
+      key,
+      this.hides(source.namespace) ? { ...finding, source: { namespace: "", name: "" } } : finding,
+    );
   }
 }
 

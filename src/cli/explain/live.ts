@@ -45,13 +45,14 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   const since = clock.now();
   const objects = new ObjectReader(client, clock);
   objects.keepLabels(labelKeysOf(policies));
+  // A reader repeats one namespace's denial for the next, which would name it to a tenant and refuse them their own.
+  const namespaces = findings.namespace ? new ObjectReader(client, clock) : objects;
   const namespaceExists = async (name: string): Promise<boolean> => {
     try {
-      return Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since }));
+      return Boolean(await namespaces.get({ resource: NAMESPACE, namespace: "", name }, { since }));
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
-      findings.unchecked.add(name);
-      return false;
+      return findings.assumeNamespace(name);
     }
   };
   const facts = { nowMs: Date.now(), namespaceExists, nodePods: new NodePods(client, discovery, clock), since };
@@ -95,15 +96,14 @@ async function listSources(
     } catch (error) {
       if (!concernsOneRequest(error)) throw error;
       if (hasCode(error, 403)) findings.lists.forbidden++;
-      findings.failures.add(error.message);
+      findings.failures.add(findings.hides(collection.namespace) ? withheld("list Events", error) : error.message);
     }
   }
 
   if (collections.length > 0) {
-    findings.notes.push(
-      `Events were sought in ${collections.map(({ namespace }) => namespace).join(", ")} (source.namespaces), ` +
-        "and those about Pods only where source.kinds lists Pod.",
-    );
+    const names = collections.map(({ namespace }) => namespace).join(", ");
+    const where = findings.namespace ? "source.namespaces" : `${names} (source.namespaces)`;
+    findings.notes.push(`Events were sought in ${where}, and those about Pods only where source.kinds lists Pod.`);
   }
   return sources;
 }
@@ -131,7 +131,14 @@ async function inParallel<T>(
 function failed(origin: Origin, error: unknown, findings: Findings): Finding {
   if (!concernsOneRequest(error)) throw error;
   findings.failures.add("Some targets could not be looked up. They have the outcome Forbidden or Deferred.");
-  return skip(origin, { outcome: hasCode(error, 403) ? "Forbidden" : "Deferred", why: error.message }, origin.target);
+  const why = findings.hides(origin.target?.namespace) ? withheld("look something up", error) : error.message;
+  return skip(origin, { outcome: hasCode(error, 403) ? "Forbidden" : "Deferred", why }, origin.target);
+}
+
+/** In place of the error's own message, which names what was asked for. */
+function withheld(action: string, error: Error): string {
+  const code = error instanceof ApiError ? `: ${error.code}` : "";
+  return `Cannot ${action} outside this namespace${code}. For the details, run explain without -n`;
 }
 
 /** With the server out of reach or our credentials refused, there is no rest to go on with. */

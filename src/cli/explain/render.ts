@@ -76,10 +76,7 @@ const WIDE_COLUMNS: Column<Group<Notice>>[] = [
   { heading: "COUNT", text: (group) => number(merged(group).count) },
   { heading: "TYPE", text: ([{ wording }]) => wording.type },
   { heading: "FROM", text: ([{ wording }]) => wording.component },
-  {
-    heading: "SOURCES",
-    text: (group) => [...new Set(group.map(({ source }) => `${source.namespace}/${source.name}`))].join(","),
-  },
+  { heading: "SOURCES", text: (group) => [...new Set(sourcesOf(group))].join(",") },
 ];
 
 const SKIP_COLUMNS: Column<Group<Skip>>[] = [
@@ -89,8 +86,11 @@ const SKIP_COLUMNS: Column<Group<Skip>>[] = [
   { heading: "POLICY", text: ([{ policy }]) => policy.name },
   {
     heading: "WHY",
-    text: ([{ why = "", source }, ...others]) =>
-      `${why} (Event ${source.namespace}/${source.name}${others.length ? ` and ${number(others.length)} more` : ""})`,
+    text: (group) => {
+      const [[{ why = "" }], [source]] = [group, sourcesOf(group)];
+      const others = group.length > 1 ? ` and ${number(group.length - 1)} more` : "";
+      return source ? `${why} (Event ${source}${others})` : why;
+    },
   },
 ];
 
@@ -125,6 +125,11 @@ function examplesOf(values: ReadonlyMap<string, number>): string {
   const examples = ranked.slice(0, EXAMPLES).map(([value, count]) => `${value.slice(0, 128)} ${number(count)}`);
   if (ranked.length > EXAMPLES) examples.push(counted(ranked.length - EXAMPLES, "other"));
   return examples.length > 0 ? ` (${examples.join(", ")})` : "";
+}
+
+/** Less those that a tenant's view has blanked. */
+function sourcesOf(group: readonly Finding[]): string[] {
+  return group.flatMap(({ source }) => (source.name ? [`${source.namespace}/${source.name}`] : []));
 }
 
 function merged([first, ...others]: Group<Notice>): MirrorState {

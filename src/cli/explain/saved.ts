@@ -26,10 +26,7 @@ export async function explainSaved(
 
   const seen = kindsIn(sources);
   const policies = activePolicies(specs, (spec) => assumedResources(spec, seen), findings.notes);
-  const isNamespace = (word: string): boolean => {
-    findings.unchecked.add(word);
-    return false;
-  };
+  const isNamespace = (word: string): boolean => findings.assumeNamespace(word);
   for (const [at, source] of sources.entries()) {
     const analysis = new Analysis(source);
     findings.count(source, policies, analysis);

@@ -48,21 +48,33 @@ test("-n shows one tenant's mirrors and skips, and no word of another's", async 
   const events = JSON.stringify([
     anEvent("waiting for pods shop/web, rival/db"),
     anEvent("pod rival/api is held by secret-team/lock"),
-    anEvent("pod shop/cart is held by some/thing"),
-    anEvent("stuck", { related: { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "cart" } }),
-    anEvent("elsewhere", { metadata: { namespace: "rival", name: "a" } }),
+    anEvent("pod shop/cart waits for secret-team/db-0", { reason: "secret-team/Waiting" }),
+    anEvent("stuck", {
+      metadata: { namespace: "rival", name: "merger.1" },
+      involvedObject: { kind: "Deployment", namespace: "rival", name: "merger" },
+      related: { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "cart" },
+    }),
+    anEvent("pod shop/own", { metadata: { namespace: "shop", name: "own.1" } }),
   ]);
-  const [all, own] = [await explained("-f -", events), await explained("-f - -n shop", events)];
-  assert.equal(own.items.length, 3);
+  const spec = { source: { namespaces: ["default", "rival", "shop"], kinds: ["Node", "Deployment"] } };
+  const args = [...withPolicy(spec), "-n", "shop"];
+  const { items } = await explained(args, events);
+  const hidden = { namespace: "", name: "" };
   assert.deepEqual(
-    own.items,
-    all.items.filter(({ target }) => target?.namespace === "shop"),
+    items.map(({ source, target, outcome }) => [source, target?.name, outcome]),
+    [
+      [hidden, "web", "DryRun"],
+      [hidden, "cart", "DryRun"],
+      [hidden, "cart", "KindNotSelected"],
+      [{ namespace: "shop", name: "own.1" }, "own", "DryRun"],
+    ],
   );
-  for (const format of ["table", "wide", "json"]) {
-    const { stdout, stderr } = await cli(`explain -f - -n shop -o ${format}`, events);
-    assert.doesNotMatch(stdout + stderr, /rival|secret-team/);
-    assert.match(stdout + stderr, /whether these are namespaces: some\./);
+  for (const format of ["table", "wide", "json", "yaml"]) {
+    const { stdout, stderr } = await cli(["explain", ...args, "-o", format], events);
+    assert.doesNotMatch(stdout + stderr, /rival|merger|secret-team|db-0|default|Event \//);
+    assert.match(stdout + stderr, /any a\/b was taken for another tenant's object/);
   }
+  assert.match((await explained("-f -", events)).stderr, /whether these are namespaces: .*secret-team/);
 });
 
 test("what needs the pods on a node is left open, and says so", async () => {
