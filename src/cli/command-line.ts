@@ -8,10 +8,13 @@ export interface CommandLine {
   rest: string[];
   /** The flag that ends the line, if it still needs a value. */
   awaiting?: Option;
+  /** The first flag before `name` that no command has. Then `name` may be its value. */
+  unknown?: string;
 }
 
 /** `-An=shop` has a switch, a flag and a value. */
 const FLAG = /^(?:(--[^=]+)|-([A-Za-z]*)([A-Za-z]))(?:=(.*))?$/s;
+const PROGRAM_FLAG = /^(-h|--help|-V|--version)$/;
 
 export function readCommandLine(program: Command, words: readonly string[]): CommandLine {
   const options = program.commands.flatMap((command) => command.options);
@@ -40,16 +43,25 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
       line.rest.push(`${flag}=true`);
     } else if (line.name === undefined && !word.startsWith("-")) {
       line.name = word;
-    } else line.rest.push(word);
+    } else {
+      const isKnown = PROGRAM_FLAG.test(word) || optionOf(long ?? word.slice(0, 2));
+      if (line.name === undefined && !isKnown) line.unknown ??= long ?? word;
+      line.rest.push(word);
+    }
   }
   return line;
 }
 
 /** The command comes first, and has every flag to itself. */
 export function forCommander(program: Command, words: readonly string[]): string[] {
-  const { name, rest } = readCommandLine(program, words);
+  const { name, rest, unknown } = readCommandLine(program, words);
   if (name === "help") return words.slice(words.indexOf(name));
+  const commands = program.commands.map((command) => command.name());
+  if (unknown && !commands.includes(name ?? "")) {
+    // Commander refuses the flag, and suggests one of the command's.
+    return [...words.filter((word) => commands.includes(word)).slice(0, 1), unknown];
+  }
   if (name !== undefined) return [name, ...rest];
   // To say that `--context` is unknown would be wrong. What is missing is a command, and the help lists them.
-  return rest.filter((word) => /^(-h|--help|-V|--version)$/.test(word));
+  return rest.filter((word) => PROGRAM_FLAG.test(word));
 }

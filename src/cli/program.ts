@@ -196,9 +196,9 @@ function outputOption(): Option {
   return new Option("-o, --output <format>", "how to print").choices(formats).default("table");
 }
 
-/** So that an alias such as `event-mirror --context prod` works before every command. */
+/** So that an alias such as `event-mirror --context prod -n shop` works before a command that asks no cluster. */
 function ignoredClusterOptions(): Option[] {
-  return clusterOptions().map((option) => option.hideHelp());
+  return [new Option("-n, --namespace <name>"), ...clusterOptions()].map((option) => option.hideHelp());
 }
 
 function parseInstant(text: string): number {

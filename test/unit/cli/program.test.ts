@@ -18,7 +18,7 @@ for (const command of ["", "explain", "validate", "report", "run"]) {
 }
 
 test("version and --version print the package's version", async () => {
-  for (const command of ["--version", "version", "--context prod version --client"]) {
+  for (const command of ["--version", "version", "--context prod version --client", "-n shop version"]) {
     assert.deepEqual(await cli(command), { code: 0, stdout: `${PROGRAM_VERSION}\n`, stderr: "" });
   }
 });
@@ -72,6 +72,13 @@ test("a switch before the command does not take the command's argument", async (
   assert.deepEqual({ code, stdout }, { code: 0, stdout: "standard input: policy example is valid\n" });
 });
 
+test("-n may come before a command that asks no cluster", async () => {
+  for (const command of ["validate -", "completion bash"]) {
+    const { code, stderr } = await cli(`-n shop ${command}`, policyYaml(""));
+    assert.equal(code, 0, stderr);
+  }
+});
+
 test("run still reads its variables, and a flag before it overrides one", (t) => {
   Object.assign(process.env, { EVENT_MIRROR_CONTEXT: "variable", EVENT_MIRROR_KUBECONFIG: "variable" });
   t.after(() => {
@@ -95,6 +102,11 @@ for (const [command, expected] of [
   ["explain events.json", /-f events\.json/],
   ["explain -o name", /table, wide, json, yaml/],
   ["--context prod reprot", /Did you mean report\?/],
+  ["--contxt prod holds", /unknown option '--contxt'\n.*Did you mean --context\?/],
+  ["-nshop -v 6 explain", /unknown option '-v'/],
+  ["--contxt prod", /unknown option '--contxt'/],
+  ["--bogus", /unknown option '--bogus'/],
+  ["-nshop reprot", /Did you mean report\?/],
   ["--context prod", /^Usage: event-mirror/],
   ["-n shop run", /unknown option '-n'/],
   ["-A report -n=shop", /cannot be used with/],
