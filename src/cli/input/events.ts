@@ -3,7 +3,7 @@ import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import type { Faults } from "./faults.ts";
 import { readManifests, type Manifest } from "./manifests.ts";
 import { plainly } from "./problems.ts";
-import type { Fields } from "./search.ts";
+import { isFields, type Fields } from "./search.ts";
 
 /** For each core/v1 field that events.k8s.io renamed, its new name. */
 const RENAMED: Record<string, string> = {
@@ -18,19 +18,25 @@ const RENAMED: Record<string, string> = {
 
 const TIMES = ["firstTimestamp", "lastTimestamp", "eventTime"] as const;
 
+/** An Event's kind, its own fields, a wrapper's key for it, or a name that ends in the time, as client-go's do. */
+const sign =
+  /"(?:kind[\\": ]+(?:Event|EventList|List)[\\"]|(?:involvedObject|regarding)[\\": ]+(?:\{|$)|(?:(?:first|last)Timestamp|eventTime)[\\"]+:|event[\\":{ ]+metadata|name[\\": ]+[-\w.]+\.[\da-f]{16})/;
+
 export function readEvents(files: readonly string[], faults: Faults, onSource: (it: Source) => void): Promise<void> {
   const take = (manifest: Manifest): void => {
     const source = sourceIn(manifest, Date.now());
     if (source) onSource(source);
   };
-  return readManifests(files, { noun: "Events", command: "kubectl get events -A -o json", matches, take }, faults);
+  const command = "kubectl get events -A -o json";
+  return readManifests(files, { noun: "Events", command, matches, sign, take }, faults);
 }
 
-/** It takes two signs: exporters leave the kind out, and a patch or a log's line may have one. */
+/** It takes two signs: exporters leave the kind out, and a patch, a schema or a log's line may have one. */
 function matches(it: Fields): boolean {
-  const hasSubject = "involvedObject" in it || "regarding" in it;
-  const isNamed = it.kind === "Event" && !isOf("audit.k8s.io", it);
-  return hasSubject ? isNamed || "metadata" in it || "reason" in it : isNamed && "metadata" in it;
+  const subject = "involvedObject" in it ? it.involvedObject : it.regarding;
+  if (it.kind === "Event" && !isOf("audit.k8s.io", it)) return subject !== undefined || "metadata" in it;
+  const hasName = [subject, it.metadata].some((map) => isFields(map) && typeof (map.name ?? map.kind) === "string");
+  return hasName && subject !== undefined && ("metadata" in it || "reason" in it);
 }
 
 function sourceIn({ object, complain }: Manifest, nowMs: number): Source | undefined {

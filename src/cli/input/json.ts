@@ -4,20 +4,21 @@ import type { Piece } from "./piece.ts";
 
 /** An object, an array of objects, or a string that quotes one. */
 const START = /(?:\[\s*)?\{\s*"|(?<!\\)"(?=(?:[^"\\\n]|\\.){0,1000}?\{\\")/g;
-/** What shows that a scrap of JSON was part of a Kubernetes object, however its quotes were escaped. */
-const KUBERNETES_FIELD = /"(?:apiVersion|metadata|involvedObject|regarding)\\*"+\s*:/;
+/** The sign of any Kubernetes object. */
+export const KUBERNETES_FIELD = /"(?:apiVersion|metadata|involvedObject|regarding)\\*"+\s*:/;
 /** A broken value is searched for sound ones, and each level of it costs another reading. */
 const MAX_REREADINGS = 16;
 /** The parser can be stopped only by throwing. */
 const STOP = new Error();
 
-export function* jsonPieces(text: string): Iterable<Piece> {
+/** Broken JSON is a flaw if it has the `sign` of what is wanted, or if a line of the file begins with it. */
+export function* jsonPieces(text: string, sign: RegExp, isQuoted = false): Iterable<Piece> {
   // What follows a break is the rest of the same object, and not a second mistake.
   let [isBroken, brokenUntil, rereadings] = [false, 0, 0];
   for (let at = 0; at < text.length;) {
     START.lastIndex = at;
     const offset = START.exec(text)?.index ?? text.length;
-    const stray: number = isBroken ? -1 : text.slice(at, offset).search(KUBERNETES_FIELD);
+    const stray: number = isBroken ? -1 : text.slice(at, offset).search(sign);
     if (stray >= 0) yield { offset: at + stray, flaw: "is not valid JSON: an object has lost its start, or is in CSV" };
     isBroken ||= stray >= 0;
     if (offset === text.length) return;
@@ -31,12 +32,13 @@ export function* jsonPieces(text: string): Iterable<Piece> {
       continue;
     }
 
-    const endsTheFile = at >= text.length - 1 && text.lastIndexOf("\n", offset) > 0;
+    // A value that breaks off at the end of a line was cut there, unless the next line closes it.
+    const isCut = (text[at] ?? "\n") === "\n" || /^\n[^\]}]/.test(text.slice(at - 1, at + 1));
+    const beginsLine = !isQuoted && (text[offset - 1] ?? "\n") === "\n" && text[offset] !== '"';
+    const isSuspect = beginsLine && (isCut || !/^.*\}/.test(text.slice(at)) || KUBERNETES_FIELD.test(source));
     rereadings = offset < brokenUntil ? rereadings + 1 : 0;
-    if (rereadings === 0 && (endsTheFile || KUBERNETES_FIELD.test(source))) {
+    if (rereadings === 0 && (isSuspect || sign.test(source))) {
       isBroken = true;
-      // A value that breaks off at the end of a line was cut there, unless the next line closes it.
-      const isCut = (text[at] ?? "\n") === "\n" || /^\n[^\]}]/.test(text.slice(at - 1, at + 1));
       yield isCut
         ? { offset, flaw: "the JSON that starts here is not closed; was it cut short?" }
         : { offset: at, flaw: `is not valid JSON: ${cause.replace(/\B[A-Z]/g, " $&").toLowerCase()}` };

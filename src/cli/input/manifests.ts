@@ -3,7 +3,7 @@ import { describeProblem, type Problem } from "../../api/policy.ts";
 import { counted } from "../output/terminal.ts";
 import type { Faults, Severity } from "./faults.ts";
 import { piecesOf } from "./piece.ts";
-import { isFields, NO_KIND, search, type Fields } from "./search.ts";
+import { isFields, NO_KIND, search, type Fields, type Sought } from "./search.ts";
 import { filesAt, nameOfFile, readText } from "./text.ts";
 import { offsetOf } from "./yaml.ts";
 
@@ -16,11 +16,10 @@ export interface Manifest {
 }
 
 /** What the caller is looking for, and what to do with each. */
-export interface Wanted {
+export interface Wanted extends Sought {
   noun: string;
   /** The command that saves them in a form that we read. */
   command: string;
-  matches: (object: Fields) => boolean;
   take: (manifest: Manifest) => void;
   /** The files are for `kubectl apply`, so anything but a manifest is an error. Only one need hold what is wanted. */
   applied?: boolean;
@@ -65,7 +64,7 @@ export async function readManifests(names: readonly string[], wanted: Wanted, fa
 }
 
 function readOne(file: string, text: string, isGarbled: boolean, wanted: Wanted, faults: Faults, tally: Tally): void {
-  const { matches, take, applied } = wanted;
+  const { matches, sign, take, applied } = wanted;
   // A reference to an object, a line of a log and a List may have a kind too, but no metadata with a name.
   const isManifest = (it: Fields): boolean =>
     matches(it) ||
@@ -73,26 +72,27 @@ function readOne(file: string, text: string, isGarbled: boolean, wanted: Wanted,
     (typeof it.kind === "string" && !("items" in it) && (applied ?? (isFields(it.metadata) && "name" in it.metadata)));
   let [lines, isBroken] = [count(LINE, text), false];
 
-  for (const piece of piecesOf(text, applied)) {
+  for (const piece of piecesOf(text, sign, applied)) {
     const { offset, source = "", value } = piece;
     const tell = (at: () => number, message: string, item = piece.item, severity = piece.severity): void => {
       const line = (): number => count(/\n/g, text.slice(0, at())) + 1;
       faults.add(severity ?? "error", () => `${file}:${line()}: ${item ? `item ${item}: ` : ""}${message}`);
     };
     let isRead = false;
-    for (const { object, flaw, path, item } of search(value, { ...piece, path: [] }, isManifest)) {
+    for (const { object, flaw, path, item } of search(value, { ...piece, path: [] }, { matches: isManifest, sign })) {
       const complain: Manifest["complain"] = (problem, severity) => {
         tell(() => offset + offsetOf(source, [...path, ...problem.path]), describeProblem(problem), item, severity);
       };
       // Alone, or in a watch's envelope. A log's line that wraps some other object is still a line with none of ours.
       const isBare = path.every((step) => step === "object");
       isRead ||= !object || matches(object) || isBare || item !== undefined;
+      const refusal = object?.kind === "Status" && object.status !== "Success" && (object.message ?? object.status);
       if (flaw) complain({ path: [], message: flaw });
       else if (object && matches(object)) {
         tally.found++;
         take({ object, file, complain });
-      } else if (object?.kind === "Status" && isBare && (text[offset - 1] ?? "\n") === "\n") {
-        complain({ path: [], message: `is an error that the API server sent: ${String(object.message)}` });
+      } else if (typeof refusal === "string" && isBare && (text[offset - 1] ?? "\n") === "\n") {
+        complain({ path: [], message: `is an error that the API server sent: ${refusal}` });
       } else if (object) tally.otherKinds.add(String(object.kind));
     }
 

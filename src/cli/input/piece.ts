@@ -25,15 +25,23 @@ const YAML_LINE =
 const NOISE = /(?<![^\n])(?:[ \t]*(?:#|\/\/)[^\n]*|(?:\[pod\/\S+ |\d{4}-[\d:.TZ+-]+ ){1,2})/g;
 
 /** A document is searched for JSON, unless it has no line of JSON or of a log, and has a manifest's field as YAML. */
-export function* piecesOf(text: string, isForKubectl = false): Iterable<Piece> {
+export function* piecesOf(text: string, sign: RegExp, isForKubectl = false): Iterable<Piece> {
   let start = 0;
   for (const { 0: separator, 1: log, index } of [...text.matchAll(SEPARATOR), { 0: "", 1: "", index: text.length }]) {
     const document = text.slice(start, index);
-    const isYaml = !LOG_LINE.test(document) && (isForKubectl || YAML_LINE.test(document));
-    yield* from(start, isYaml ? yamlPieces(document) : jsonPieces(without(NOISE, document)));
-    if (log) yield* from(index, jsonPieces(without(WITHOUT_EVENT, separator)));
+    const isYaml = !LOG_LINE.test(document) && (isForKubectl || (YAML_LINE.test(document) && !logsAnObject(document)));
+    yield* from(start, isYaml ? yamlPieces(document) : jsonPieces(without(NOISE, document), sign));
+    if (log) yield* from(index, jsonPieces(without(WITHOUT_EVENT, separator), sign));
     start = index + separator.length;
   }
+}
+
+/** On a line with no indent. In a manifest, a line that begins with a key is a field, whose text may quote anything. */
+function logsAnObject(document: string): boolean {
+  const lines = /^["']?metadata["']? *:/m.test(document)
+    ? document.replace(/^["']?\w+["']? *: [^\n]*/gm, "")
+    : document;
+  return /(?<![^\n])(?![\s#]|- |\[? *\{)[^\n]*"(?:metadata|involvedObject|regarding)\\*": ?\{/.test(lines);
 }
 
 function* from(start: number, pieces: Iterable<Piece>): Iterable<Piece> {

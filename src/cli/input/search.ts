@@ -11,6 +11,12 @@ export interface Place {
   list?: Fields;
 }
 
+export interface Sought {
+  matches: (object: Fields) => boolean;
+  /** What shows that a scrap of JSON was part of such an object, however its quotes were escaped. */
+  sign: RegExp;
+}
+
 /** A manifest, a flaw, or neither: an empty List or a watch's bookmark, which is sound but says nothing. */
 export type Found = Place & { object?: Fields; flaw?: string };
 
@@ -23,7 +29,7 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function* search(value: unknown, place: Place, isManifest: (object: Fields) => boolean): Iterable<Found> {
+export function* search(value: unknown, place: Place, sought: Sought): Iterable<Found> {
   const { path, item, list } = place;
   if (value === undefined || path.length > MAX_DEPTH) return;
   // The API server leaves the kind out of the items of a PodList.
@@ -33,22 +39,22 @@ export function* search(value: unknown, place: Place, isManifest: (object: Field
   if (Array.isArray(value) || (value === null && path.at(-1) === "items")) {
     if (!value?.length && (path.length === 0 || list)) yield place;
     for (const [at, inner] of (value ?? []).entries()) {
-      yield* search(inner, { path: [...path, at], item: list || !item ? at + 1 : item, list }, isManifest);
+      yield* search(inner, { path: [...path, at], item: list || !item ? at + 1 : item, list }, sought);
     }
   } else if (object && object.type === "BOOKMARK") {
     yield place;
-  } else if (object && isManifest(object)) {
+  } else if (object && sought.matches(object)) {
     yield { ...place, object };
   } else if (list?.kind === "List" && !(object && object.kind)) {
     yield { ...place, flaw: NO_KIND };
   } else if (object) {
     for (const [key, inner] of Object.entries(object)) {
-      yield* search(inner, { path: [...path, key], item, list: key === "items" ? object : undefined }, isManifest);
+      yield* search(inner, { path: [...path, key], item, list: key === "items" ? object : undefined }, sought);
     }
   } else if (typeof value === "string" && value.includes("{")) {
-    for (const piece of jsonPieces(value)) {
+    for (const piece of jsonPieces(value, sought.sign, true)) {
       if (piece.flaw) yield { ...place, flaw: piece.flaw };
-      yield* search(piece.value, { path: [...path, ""], item }, isManifest);
+      yield* search(piece.value, { path: [...path, ""], item }, sought);
     }
   }
 }

@@ -64,15 +64,15 @@ const yamlItem = (json = "") => stringify([JSON.parse(json)]);
 
 const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
   "a wrong field in a JSON List": [
-    `{"items": [\n${first},\n{"metadata": {}, "involvedObject": {},\n"count": "many"},\n${last}]}`,
+    `{"items": [\n${first},\n{"metadata": {}, "involvedObject": {"name": "a"},\n"count": "many"},\n${last}]}`,
     "bad:4: item 2: count: must be a number, not a string",
   ],
   "a wrong field of events.k8s.io": [
-    `${first}\n{"metadata": {}, "regarding": {}, "note": []}\n${last}`,
+    `${first}\n{"metadata": {}, "regarding": {"kind": "Node"}, "note": []}\n${last}`,
     "bad:2: note: must be a string, not a list",
   ],
   "a wrong time": [
-    `${first}\n{"metadata": {}, "involvedObject": {}, "lastTimestamp": "noon"}\n${last}`,
+    `${first}\n{"metadata": {}, "involvedObject": {"name": "a"}, "lastTimestamp": "noon"}\n${last}`,
     "bad:2: lastTimestamp: must be a time",
   ],
   "broken JSON in a List": [
@@ -84,6 +84,19 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
     "bad:2: the JSON that starts here is not closed",
   ],
   "a line cut after a comma": [`${first}\n{"a": [1,\n${last}\n`, "bad:2: the JSON that starts here is not closed"],
+  "a line cut before any field that shows an Event": [
+    `${first}\n{"count":1,"message":"Pod\n${last}\n`,
+    "bad:2: the JSON that starts here is not closed",
+  ],
+  "a line cut in a word": [`${first}\n{"action":nu\n${last}\n`, "bad:2: is not valid JSON"],
+  "an Event with no kind, cut in its metadata behind a prefix": [
+    `${first}\nb {"metadata":{"name":"node-1.18a2b3c4d5e6f708","names\n${last}\n`,
+    "bad:2: the JSON that starts here is not closed",
+  ],
+  "a failure with no message": [
+    `${first}\n{"kind":"Status","status":"Failure"}\n${last}`,
+    "bad:2: is an error that the API server sent: Failure",
+  ],
   "a List cut short": [`{"items": [${first},${last},{"meta`, "bad:1: the JSON that starts here is not closed"],
   "a comma too many": [`{"items": [${first},${last}],\n}`, "bad:2: is not valid JSON: property name expected"],
   "an item that is no object": [
@@ -104,7 +117,7 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
     "bad:2: the JSON that starts here is not closed",
   ],
   "a wrong field in a wrapped Event": [
-    `${first}\n{"event":\n{"metadata": {}, "involvedObject": 7}}\n${last}`,
+    `${first}\n{"event":\n{"metadata": {"name": "a"}, "involvedObject": 7}}\n${last}`,
     "bad:3: involvedObject: must be a map",
   ],
   "a YAML Event cut before its kind": [
@@ -132,7 +145,7 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
     "bad:1: is not a Kubernetes object, since it has no kind; was it cut short?",
   ],
   "an Event with no metadata": [
-    `${first}\n{"involvedObject": {}, "reason": "A"}\n${last}`,
+    `${first}\n{"involvedObject": {"name": "a"}, "reason": "A"}\n${last}`,
     "bad:2: metadata: is required",
   ],
   "an Event cut short in a pod's log": [

@@ -77,6 +77,61 @@ test("a log's line is no Event for having one of its fields, nor an error for no
   assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
 });
 
+const schema = { metadata: { type: "object" }, involvedObject: { type: "object" }, reason: { type: "string" } };
+const cutPods = '{"kind":"PodList","apiVersion":"v1","metadata":{},"items":[{"metadata":{"name":"a [truncated 9 chars]';
+
+for (const [what, line] of Object.entries({
+  "an exporter's debug line": json({
+    level: "debug",
+    reason: "A",
+    involvedObject: "node-1",
+    message: "Received event",
+  }),
+  "a CRD's schema in an audit log": json({ ...audit, requestObject: { spec: { properties: schema } } }),
+  "a PodList that klog cut": `I0105 10:00:00.1 1 request.go:1] Response Body: ${cutPods}`,
+  "a PodList that was cut and then quoted": json({ log: cutPods }),
+  "prose that quotes a field": '[info] key "metadata": not found, nor "involvedObject": sorry',
+  "a line that closes, and is not quite JSON": '{"level":"info","ratio":NaN}',
+})) {
+  test(`${what} is passed over, first or last`, async () => {
+    const log = [line, ...LIST.items.map((event) => json(event)), line].join("\n");
+    const stderr = "note: standard input: passed over 2 lines with no Events\n";
+    assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
+  });
+}
+
+for (const [config, prefix] of [
+  ["spec: loaded", "Jan  5 10:00:00 host app[1]: "],
+  ["spec: loaded", "info: got "],
+  ["routes:\n  - kind: Node", "exporter-abc exporter "],
+  ["kind: Config\nmetadata:\n  name: a", "2026/01/05 10:00:00 "],
+]) {
+  test(`YAML that a program printed does not hide the Events behind "${prefix}"`, async () => {
+    const log = [config, ...LIST.items.map((event) => `${prefix}${json(event)}`)].join("\n");
+    const { code, stdout } = await cli("explain -f -", log);
+    assert.deepEqual({ code, stdout }, { code: 0, stdout: (await clean).stdout });
+  });
+}
+
+test("an Event in YAML whose message quotes another is no log", async () => {
+  const event = { ...LIST.items[0], message: `pod a/b sent ${json(LIST.items[2])}` };
+  for (const value of [event, [{ message: "", ...(event as object) }]]) {
+    const { code, items } = await explained("-f -", stringify(value, { lineWidth: 0 }));
+    assert.deepEqual([code, items[0]?.source.name], [0, "node-1.a1"]);
+  }
+});
+
+test("a Status of success is no error", async () => {
+  const log = [{ kind: "Status", metadata: {}, status: "Success" }, ...LIST.items].map((it) => json(it));
+  assert.deepEqual(await cli("explain -f -", log.join("\n")), await clean);
+});
+
+test("holds refuses a cut Pod behind a prefix", async () => {
+  const { code, stderr } = await cli("holds -f -", `I0105 a.go:1] ${cutPods}\n`);
+  assert.equal(code, 2);
+  assert.match(stderr, /^error: standard input:1: the JSON that starts here is not closed/);
+});
+
 test("what pods logged does not spoil a cluster-info dump, and Events that they logged count", async () => {
   const [logged, ...items] = LIST.items;
   const dump = [
@@ -150,6 +205,7 @@ test("any kind can be wanted: items take it from their List, and a reference is 
   const wanted: Wanted = {
     noun: "nodes",
     command: "",
+    sign: /"nodeName"/,
     matches: ({ kind, metadata }) => (kind === "Pod" || kind === "Node") && Boolean(metadata),
     take: ({ object: { apiVersion, kind, metadata } }) => {
       found.push([apiVersion, kind, (metadata as { name: string }).name].join(" "));
