@@ -42,9 +42,10 @@ export async function holds(flags: HoldsFlags): Promise<number> {
     return faults.errors > 0 ? EXIT.usage : exitCode(await answer(snapshot, question, flags));
   }
 
-  const [{ withCluster }, { readLive, showTold }] = await Promise.all([
+  const [{ withCluster }, { readLive }, { showTold }] = await Promise.all([
     import("./connect.ts"),
     import("./holds/live.ts"),
+    import("./holds/told.ts"),
   ]);
   return withCluster(flags, async ({ client, namespace: own }) => {
     // A question about nodes is about every tenant on them, unless -n says otherwise.

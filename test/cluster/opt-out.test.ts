@@ -7,7 +7,7 @@ import { aDriftedClaim, aNode, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod 
 import type { OperatorProcess } from "../../scripts/lib/operator.ts";
 import { aPod, eventually, outcomeOf, unique, useCluster } from "../support/cluster.ts";
 import { defineKind, ownedBy } from "../support/kinds.ts";
-import { explained } from "../unit/cli/support.ts";
+import { cli, explained } from "../unit/cli/support.ts";
 
 const cluster = useCluster();
 const IGNORE = "eventmirror.dev/ignore";
@@ -173,6 +173,32 @@ describe("holds", () => {
     await asTenant(`annotate deployment web ${IGNORE}-`);
 
     await hears(namespace, ["Deployment HoldingNode", "Pod HoldingNode", "PodDisruptionBudget HoldingNode"]);
+  });
+
+  test("the tenant's own holds leaves out what has opted out since it was told", async (t) => {
+    await cluster.mirroring(t, { ...spec, holds: { after: "0s" } });
+    const { namespace, asTenant, node } = await workload();
+    await judgedBudget(cluster.api, namespace, "web");
+    await cluster.api.create(aDriftedClaim(node));
+    await hears(namespace, ["Deployment HoldingNode", "Pod HoldingNode", "PodDisruptionBudget HoldingNode"]);
+    const listed = async () => {
+      const { stdout } = await cli([
+        "holds",
+        "-n",
+        namespace,
+        "-o=json",
+        "--as=tenant",
+        "--kubeconfig",
+        cluster.plane.kubeconfig,
+      ]);
+      return (JSON.parse(stdout) as { holder: KubeObject }[]).map(({ holder }) => holder.kind).sort();
+    };
+    assert.deepEqual(await listed(), ["Deployment", "Pod", "PodDisruptionBudget"]);
+
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+    assert.deepEqual(await listed(), ["PodDisruptionBudget"]);
+    await asTenant(`annotate pdb web ${IGNORE}=true`);
+    assert.deepEqual(await listed(), []);
   });
 
   test("a pod that was told hears of no end once its Deployment has opted out, though the pod is gone", async (t) => {

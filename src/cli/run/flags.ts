@@ -22,7 +22,10 @@ export function runOptions(clusterOptions: readonly Option[]): Option[] {
   const options = [
     ...clusterOptions,
     withDefault("--leader-elect [bool]", "mirror only while holding the Lease", parseBoolean, "false").preset("true"),
-    new Option("--leader-election-namespace <name>", "where the Lease is (default: our own)").argParser(parseNamespace),
+    new Option(
+      "--leader-election-namespace <name>",
+      "where the Lease is (default: the pod's namespace, or the context's)",
+    ).argParser(parseNamespace),
     withDefault("--qps <rate>", "requests a second for targets and mirrors; 0 for no limit", parseRate, "100"),
     withDefault("--burst <count>", "requests that may go at once before --qps applies", parseCount, "200"),
     withDefault("--resync-interval <time>", "how often to read all sources and mirrors again", parseInterval, "10m"),
