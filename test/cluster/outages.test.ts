@@ -29,7 +29,10 @@ test("the version of a watch is compacted away while we cannot connect", async (
   proxy.rule = undefined;
 
   await traffic.verify();
-  assert.ok((await operator.metric("watch_restarts_total", { resource: "events", reason: "expired" })) > 0);
+  // The list runs beside the watch, and may have brought every source before the watch is refused.
+  await eventually(async () =>
+    assert.ok((await operator.metric("watch_restarts_total", { resource: "events", reason: "expired" })) > 0),
+  );
 });
 
 test("a list's continue token expires between its pages", async (t) => {
