@@ -28,7 +28,7 @@ test("the API server fills in the same defaults as the operator, each on its own
   await cluster.policy(t, {}, "columns");
   assert.match(await cluster.kubectl("get emp"), /^NAME +READY +REASON +LAST MIRROR +AGE\ncolumns/);
   await eventually(async () =>
-    assert.match(await cluster.kubectl("explain emp.spec.mirror.minInterval"), /5 times at once/),
+    assert.match(await cluster.kubectl("explain emp.spec.mirror.minInterval"), /5 quick writes/),
   );
 });
 
