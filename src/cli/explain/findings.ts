@@ -27,6 +27,8 @@ const VALUE_OF: Partial<Record<string, (source: Source) => string>> = {
 };
 
 const UNCHECKED_SHOWN = 10;
+/** Where Events about cluster-scoped objects are stored. */
+const SHARED_NAMESPACES = ["default", "kube-system"];
 
 export class Findings {
   /** The one tenant whose view this is. Then nothing is kept about the others. */
@@ -41,6 +43,8 @@ export class Findings {
   ours = 0;
   /** The words before a `/` of which we could not learn whether they are namespaces. */
   readonly #unchecked = new Set<string>();
+  /** The sources whose names, like their subjects', are another tenant's. */
+  readonly #foreign = new Set<string>();
   readonly #reasons = new Map<string, string>();
   readonly #findings = new Map<string, Finding>();
   readonly #exclusions = new Map<string, Exclusion>();
@@ -93,6 +97,8 @@ export class Findings {
   /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
   count(source: Source, policies: readonly Policy[], analysis: Analysis = new Analysis(source)): boolean {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
+    const homes = [source.subject.namespace, SHARED_NAMESPACES.includes(source.namespace) ? "" : source.namespace];
+    if (homes.some((home) => home && this.hides(home))) this.#foreign.add(idOf(source));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
     if (this.namespace) return isAdmitted;
@@ -127,7 +133,7 @@ export class Findings {
     const key = [idOf(source), policy.name, target?.kind, target?.namespace, target?.name, ...result].join("\n");
     this.#findings.set(
       key,
-      this.hides(source.namespace) ? { ...finding, source: { namespace: "", name: "" } } : finding,
+      this.#foreign.has(idOf(source)) ? { ...finding, source: { namespace: "", name: "" } } : finding,
     );
   }
 }

@@ -46,9 +46,13 @@ test("-o wide names the sources of each mirror, and lists the routine skips", as
 
 test("-n shows one tenant's mirrors and skips, and no word of another's", async () => {
   const events = JSON.stringify([
-    anEvent("waiting for pods shop/web, rival/db"),
+    anEvent("waiting for pods shop/web, rival/db", { metadata: { namespace: "default", name: "node.1" } }),
     anEvent("pod rival/api is held by secret-team/lock"),
-    anEvent("pod shop/cart waits for secret-team/db-0", { reason: "secret-team/Waiting" }),
+    anEvent("pod shop/cart waits for secret-team/db-0", {
+      metadata: { namespace: "default", name: "merger.2" },
+      involvedObject: { kind: "Deployment", namespace: "rival", name: "merger" },
+      reason: "secret-team/Waiting",
+    }),
     anEvent("stuck", {
       metadata: { namespace: "rival", name: "merger.1" },
       involvedObject: { kind: "Deployment", namespace: "rival", name: "merger" },
@@ -63,7 +67,7 @@ test("-n shows one tenant's mirrors and skips, and no word of another's", async 
   assert.deepEqual(
     items.map(({ source, target, outcome }) => [source, target?.name, outcome]),
     [
-      [hidden, "web", "DryRun"],
+      [{ namespace: "default", name: "node.1" }, "web", "DryRun"],
       [hidden, "cart", "DryRun"],
       [hidden, "cart", "KindNotSelected"],
       [{ namespace: "shop", name: "own.1" }, "own", "DryRun"],
@@ -71,7 +75,7 @@ test("-n shows one tenant's mirrors and skips, and no word of another's", async 
   );
   for (const format of ["table", "wide", "json", "yaml"]) {
     const { stdout, stderr } = await cli(["explain", ...args, "-o", format], events);
-    assert.doesNotMatch(stdout + stderr, /rival|merger|secret-team|db-0|default|Event \//);
+    assert.doesNotMatch(stdout + stderr, /rival|merger|secret-team|db-0|Event \//);
     assert.match(stdout + stderr, /any a\/b was taken for another tenant's object/);
   }
   assert.match((await explained("-f -", events)).stderr, /whether these are namespaces: .*secret-team/);
