@@ -34,8 +34,8 @@ async function measure(rig: Rig, nodes: number, add: (name: string, value: numbe
   const startedAt = performance.now();
   await rig.plane.kubectl(["apply", "-f", "manifests/policies/karpenter.yaml"]);
   await rig.applyPolicy("node-holds", { holds: { after: "0s" }, target: { owner: "Top" } });
-  // Each budget, and the owner of its pods.
-  await idle(operator, 2 * budgets.length);
+  // Each budget, and the owner of its pods. Eight scrapes a second of so many series would cost memory of their own.
+  await idle(operator, 2 * budgets.length, nodes > 500 ? 5000 : 500);
   add("seconds until every holder and owner is told", (performance.now() - startedAt) / 1000);
   add("CPU seconds until then", await operator.metric("process_cpu_seconds_total"));
   add("held nodes, summed over the namespaces", await operator.metric("held_nodes"));

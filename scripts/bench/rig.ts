@@ -116,14 +116,14 @@ export class Rig {
   }
 }
 
-export async function idle(operator: OperatorProcess, outcomes: number): Promise<void> {
+export async function idle(operator: OperatorProcess, outcomes: number, everyMs = 250): Promise<void> {
   await eventually(
     async () => {
       const [done, waiting] = [await operator.metric("outcomes_total"), await operator.metric("queue_depth")];
       if (done < outcomes || waiting > 0) throw new Error(`${done} of ${outcomes} outcomes, and ${waiting} waiting`);
     },
     300_000,
-    250,
+    everyMs,
   );
 }
 

@@ -8,7 +8,7 @@ export function keepHeapSmall(): void {
   // The young generation would grow to 48 MiB or more during any backlog, and stay there.
   setFlagsFromString("--semi-space-growth-factor=1");
   // The old one would be left to grow fourfold between collections.
-  setFlagsFromString("--heap-growing-percent=25");
+  setFlagsFromString("--heap-growing-percent=10");
   // So small a young generation is collected often, and waking helper threads for it costs more than they save.
   setFlagsFromString("--no-parallel-scavenge");
 }
