@@ -33,8 +33,8 @@ extraArgs: []
 # More environment variables, written as in a container's `env`.
 extraEnv: []
 
-# The container's requests and limits. The memory request covers holds on 5,000 nodes and 40,000 pods, which peak at
-# 187 MiB. The limit is twice that.
+# The container's requests and limits. The memory request covers holds on 5,000 nodes and 40,000 pods.
+# The limit is twice that.
 resources:
   requests:
     cpu: 150m
