@@ -64,7 +64,7 @@ spec:
               port: health
             periodSeconds: 5
             timeoutSeconds: 3
-          # The memory request covers holds on 5,000 nodes and 40,000 pods (docs/performance.md). The limit is twice that.
+          # The memory request covers holds on 5,000 nodes and 40,000 pods (docs/performance.md). The limit is twice the request.
           resources:
             requests:
               cpu: 150m

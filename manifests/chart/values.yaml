@@ -34,7 +34,7 @@ extraArgs: []
 extraEnv: []
 
 # The container's requests and limits. The memory request covers holds on 5,000 nodes and 40,000 pods.
-# The limit is twice that.
+# The limit is twice the request.
 resources:
   requests:
     cpu: 150m
