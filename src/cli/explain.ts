@@ -45,24 +45,24 @@ async function investigate(
   flags: ExplainFlags,
   sinks: { findings: Findings; faults: Faults; progress: Progress },
 ): Promise<void> {
-  const { notes } = sinks.findings;
+  const { findings } = sinks;
   const given = flags.policy && (await readPolicies(flags.policy, sinks.faults));
   if (given?.length === 0) return;
 
   if (flags.filename) {
-    await explainSaved(flags.filename, given ?? (await policiesForSaved(flags, notes)), sinks);
+    await explainSaved(flags.filename, given ?? (await policiesForSaved(flags, findings)), sinks);
   } else {
     await connected(flags, async ({ client }) => {
-      await explainLive(client, given ?? (await clusterPolicies(client, notes)), sinks);
+      await explainLive(client, given ?? (await clusterPolicies(client, findings)), sinks);
     });
   }
 }
 
 /** The current context may be another cluster than the Events came from, or none, so it takes a flag to ask one. */
-async function policiesForSaved(flags: ExplainFlags, notes: string[]): Promise<NamedSpec[]> {
+async function policiesForSaved(flags: ExplainFlags, findings: Findings): Promise<NamedSpec[]> {
   const namesCluster = [flags.kubeconfig, flags.context, flags.cluster, flags.server].some(Boolean);
-  if (!namesCluster) return defaultPolicy("No policy or --context was given", notes);
-  return connected(flags, ({ client }) => clusterPolicies(client, notes));
+  if (!namesCluster) return defaultPolicy("No policy or --context was given", findings.notes);
+  return connected(flags, ({ client }) => clusterPolicies(client, findings));
 }
 
 /** The client library is loaded only when there is a cluster to talk to. */

@@ -440,3 +440,13 @@ test("report reads the pods of many namespaces with one request", async (t) => {
   assert.deepEqual(pods.filter(isRanked), pods.slice(0, 1));
   assert.equal(proxy.requests.filter(({ url }) => url.includes("/pods")).length, 1);
 });
+
+test("a tenant's view does not quote a broken policy, which may name another tenant", async (t) => {
+  await cluster.policy(t, { find: { patterns: [{ regex: "(?P<namespace>rival/(?P<name>\\S+)" }] } });
+
+  const [whole, view] = [await cli(["explain", ...asAdmin()]), await cli(["explain", "-n", "shop", ...asAdmin()])];
+
+  assert.match(whole.stdout, /is invalid.*rival/);
+  assert.match(view.stdout, /is invalid/);
+  assert.doesNotMatch(view.stdout + view.stderr, /rival/);
+});

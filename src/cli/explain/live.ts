@@ -34,7 +34,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   const { findings, progress } = sinks;
   const discovery = new Discovery(client);
   await discovery.learn(specs.flatMap(({ spec }) => spellingsIn(spec)));
-  const policies = activePolicies(specs, () => discovery.resources, findings.notes);
+  const policies = activePolicies(specs, () => discovery.resources, findings);
   for (const policy of policies) {
     findings.notes.push(
       ...unknownKinds(policy, discovery).map((it) => `Policy ${policy.name}: ${describeProblem(it)}.`),

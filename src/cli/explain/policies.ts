@@ -7,13 +7,14 @@ import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { MissingCrdError, policyListWatch } from "../../policy/store.ts";
 import type { NamedSpec } from "../input/policies.ts";
+import type { Findings } from "./findings.ts";
 
 export function defaultPolicy(because: string, notes: string[]): NamedSpec[] {
   notes.push(`${because}, so this goes by the default policy, spec: {}. Try another with --policy.`);
   return [{ name: "default", spec: specSchema.parse({}) }];
 }
 
-export async function clusterPolicies(client: Client, notes: string[]): Promise<NamedSpec[]> {
+export async function clusterPolicies(client: Client, { notes, namespace }: Findings): Promise<NamedSpec[]> {
   try {
     const policies: StoredPolicy[] = [];
     for await (const { items } of policyListWatch(client).list())
@@ -21,7 +22,7 @@ export async function clusterPolicies(client: Client, notes: string[]): Promise<
     if (policies.length === 0) return defaultPolicy("The cluster has no policy and mirrors nothing", notes);
     return policies.flatMap(({ metadata: { name }, spec }) => {
       const parsed = parseSpec(spec);
-      if (!parsed.ok) notes.push(invalid(name, parsed.problems));
+      if (!parsed.ok) notes.push(invalid(name, parsed.problems, namespace));
       return parsed.ok ? [{ name, spec: parsed.value }] : [];
     });
   } catch (error) {
@@ -35,14 +36,14 @@ export async function clusterPolicies(client: Client, notes: string[]): Promise<
 export function activePolicies(
   specs: readonly NamedSpec[],
   resourcesFor: (spec: PolicySpec) => readonly Resource[],
-  notes: string[],
+  { notes, namespace }: Findings,
 ): Policy[] {
   const byName = new Map(specs.map(({ name, spec }) => [name, spec]));
   return [...byName]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([name, spec]) => {
       const compiled = compilePolicy(name, spec, resourcesFor(spec));
-      if (!compiled.ok) notes.push(invalid(name, compiled.problems));
+      if (!compiled.ok) notes.push(invalid(name, compiled.problems, namespace));
       else if (spec.suspend)
         notes.push(`Policy ${name} is suspended, and mirrors nothing until spec.suspend is false.`);
       else if (spec.holds) notes.push(`Policy ${name} reads nodes, and no Events. See event-mirror holds.`);
@@ -51,6 +52,8 @@ export function activePolicies(
     });
 }
 
-function invalid(name: string, problems: readonly Problem[]): string {
-  return `Policy ${name} is invalid, and mirrors nothing: ${problems.map(describeProblem).join("; ")}.`;
+/** A problem may quote a pattern or an expression, and so the name of another tenant. */
+function invalid(name: string, problems: readonly Problem[], tenant: string | undefined): string {
+  const cause = tenant ? "run explain without -n to see why" : problems.map(describeProblem).join("; ");
+  return `Policy ${name} is invalid, and mirrors nothing: ${cause}.`;
 }

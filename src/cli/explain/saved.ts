@@ -25,7 +25,7 @@ export async function explainSaved(
   });
 
   const seen = kindsIn(sources);
-  const policies = activePolicies(specs, (spec) => assumedResources(spec, seen), findings.notes);
+  const policies = activePolicies(specs, (spec) => assumedResources(spec, seen), findings);
   const isNamespace = (word: string): boolean => findings.assumeNamespace(word);
   for (const [at, source] of sources.entries()) {
     const analysis = new Analysis(source);
