@@ -1,6 +1,7 @@
 /** A hold's life. There is no kubelet or disruption controller here, so the tests write what those would. */
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
 import {
@@ -13,9 +14,10 @@ import {
   judgedBudget,
   runPod,
 } from "../../scripts/lib/nodes.ts";
-import type { OperatorProcess } from "../../scripts/lib/operator.ts";
+import { MAIN, type OperatorProcess } from "../../scripts/lib/operator.ts";
 import { aPdb, aPod, aPolicy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
 import { defineKind, ownedBy } from "../support/kinds.ts";
+import { onTerminal, scriptProgram } from "../support/programs.ts";
 import { cli } from "../unit/cli/support.ts";
 
 const cluster = useCluster();
@@ -537,4 +539,18 @@ test("holds needs only the right to list, and shows a tenant who may not read No
   await cluster.api.delete(node);
   await ended(budget);
   assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ has been told/);
+});
+
+test("holds shows its progress on a terminal and wipes it, and shows none in a pipe", scriptProgram(), async (t) => {
+  const { namespace } = await blocked();
+  const proxy = await cluster.proxy(t);
+  proxy.rule = ({ url }) => (url.includes("/pods?") ? sleep(600, undefined) : undefined);
+  const args = ["holds", "-n", namespace, "--kubeconfig", await cluster.plane.operatorKubeconfig(proxy.port)];
+
+  const { stdout } = await onTerminal([process.execPath, MAIN, ...args], { env: { TERM: "xterm", NO_COLOR: "1" } });
+
+  const [progress, answer] = stdout.split("\r\x1b[K").slice(-2);
+  assert.equal(progress, "Reading pods: 1");
+  assert.match(answer ?? "", /pdb\/web/);
+  assert.equal((await cli(args)).stderr, "");
 });

@@ -8,12 +8,11 @@ import net from "node:net";
 import path from "node:path";
 import { before, describe, test, type TestContext } from "node:test";
 import tls from "node:tls";
-import { onPath } from "../../scripts/lib/conda.ts";
 import { ForwardProxy, type ForwardProxyOptions } from "../../scripts/lib/forward-proxy.ts";
 import { MAIN } from "../../scripts/lib/operator.ts";
 import { freePort, run, scratchFolder } from "../../scripts/lib/processes.ts";
 import { eventually, useCluster } from "../support/cluster.ts";
-import { opensslProgram } from "../support/programs.ts";
+import { onTerminal, opensslProgram, scriptProgram } from "../support/programs.ts";
 
 const openssl = opensslProgram();
 const folder = scratchFolder();
@@ -97,7 +96,7 @@ async function attempt(program: "kubectl" | "event-mirror", setup: Setup) {
   ];
   const { code, stdout, stderr } = await (setup.typed === undefined
     ? run(words[0] ?? "", words.slice(1), { env })
-    : run("script", ["-qec", words.map((word) => `'${word}'`).join(" "), "/dev/null"], { env, input: setup.typed }));
+    : onTerminal(words, { env, input: setup.typed }));
 
   const audited = () => {
     const line = read("audit.log")
@@ -392,7 +391,7 @@ describe("as kubectl does", () => {
       await refuses({ user: plugin("echo Log in first >&2; exit 3") }, /Log in first\n.*failed with exit code 3/);
     });
 
-    const skip = process.platform !== "linux" || !onPath("script") ? "needs util-linux's script" : false;
+    const { skip } = scriptProgram();
     test("it reads from a terminal, if its interactiveMode allows", { skip }, async () => {
       const asking = `printf "MFA code: " >&2; read code; [ "$code" = 123456 ] && ${asRobot()}`;
       for (const interactiveMode of ["IfAvailable", "Always"]) {

@@ -1,7 +1,7 @@
 /** Programs that only a few tests need. A newcomer who lacks one sees those tests skipped, and CI sees them fail. */
 import path from "node:path";
 import { condaPrograms, onPath } from "../../scripts/lib/conda.ts";
-import { output } from "../../scripts/lib/processes.ts";
+import { output, run } from "../../scripts/lib/processes.ts";
 
 /** Can be given to `test` as its options. */
 export interface Program {
@@ -51,4 +51,13 @@ export async function shellProgram(name: "zsh" | "fish") {
 
 export function opensslProgram() {
   return found(onPath("openssl"), "put openssl on the PATH");
+}
+
+/** util-linux's, which runs a command on a terminal. */
+export function scriptProgram() {
+  return found(process.platform === "linux" ? onPath("script") : undefined, "run on Linux, with util-linux's script");
+}
+
+export function onTerminal(words: readonly string[], options: Parameters<typeof run>[2]) {
+  return run("script", ["-qec", words.map((word) => `'${word}'`).join(" "), "/dev/null"], options);
 }
