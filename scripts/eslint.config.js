@@ -43,7 +43,7 @@ export default defineConfig(
   ...layering,
   {
     // Tests need no annotations, so they get the rules that find mistakes and not those that ask for types.
-    files: ["test/**"],
+    files: ["test/**/*.ts"],
     rules: {
       "@typescript-eslint/explicit-function-return-type": "off",
       "@typescript-eslint/no-confusing-void-expression": "off",

@@ -66,9 +66,9 @@ export class Cluster {
   }
 
   /** The built operator, as the shipped ServiceAccount, logging every outcome. It is killed when the test ends. */
-  async launch(t: TestContext, { flags = [], proxy, kubeconfig }: LaunchOptions = {}) {
+  async launch(t: TestContext, { flags = [], proxy, kubeconfig, command }: LaunchOptions = {}) {
     const config = kubeconfig ?? (await this.plane.operatorKubeconfig(proxy?.port));
-    const operator = new OperatorProcess(config, ["--log-level=debug", ...flags]);
+    const operator = new OperatorProcess(config, ["--log-level=debug", ...flags], command);
     this.#latest = operator;
     t.after(async () => {
       await operator.stop("SIGKILL");
@@ -133,6 +133,8 @@ interface LaunchOptions {
   flags?: string[];
   proxy?: FaultProxy;
   kubeconfig?: string;
+  /** In place of Node and the built program. */
+  command?: string[];
 }
 
 /** `flags` go to the API server. */
