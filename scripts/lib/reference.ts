@@ -61,20 +61,20 @@ export function referencePage(): string {
   return `${parts.join("\n\n")}\n`;
 }
 
-/** The connection flags are listed once, and not under each command. */
+/** kubectl's own flags are only named, and once. A command with no other flag gets no section. */
 function commands(program: Command): string[] {
-  const shared = clusterOptions();
-  const isOwn = ({ long, hidden }: Option): boolean => !hidden && !shared.some((option) => option.long === long);
+  const kubectls = clusterOptions().map(({ long = "" }) => long);
+  const isOwn = ({ long = "", hidden }: Option): boolean => !hidden && ![...kubectls, "--output"].includes(long);
   const visible = program.createHelp().visibleCommands(program);
   return [
-    "Every command that connects to a cluster takes these flags.",
-    ...flagTable(shared),
+    `Commands that connect to a cluster take these flags of kubectl: ${kubectls.map(code).join(", ")}.`,
+    "Commands that print a result take `-o table`, `wide`, `json` or `yaml`. `event-mirror version` prints the version.",
     ...visible
-      .filter((command) => command.name() !== "help")
+      .filter(({ options }) => options.some(isOwn))
       .flatMap((command) => [
         `### ${command.name()}`,
         sentence(command.description()),
-        ...flagTable(command.options.filter(isOwn)),
+        flagTable(command.options.filter(isOwn)),
         ...variables(command),
       ]),
   ];
@@ -85,13 +85,13 @@ function variables({ options }: Command): string[] {
   return example ? [`Each flag can also be set by an environment variable, such as ${code(example)}.`] : [];
 }
 
-function flagTable(options: readonly Option[]): string[] {
+function flagTable(options: readonly Option[]): string {
   const rows = options.map((option) => {
     const fallback = option.defaultValueDescription ?? (option.defaultValue as string | undefined);
     const flags = option.argChoices ? option.flags.replace(/<.*>/, option.argChoices.join("|")) : option.flags;
     return [code(flags), fallback ? code(fallback) : "", sentence(option.description)];
   });
-  return rows.length > 0 ? [table(["Flag", "Default", "Meaning"], rows)] : [];
+  return table(["Flag", "Default", "Meaning"], rows);
 }
 
 /** A label selector is Kubernetes' own type, so its fields are left out. */
