@@ -83,12 +83,13 @@ export function loadAccess(options: KubeconfigOptions): Access {
     throw new KubeconfigError(`The kubeconfig has no user "${userName}". Add it, or pass --user.`);
   }
   const proxy = proxyFor(server, cluster["proxy-url"], process.env);
+  // kubectl sends no credentials to an http:// server. We do, but only straight to the one that they were written for.
+  const isExposed = server.protocol === "http:" && (proxy ?? flags.server ?? flags.cluster ?? flags.user);
   return {
     server,
     proxy,
     cluster,
-    // kubectl sends no credentials to an http:// server. We do, but only straight to the one that they were written for.
-    user: server.protocol === "http:" && (proxy ?? flags.server) ? {} : userWith(flags, user),
+    user: isExposed ? impersonationIn(userWith(flags, user)) : userWith(flags, user),
     userName: userName ?? "anonymous",
     namespace: context.namespace?.trim() ?? "default",
   };
@@ -139,6 +140,10 @@ function userWith(flags: KubeconfigOptions, user: UserConfig = {}): UserConfig {
     throw new KubeconfigError("A group, a uid or as-user-extra can be impersonated only with a user. Pass --as.");
   }
   return merged;
+}
+
+function impersonationIn(user: UserConfig): UserConfig {
+  return Object.fromEntries(Object.entries(user).filter(([field]) => /^as(-|$)/.test(field)));
 }
 
 /** The first file to define a name wins, and the entry's paths start from that file's folder. */
