@@ -18,9 +18,12 @@ const RENAMED: Record<string, string> = {
 
 const TIMES = ["firstTimestamp", "lastTimestamp", "eventTime"] as const;
 
-/** An Event's kind, its own fields, a wrapper's key for it, or a name that ends in the time, as client-go's do. */
+/**
+ * An Event's kind, its own fields, a wrapper's key for it, a name that ends in the time, as client-go's do, or a reason
+ * straight after the metadata, where event-exporter puts it.
+ */
 const sign =
-  /"(?:kind[\\": ]+(?:Event|EventList|List)[\\"]|(?:involvedObject|regarding)[\\": ]+(?:\{|$)|(?:(?:first|last)Timestamp|eventTime)[\\"]+:|event[\\":{ ]+metadata|name[\\": ]+[-\w.]+\.[\da-f]{16})/;
+  /\}, ?\\*"reason\\*":|"(?:kind[\\": ]+(?:Event|EventList|List)[\\"]|(?:involvedObject|regarding)[\\": ]+(?:\{|$)|(?:(?:first|last)Timestamp|eventTime)[\\"]+:|event[\\":{ ]+metadata|name[\\": ]+[-\w.]+\.[\da-f]{16})/;
 
 export function readEvents(files: readonly string[], faults: Faults, onSource: (it: Source) => void): Promise<void> {
   const take = (manifest: Manifest): void => {
@@ -36,6 +39,7 @@ function matches(it: Fields): boolean {
   const subject = "involvedObject" in it ? it.involvedObject : it.regarding;
   if (it.kind === "Event" && !isOf("audit.k8s.io", it)) return subject !== undefined || "metadata" in it;
   const hasName = [subject, it.metadata].some((map) => isFields(map) && typeof (map.name ?? map.kind) === "string");
+  if (isFields(subject) && isFields(it.metadata) && typeof it.message === "string") return true;
   return hasName && subject !== undefined && ("metadata" in it || "reason" in it);
 }
 

@@ -1,5 +1,5 @@
 /** Finds the JSON in a text: one value or many, on lines of their own or behind a log's prefix. */
-import { printParseErrorCode, visit, type JSONVisitor } from "jsonc-parser";
+import { parse, printParseErrorCode, visit, type JSONVisitor, type ParseError } from "jsonc-parser";
 import type { Piece } from "./piece.ts";
 
 /** An object, an array of objects, or a string that quotes one. */
@@ -8,6 +8,8 @@ const START = /(?:\[\s*)?\{\s*"|(?<!\\)"(?=(?:[^"\\\n]|\\.){0,1000}?\{\\")/g;
 export const KUBERNETES_FIELD = /"(?:apiVersion|metadata|involvedObject|regarding)\\*"+\s*:/;
 /** A broken value is searched for sound ones, and each level of it costs another reading. */
 const MAX_REREADINGS = 16;
+/** Deleting the last item by hand leaves its comma behind. */
+const SYNTAX = { disallowComments: true, allowTrailingComma: true };
 /** The parser can be stopped only by throwing. */
 const STOP = new Error();
 
@@ -56,19 +58,26 @@ function valueOf(source: string, cause = ""): { source: string; value?: unknown;
   }
 }
 
+function forgivingValueOf(source: string, cause = ""): ReturnType<typeof valueOf> {
+  if (!/,\s*[\]}]/.test(source)) return valueOf(source, cause);
+  const errors: ParseError[] = [];
+  const value: unknown = parse(source, errors, SYNTAX);
+  return { source, cause, value: errors.length === 0 ? value : undefined };
+}
+
 /** The parser first objects either to what follows a sound value, or to where a broken one breaks. */
 function firstValueOf(text: string): ReturnType<typeof valueOf> {
   let first: ReturnType<typeof valueOf> | undefined;
   const onError: JSONVisitor["onError"] = (code, at, size) => {
-    first = valueOf(text.slice(0, at), printParseErrorCode(code));
+    first = forgivingValueOf(text.slice(0, at), printParseErrorCode(code));
     const isInString = at === 0 || first.cause === "UnexpectedEndOfString";
     if (first.value === undefined && isInString) first.source = text.slice(0, at + size);
     throw STOP;
   };
   try {
-    visit(text, { onError }, { disallowComments: true });
+    visit(text, { onError }, SYNTAX);
+    return forgivingValueOf(text);
   } catch (error) {
-    if (error !== STOP) return { source: text, cause: "NestedTooDeeply" };
+    return error === STOP && first ? first : { source: text, cause: "NestedTooDeeply" };
   }
-  return first ?? valueOf(text);
 }

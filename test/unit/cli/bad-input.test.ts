@@ -93,12 +93,16 @@ const ONE_BAD_ITEM: Record<string, [string | Buffer, string]> = {
     `${first}\nb {"metadata":{"name":"node-1.18a2b3c4d5e6f708","names\n${last}\n`,
     "bad:2: the JSON that starts here is not closed",
   ],
+  "an exporter's Event with a generated name, cut in its message behind a prefix": [
+    `${first}\nb {"metadata":{"name":"drain-x7k2p"},"reason":"Blocked","message":"pod a/\n${last}\n`,
+    "bad:2: the JSON that starts here is not closed",
+  ],
   "a failure with no message": [
     `${first}\n{"kind":"Status","status":"Failure"}\n${last}`,
     "bad:2: is an error that the API server sent: Failure",
   ],
   "a List cut short": [`{"items": [${first},${last},{"meta`, "bad:1: the JSON that starts here is not closed"],
-  "a comma too many": [`{"items": [${first},${last}],\n}`, "bad:2: is not valid JSON: property name expected"],
+  "a comma too many": [`{"items": [${first},${last}]\n,,}`, "bad:2: is not valid JSON: property name expected"],
   "an item that is no object": [
     `{"kind": "List", "items": [${first},\n5,${last}]}`,
     "bad:2: item 2: is not a Kubernetes object",

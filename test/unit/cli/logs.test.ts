@@ -77,6 +77,19 @@ test("a log's line is no Event for having one of its fields, nor an error for no
   assert.deepEqual(await cli("explain -f -", log), { ...(await clean), stderr });
 });
 
+test("a comma after the last item, as deleting one by hand leaves, changes nothing", async () => {
+  const items = LIST.items.map((event) => `${json(event)},\n`).join("");
+  for (const text of [`[${items}]`, `{"items": [${items}],\n}\n`, `[${items}]\n[]`]) {
+    const { code, stdout } = await cli("explain -f -", text);
+    assert.deepEqual({ code, stdout }, { code: 0, stdout: (await clean).stdout });
+  }
+});
+
+test("an Event is one by its shape, even with no kind and no names", async () => {
+  const { items } = await explained("-f -", json([{ metadata: {}, involvedObject: {}, message: "pod shop/web" }]));
+  assert.equal(items[0]?.target?.name, "web");
+});
+
 const schema = { metadata: { type: "object" }, involvedObject: { type: "object" }, reason: { type: "string" } };
 const cutPods = '{"kind":"PodList","apiVersion":"v1","metadata":{},"items":[{"metadata":{"name":"a [truncated 9 chars]';
 
