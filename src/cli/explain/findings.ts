@@ -43,7 +43,7 @@ export class Findings {
   ours = 0;
   /** The words before a `/` of which we could not learn whether they are namespaces. */
   readonly #unchecked = new Set<string>();
-  /** The sources whose names, like their subjects', are another tenant's. */
+  /** The sources whose names may be another tenant's. */
   readonly #foreign = new Set<string>();
   readonly #reasons = new Map<string, string>();
   readonly #findings = new Map<string, Finding>();
@@ -98,7 +98,9 @@ export class Findings {
   count(source: Source, policies: readonly Policy[], analysis: Analysis = new Analysis(source)): boolean {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     const homes = [source.subject.namespace, SHARED_NAMESPACES.includes(source.namespace) ? "" : source.namespace];
-    if (homes.some((home) => home && this.hides(home))) this.#foreign.add(idOf(source));
+    // Most emitters name an Event after its subject. Any other name in a shared namespace could say anything.
+    const mayNameAnother = this.hides(source.namespace) && !source.name.startsWith(`${source.subject.name}.`);
+    if (mayNameAnother || homes.some((home) => home && this.hides(home))) this.#foreign.add(idOf(source));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);
     if (this.namespace) return isAdmitted;

@@ -44,9 +44,16 @@ test("-o wide names the sources of each mirror, and lists the routine skips", as
   assert.match(stdout, /NoTargetNamed .*Event default\/node-3\.d4/);
 });
 
+test("-n hides the name of an Event that is not named after its node", async () => {
+  const event = anEvent("pod shop/web is stuck", { metadata: { namespace: "default", name: "rival-db-drain.1" } });
+  const { stdout } = await cli("explain -f - -n shop -o wide", JSON.stringify(event));
+  assert.match(stdout, /Pod\/web/);
+  assert.doesNotMatch(stdout, /rival/);
+});
+
 test("-n shows one tenant's mirrors and skips, and no word of another's", async () => {
   const events = JSON.stringify([
-    anEvent("waiting for pods shop/web, rival/db", { metadata: { namespace: "default", name: "node.1" } }),
+    anEvent("waiting for pods shop/web, rival/db", { metadata: { namespace: "default", name: "node-1.1" } }),
     anEvent("pod rival/api is held by secret-team/lock"),
     anEvent("pod shop/cart waits for secret-team/db-0", {
       metadata: { namespace: "default", name: "merger.2" },
@@ -67,7 +74,7 @@ test("-n shows one tenant's mirrors and skips, and no word of another's", async 
   assert.deepEqual(
     items.map(({ source, target, outcome }) => [source, target?.name, outcome]),
     [
-      [{ namespace: "default", name: "node.1" }, "web", "DryRun"],
+      [{ namespace: "default", name: "node-1.1" }, "web", "DryRun"],
       [hidden, "cart", "DryRun"],
       [hidden, "cart", "KindNotSelected"],
       [{ namespace: "shop", name: "own.1" }, "own", "DryRun"],
