@@ -54,10 +54,11 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
 
 /** The command comes first, and has every flag to itself. */
 export function forCommander(program: Command, words: readonly string[]): string[] {
+  if (words[0] === "--") return [...words];
   const { name, rest, unknown } = readCommandLine(program, words);
   if (name === "help") return words.slice(words.indexOf(name));
   const commands = program.commands.map((command) => command.name());
-  if (unknown && !commands.includes(name ?? "")) {
+  if (unknown && !commands.includes(name ?? "") && !rest.some((word) => PROGRAM_FLAG.test(word))) {
     // Commander refuses the flag, and suggests one of the command's.
     return [...words.filter((word) => commands.includes(word)).slice(0, 1), unknown];
   }

@@ -72,6 +72,13 @@ test("a switch before the command does not take the command's argument", async (
   assert.deepEqual({ code, stdout }, { code: 0, stdout: "standard input: policy example is valid\n" });
 });
 
+test("--help wins over an unknown flag, and -- may come before the command", async () => {
+  for (const command of ["--help --bogus", "--bogus --help", "-- validate -"]) {
+    const { code, stderr } = await cli(command, policyYaml(""));
+    assert.equal(code, 0, stderr);
+  }
+});
+
 test("-n may come before a command that asks no cluster", async () => {
   for (const command of ["validate -", "completion bash"]) {
     const { code, stderr } = await cli(`-n shop ${command}`, policyYaml(""));
