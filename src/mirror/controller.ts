@@ -94,7 +94,8 @@ export class MirrorController {
     if (policies.length === 0) return;
     const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
     const earlier = this.#received.get(key);
-    if (!earlier && this.#bytes[classOf(source)] > MAX_BYTES) {
+    // A list gets half of the room, since it can be read again. What the watch brings may be overwritten by then.
+    if (!earlier && this.#bytes[classOf(source)] > (backlog ? MAX_BYTES / 2 : MAX_BYTES)) {
       for (const policy of policies) this.#defer(classOf(source), { policy, source });
       return;
     }

@@ -200,6 +200,15 @@ test("of a source that was deferred in part, only the rest is offered again", as
   assert.deepEqual([submitted, controller.takeDeferred()], [["p a/x", "p a/y", "p a/z"], undefined]);
 });
 
+test("a list of long messages leaves room for those that the watch brings", async (t) => {
+  const { clock, controller, delivery, submitted } = start(t, named("p"));
+  delivery.isBusy = true;
+  for (let n = 0; n < 100; n++) controller.enqueue(version("x".repeat(200_000), "1", `long${n}`), true);
+  controller.enqueue(version(`pod a/x ${"x".repeat(5000)}`), false);
+  await clock.advance(1000);
+  assert.deepEqual(submitted, ["p a/x"]);
+});
+
 test("long messages that wait hold up no list, and take none of the room of short ones", async (t) => {
   const { clock, controller, delivery, submitted, outcomes } = start(t, named("p"));
   delivery.isBusy = true;
