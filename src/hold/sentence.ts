@@ -104,10 +104,12 @@ export function cureOf(blocks: Blocks): string {
   if (cause === "BudgetNeverAllows") return allowOne(holder, isScalable);
   const { allowed, expected, healthy, desired, minAvailable } = holder;
   if (allowed > 0 || expected <= healthy) return "If this lasts, tell the cluster's administrators.";
-  const repair = expected - healthy === 1 ? "Repair that pod" : "Repair those pods";
+  const [repair, finished] =
+    expected - healthy === 1 ? ["Repair that pod", "it has finished"] : ["Repair those pods", "they have finished"];
+  if (typeof minAvailable !== "number" || healthy > desired) return `${repair}.`;
   // With a whole number, Kubernetes counts finished pods too, and those need no repair.
-  const canGrow = isScalable && typeof minAvailable === "number" && healthy <= desired;
-  return canGrow ? `${repair}, or add ${replicas(desired - healthy + 1)}.` : `${repair}.`;
+  if (isScalable) return `${repair}, or add ${replicas(desired - healthy + 1)}.`;
+  return healthy > 0 ? `${repair}, or if ${finished}, lower minAvailable to ${healthy - 1}.` : `${repair}.`;
 }
 
 function replicas(count: number): string {

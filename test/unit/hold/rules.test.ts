@@ -125,6 +125,10 @@ test("each cause has its own reason and cure, and the cure fits the budget", asy
       [pod(owner("ReplicaSet")), budget({ pods: 2, desired: 1, healthy: 1 }, { minAvailable: 1 })],
       /1 of its 2 pods is not ready.* Repair that pod, or add a replica.$/,
     ],
+    [
+      [pod(owner("Job")), budget({ pods: 5, desired: 2, healthy: 2 }, { minAvailable: 2 })],
+      /Repair those pods, or if they have finished, lower minAvailable to 1.$/,
+    ],
     [[pod(), broken], /cannot count its pods.* whole number in minAvailable/],
     [
       [pod(), budget({ pods: 2, desired: 1 }, {}, "a"), budget({}, {}, "b")],
