@@ -22,6 +22,8 @@ export interface Owner {
 export interface Ancestry {
   /** The highest controller that we can see. */
   top?: Owner;
+  /** The uids of those between the start and the top. */
+  between: string[];
   /** A reference on the way up whose object is gone. */
   missing?: OwnerRef;
 }
@@ -36,6 +38,7 @@ const TOP_REUSE_MS = 1000;
 /** Walks up the controlling owners in `namespace`. It ends below a cluster-scoped owner, and before a cycle repeats. */
 export async function ancestryOf(start: LiveObject, namespace: string, readers: Readers): Promise<Ancestry> {
   const visited = new Set([start.uid]);
+  const between: string[] = [];
   let top: Owner | undefined;
 
   for (let next = start.controller; next && !visited.has(next.uid) && visited.size <= MAX_DEPTH;) {
@@ -43,8 +46,9 @@ export async function ancestryOf(start: LiveObject, namespace: string, readers: 
     const resource = await readers.discovery.resolve(next.apiVersion, next.kind);
     if (resource && !resource.namespaced) break;
     const live = resource && isObjectName(next.name) ? await readOwner(next, resource, namespace, readers) : undefined;
-    if (!resource || !live?.uid || live.uid !== next.uid) return { top, missing: next };
+    if (!resource || !live?.uid || live.uid !== next.uid) return { top, between, missing: next };
 
+    if (top) between.push(top.live.uid);
     top = {
       resource,
       live,
@@ -52,27 +56,31 @@ export async function ancestryOf(start: LiveObject, namespace: string, readers: 
     };
     next = live.controller;
   }
-  return { top };
+  return { top, between };
 }
 
-/** The top owner as it was about `since`. */
-export function currentTop({ target, live }: Owner, readers: Readers, since: number): Promise<LiveObject> {
-  return rechecked(target, live, readers, since - TOP_REUSE_MS);
+/** The top owner as it was about `since`. An opt-out drops a notice, so it has to be no older than that. */
+export async function currentTop({ target, live }: Owner, readers: Readers, since: number): Promise<LiveObject> {
+  const recent = await rechecked(target, live, readers, since - TOP_REUSE_MS);
+  return recent.optedOut ? rechecked(target, recent, readers, since) : recent;
 }
 
-/** The top owner, if it has opted out. One that cannot be read counts as we last knew it, or else silences nobody. */
+/** The top owner, if it has opted out. One that cannot be read counts as we last saw it, or else silences nobody. */
 export async function optedOutOwnerOf(
   pod: LiveObject,
   namespace: string,
-  readers: Readers,
+  { objects, discovery, clock }: Readers,
   since: number,
 ): Promise<Target | undefined> {
-  const unlessBusy = (error: unknown): undefined => {
+  const get: ObjectReader["get"] = (key, options) => objects.get(key, { ...options, orLastSeen: true });
+  const readers = { objects: { get }, discovery, clock };
+  try {
+    const { top } = await ancestryOf(pod, namespace, readers);
+    return top && (await currentTop(top, readers, since)).optedOut ? top.target : undefined;
+  } catch (error) {
     if (hasCode(error, 429)) throw error;
-  };
-  const { top } = (await ancestryOf(pod, namespace, readers).catch(unlessBusy)) ?? {};
-  const live = top && ((await currentTop(top, readers, since).catch(unlessBusy)) ?? top.live);
-  return live?.optedOut ? top?.target : undefined;
+    return undefined;
+  }
 }
 
 /** The object as it is now, or as it was if it is gone. A read made at or after `since` counts as now. */

@@ -59,9 +59,9 @@ export function decide(policy: HoldPolicy, { audience, told, silenced, owners, n
 
   // Anything but a budget may have been told as an owner, and only the owners of the holding pods can say that it is none.
   const mayOwn = owners.doubts();
-  const isSurelyOver = ({ kind, uid }: Mirror["target"]): boolean =>
-    kind === "PodDisruptionBudget" ||
-    (policy.spec.target.owner === "None" ? kind === "Pod" || audience.size === 0 : !mayOwn({ kind, uid }));
+  const isSurelyOver = (target: Mirror["target"]): boolean =>
+    target.kind === "PodDisruptionBudget" ||
+    (policy.spec.target.owner === "None" ? target.kind === "Pod" || audience.size === 0 : !mayOwn(target));
   for (const [key, events] of told) {
     const holding = standing(events);
     if (holding?.policy !== policy.name || audience.has(key) || silenced.has(key)) continue;

@@ -1,4 +1,6 @@
 import { groupBy } from "../api/collections.ts";
+import type { Mirror } from "../api/mirror.ts";
+import type { Target } from "../api/notice.ts";
 import { ancestryOf, optedOutOwnerOf, type Ancestry, type Owner, type Readers } from "../delivery/owners.ts";
 import type { Pod } from "./objects.ts";
 
@@ -8,7 +10,7 @@ const RETRY_MS = 10_000;
 /** An owner can be replaced or adopted, and a right can be granted, with no change to the pods. */
 const RECHECK_MS = 10 * 60_000;
 /** These usually have an owner of their own. */
-const MIDDLE_KINDS = ["ReplicaSet", "Job"];
+const MIDDLE_KINDS = ["apps/v1 ReplicaSet", "batch/v1 Job"];
 
 /** The top owners of one namespace's pods. Each is kept for as long as its pods hold. */
 export class Owners {
@@ -27,14 +29,18 @@ export class Owners {
     return ancestry ? ancestry.top : "unknown";
   }
 
-  /** Returns the test of whether an object that seems to own none of these pods may own some after all. */
-  doubts(): (owner: { kind: string; uid: string }) => boolean {
+  /** Returns the test of whether an object that is the top owner of none of these pods may own some all the same. */
+  doubts(): (owner: Mirror["target"]) => boolean {
     const known = [...this.#known.values()];
     // Their kind may only be out of sight for now.
     const missing = new Set(known.map((ancestry) => ancestry.missing?.uid));
-    const hidesOwner = known.some(({ top }) => top?.live.isUnread && MIDDLE_KINDS.includes(top.target.kind));
-    return ({ kind, uid }) =>
-      !this.#isComplete || missing.has(uid) || (hidesOwner && kind !== "Pod" && !MIDDLE_KINDS.includes(kind));
+    // One of these was the top, and was told, while we had no right to see higher.
+    const between = new Set(known.flatMap((ancestry) => ancestry.between));
+    const hidesOwner = known.some(({ top }) => top?.live.isUnread && isMiddle(top.target));
+    return (owner) =>
+      !this.#isComplete ||
+      missing.has(owner.uid) ||
+      (owner.kind !== "Pod" && (between.has(owner.uid) || (hidesOwner && !isMiddle(owner))));
   }
 
   /** Forgets all other pods. Returns when to call again, if some owner is still to be sought. */
@@ -58,10 +64,15 @@ export class Owners {
         againInMs ??= 0;
       } else {
         try {
-          const { top, missing } = await ancestryOf(pod, pod.namespace, readers);
+          const { top, between, missing } = await ancestryOf(pod, pod.namespace, readers);
+          // We have lost a right, and with it the sight of owners that are probably still there.
+          if (top?.live.isUnread && known?.between.includes(top.live.uid)) {
+            known.soughtAt = clock.now();
+            continue;
+          }
           // Delivery reads an owner's opt-out at each write. A copy of it here would go out of date.
           const owner = top && { ...top, live: { ...top.live, optedOut: false } };
-          this.#known.set(uid, { top: owner, missing, soughtAt: clock.now() });
+          this.#known.set(uid, { top: owner, between, missing, soughtAt: clock.now() });
         } catch (error) {
           onError(error);
           againInMs = RETRY_MS;
@@ -86,4 +97,8 @@ export class Owners {
       if (owner) this.silenced = this.silenced.concat(siblings);
     }
   }
+}
+
+function isMiddle({ apiVersion, kind }: Target): boolean {
+  return MIDDLE_KINDS.includes(`${apiVersion} ${kind}`);
 }

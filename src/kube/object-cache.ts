@@ -84,11 +84,11 @@ export class ObjectCache implements Runnable {
     return informer && informer.reflector.currentSince < Infinity ? informer.store : undefined;
   }
 
-  get(key: ObjectKey, { since, waiting }: ReadOptions): Promise<LiveObject | undefined> {
+  get(key: ObjectKey, options: ReadOptions): Promise<LiveObject | undefined> {
     const namespace = key.resource === NAMESPACE ? this.namespaces?.get(key.name) : undefined;
     if (namespace) return Promise.resolve(namespace);
     const watchedSince = this.#watches.get(keyOf(key.resource))?.reflector.currentSince ?? Infinity;
-    return this.#parts.reader.get(key, { since: Math.min(since, watchedSince), waiting });
+    return this.#parts.reader.get(key, { ...options, since: Math.min(options.since, watchedSince) });
   }
 
   /** The list runs beside the watch. What was stored before is older than the new `currentSince`, and so is not used. */

@@ -19,12 +19,16 @@ export interface ReadOptions {
   since: number;
   /** The other names of this kind and namespace that will be asked for soon. */
   waiting?: () => Iterable<string>;
+  /** If the read fails, the object as it was last seen is answer enough, however long ago that was. */
+  orLastSeen?: boolean;
 }
 
 interface Entry {
   /** Undefined if there is no such object. */
   object: LiveObject | undefined | Promise<LiveObject | undefined>;
   readAt: number;
+  /** What the store had, while a read is under way. */
+  lastSeen?: LiveObject;
   /** The uid that we last gave out, empty for "not found", and when by the wall clock. */
   served?: { uid: string; atMs: number };
 }
@@ -36,14 +40,18 @@ const LISTED_PER_NAME = 20;
 /** About as many as the store can hold. */
 const MAX_LISTED = 20_000;
 const LIST_PATIENCE_MS = 2000;
+/** The `readAt` of what a failed read leaves behind. It is current enough for nobody. */
+const NEVER = -Infinity;
 
 export class ObjectReader {
   readonly #client: Sender;
   readonly #clock: Clock;
   readonly #entries = new LRUCache<string, Entry>({
     maxSize: CACHE_BYTES,
-    sizeCalculation: ({ object }, key): number =>
-      100 + key.length + (object && !(object instanceof Promise) ? sizeOf(object) : 0),
+    sizeCalculation: (entry, key): number => {
+      const object = lastSeenIn(entry);
+      return 100 + key.length + (object ? sizeOf(object) : 0);
+    },
   });
   /** The rest are by kind and namespace. */
   readonly #listings = new Map<string, Promise<void>>();
@@ -65,7 +73,7 @@ export class ObjectReader {
   }
 
   /** Undefined if there is no such object. */
-  async get(key: ObjectKey, { since, waiting }: ReadOptions): Promise<LiveObject | undefined> {
+  async get(key: ObjectKey, { since, waiting, orLastSeen }: ReadOptions): Promise<LiveObject | undefined> {
     const { resource, namespace, name } = key;
     if (resource.kind === SECRET.kind && resource.group === SECRET.group) throw new Error("A Secret is never read");
     const scope = scopeOf(resource, namespace);
@@ -75,7 +83,8 @@ export class ObjectReader {
     if (listing) await listing;
     entry ??= this.#cached(scope + name, since) ?? this.#startGet(key);
 
-    const object = await entry.object;
+    const { object: reading, lastSeen } = entry;
+    const object = await (orLastSeen && lastSeen ? Promise.resolve(reading).catch(() => lastSeen) : reading);
     // The watch may have put another entry in its place.
     (this.#entries.peek(scope + name) ?? entry).served = { uid: object?.uid ?? "", atMs: Date.now() };
     return object;
@@ -101,7 +110,7 @@ export class ObjectReader {
 
   #cached(key: string, since: number): Entry | undefined {
     const entry = this.#entries.get(key);
-    return entry && entry.readAt >= Math.max(since, this.#validFrom) ? entry : undefined;
+    return entry && entry.readAt !== NEVER && entry.readAt >= Math.max(since, this.#validFrom) ? entry : undefined;
   }
 
   #startGet({ resource, namespace, name }: ObjectKey): Entry {
@@ -116,16 +125,17 @@ export class ObjectReader {
         const request = { verb: "get", resource, namespace, name, metadataOnly: true } as const;
         const found = await this.#client.send(request).catch(ifNoSuchObject);
         const object = found === undefined ? found : toLiveObject(resource.kind, metadataOf(found), this.#labelKeys);
-        if (isLatest()) this.#entries.set(scope + name, Object.assign(entry, { object }));
+        if (isLatest()) this.#entries.set(scope + name, Object.assign(entry, { object, lastSeen: undefined }));
         return object;
       } catch (error) {
         if (error instanceof ApiError && error.isRbac) this.#denials.set(scope, error);
-        if (isLatest()) this.#entries.delete(scope + name);
+        if (isLatest()) this.#entries.set(scope + name, { object: entry.lastSeen, readAt: NEVER });
         throw error;
       }
     };
     // In place before the response, so that a change that the watch sees meanwhile takes precedence.
-    const entry: Entry = { readAt: this.#clock.now(), object: read() };
+    const lastSeen = lastSeenIn(this.#entries.peek(scope + name));
+    const entry: Entry = { readAt: this.#clock.now(), object: read(), lastSeen };
     this.#entries.set(scope + name, entry);
     return entry;
   }
@@ -179,6 +189,10 @@ export class ObjectReader {
       if (wanted?.size === 0 || (allowance -= items.length) <= 0) return;
     }
   }
+}
+
+function lastSeenIn(entry: Entry | undefined): LiveObject | undefined {
+  return entry?.object instanceof Promise ? entry.lastSeen : entry?.object;
 }
 
 function scopeOf({ apiVersion, plural }: Resource, namespace: string): string {

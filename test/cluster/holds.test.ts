@@ -538,7 +538,7 @@ test("holds needs only the right to list, and shows a tenant who may not read No
   assert.match((await cli(["holds", "-A", ...tenant])).stderr, /^error: Cannot list nodes: 403/);
   await cluster.api.delete(node);
   await ended(budget);
-  assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ has been told/);
+  assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ is being told/);
 });
 
 test("holds shows its progress on a terminal and wipes it, and shows none in a pipe", scriptProgram(), async (t) => {

@@ -78,7 +78,6 @@ describe("mirrors", () => {
     assert.equal((await cluster.api.mirrors(namespace)).length, 2);
 
     await asTenant(`annotate deployment web ${IGNORE}-`);
-    await untilOwnerIsStale();
 
     const again = await cluster.block(pod, { reason: "Again" });
     await outcomesFor(operator, again, { Pod: "Mirrored", Deployment: "Mirrored" });
@@ -118,11 +117,19 @@ describe("mirrors", () => {
       await outcomesFor(operator, await cluster.block(pod), silenced);
       await untilOwnerIsStale();
 
-      let failures = 1;
+      // A 429 makes every request wait, so it cannot last.
+      let failures = status === 429 ? 1 : Infinity;
       proxy.rule = ({ url }) => (url.includes("/deployments/") && failures-- > 0 ? { status } : undefined);
+      const sources = [];
+      for (const reason of ["Second", "Third"]) {
+        const source = await cluster.block(pod, { reason });
+        await outcomeOf(operator, source, "OptedOut");
+        sources.push(source);
+      }
+      proxy.rule = () => undefined;
 
-      await outcomesFor(operator, await cluster.block(pod, { reason: "Second" }), silenced);
-      assert.deepEqual([failures < 1, await cluster.api.mirrors(namespace)], [true, []]);
+      for (const source of sources) await outcomesFor(operator, source, silenced);
+      assert.deepEqual(await cluster.api.mirrors(namespace), []);
     });
   }
 
@@ -155,6 +162,13 @@ describe("holds", () => {
       ),
     );
 
+  /** The kinds that the tenant's own `holds` lists. */
+  const listedFor = async (namespace: string) => {
+    const asTenant = ["--as=tenant", "--kubeconfig", cluster.plane.kubeconfig];
+    const { stdout } = await cli(["holds", "-n", namespace, "-o=json", ...asTenant]);
+    return (JSON.parse(stdout) as { holder: KubeObject }[]).map(({ holder }) => holder.kind).sort();
+  };
+
   test("a Deployment's annotation silences its pods but not their budget or the gauges, until it is removed", async (t) => {
     const { operator } = await cluster.mirroring(t, spec);
     const { namespace, asTenant, node } = await workload();
@@ -181,24 +195,25 @@ describe("holds", () => {
     await judgedBudget(cluster.api, namespace, "web");
     await cluster.api.create(aDriftedClaim(node));
     await hears(namespace, ["Deployment HoldingNode", "Pod HoldingNode", "PodDisruptionBudget HoldingNode"]);
-    const listed = async () => {
-      const { stdout } = await cli([
-        "holds",
-        "-n",
-        namespace,
-        "-o=json",
-        "--as=tenant",
-        "--kubeconfig",
-        cluster.plane.kubeconfig,
-      ]);
-      return (JSON.parse(stdout) as { holder: KubeObject }[]).map(({ holder }) => holder.kind).sort();
-    };
+    const listed = () => listedFor(namespace);
     assert.deepEqual(await listed(), ["Deployment", "Pod", "PodDisruptionBudget"]);
 
     await asTenant(`annotate deployment web ${IGNORE}=true`);
     assert.deepEqual(await listed(), ["PodDisruptionBudget"]);
     await asTenant(`annotate pdb web ${IGNORE}=true`);
     assert.deepEqual(await listed(), []);
+    await asTenant("delete pod web-1-a --force");
+    assert.deepEqual(await listed(), []);
+  });
+
+  test("the tenant's own holds lists a pod whose policy does not read its owner's opt-out", async (t) => {
+    await cluster.mirroring(t, { holds: { after: "0s" } });
+    const { namespace, asTenant, node } = await workload();
+    await asTenant(`annotate deployment web ${IGNORE}=true`);
+    await cluster.api.create(aDriftedClaim(node));
+    await hears(namespace, ["Pod HoldingNode"]);
+
+    assert.deepEqual(await listedFor(namespace), ["Pod"]);
   });
 
   test("a pod that was told hears of no end once its Deployment has opted out, though the pod is gone", async (t) => {

@@ -1,8 +1,10 @@
 /** `holds` for a tenant who may not read Nodes. */
 import { NAMESPACE, POD } from "../../api/kinds.ts";
 import type { Mirror } from "../../api/mirror.ts";
+import { isObjectName } from "../../api/names.ts";
+import type { Target } from "../../api/notice.ts";
 import { formatTime } from "../../api/source.ts";
-import { optedOutOwnerOf, rechecked } from "../../delivery/owners.ts";
+import { optedOutOwnerOf } from "../../delivery/owners.ts";
 import { listMirrors } from "../../delivery/writer.ts";
 import { standing, toldIn } from "../../hold/events.ts";
 import type { Client } from "../../kube/client.ts";
@@ -19,7 +21,7 @@ export async function showTold(client: Client, { namespace = "", nowMs }: Questi
   const events: Mirror[] = [];
   for await (const { mirror } of listMirrors(client, namespace)) events.push(mirror);
   const standingEvents = [...toldIn(events).values()].flatMap((it) => standing(it) ?? []);
-  const told = (await withoutOptedOut(standingEvents, client)).sort((a, b) => a.state.firstMs - b.state.firstMs);
+  const told = (await stillStanding(standingEvents, client)).sort((a, b) => a.state.firstMs - b.state.firstMs);
 
   const columns: Column<Mirror>[] = [
     { heading: "OBJECT", text: ({ target }) => `${target.kind}/${target.name}`, style: () => "yellow" },
@@ -33,7 +35,7 @@ export async function showTold(client: Client, { namespace = "", nowMs }: Questi
     (screen) =>
       told.length > 0
         ? table(columns, told, screen)
-        : paragraph(`Nothing in ${namespace} has been told that it holds a node.`, screen),
+        : paragraph(`Nothing in ${namespace} is being told that it holds a node.`, screen),
     [
       `You may not list Nodes, so this is what event-mirror has told ${namespace}. It leaves out holds that are new or opted out, and all if the cluster has no holds policy.`,
     ],
@@ -41,24 +43,29 @@ export async function showTold(client: Client, { namespace = "", nowMs }: Questi
   return told.length;
 }
 
-/** Whoever opts out hears of no end, so their last Event says nothing about now. What we cannot read stays in. */
-async function withoutOptedOut(events: readonly Mirror[], client: Client): Promise<Mirror[]> {
+/**
+ * Whoever opts out hears of no end, so their last Event says nothing about now, and what is gone holds nothing. What we
+ * cannot read stays in.
+ */
+async function stillStanding(events: readonly Mirror[], client: Client): Promise<Mirror[]> {
   const readers = { clock, objects: new ObjectReader(client, clock), discovery: new Discovery(client) };
   const since = clock.now();
-  const hasOptedOut = async ({ target }: Mirror): Promise<boolean> => {
-    const key = { resource: NAMESPACE, namespace: "", name: target.namespace };
+  const isOver = async ({ target, policy }: Mirror): Promise<boolean> => {
+    const { namespace, name } = target;
+    const key = { resource: NAMESPACE, namespace: "", name: namespace };
     if ((await readers.objects.get(key, { since }).catch(() => undefined))?.optedOut) return true;
-    const live = await rechecked(
-      target,
-      { uid: target.uid, createdMs: 0, labels: {}, optedOut: false },
-      readers,
-      since,
-    );
-    if (live.optedOut || target.kind !== POD.kind) return live.optedOut;
-    return (await optedOutOwnerOf(live, target.namespace, readers, since)) !== undefined;
+    const resource = await readers.discovery.resolve(target.apiVersion, target.kind);
+    if (!resource?.namespaced || !isObjectName(name)) return false;
+    const live = await readers.objects.get({ resource, namespace, name }, { since });
+    if (!live || live.optedOut || (live.staticUid ?? live.uid) !== target.uid) return true;
+    const owner = target.kind === POD.kind && (await optedOutOwnerOf(live, namespace, readers, since));
+    // An owner's opt-out counts only under a policy that reads owners, and such a policy has told the owner too.
+    const wasTold = ({ kind, name }: Target): boolean =>
+      events.some((it) => it.policy === policy && it.target.kind === kind && it.target.name === name);
+    return owner ? wasTold(owner) : false;
   };
 
   const kept: Mirror[] = [];
-  for (const event of events) if (!(await hasOptedOut(event).catch(() => false))) kept.push(event);
+  for (const event of events) if (!(await isOver(event).catch(() => false))) kept.push(event);
   return kept;
 }
