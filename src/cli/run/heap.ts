@@ -5,7 +5,8 @@ import { setFlagsFromString } from "node:v8";
  * the command line, so that they hold however the program is started.
  */
 export function keepHeapSmall(): void {
-  // The young generation would grow to 48 MiB or more during any backlog, and stay there.
+  // The young generation would grow to 48 MiB or more during any backlog, and stay there. This keeps the size that
+  // loading our modules gave it. Set before they load, it saves 10 MiB more, but a backlog takes a tenth more CPU.
   setFlagsFromString("--semi-space-growth-factor=1");
   // The old one would be left to grow fourfold between collections.
   setFlagsFromString("--heap-growing-percent=10");
