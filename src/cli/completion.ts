@@ -4,14 +4,15 @@ import { readCommandLine } from "./command-line.ts";
 
 /** Cobra's directives: whether the shell should offer file names. */
 const [FILES, NO_FILES] = [":0", ":4"];
+const NAMED = ["namespace", "context", "cluster", "user"] as const;
 
 /** The last word is the one to complete, and may be empty. */
-export function complete(program: Command, words: readonly string[]): string[] {
+export async function complete(program: Command, words: readonly string[]): Promise<string[]> {
   const help = program.createHelp();
   const typed = words.at(-1) ?? "";
   // For `--output=j`, the shell puts the flag back before each candidate.
   const [, flag, partial = typed] = /^(-[^=]+)=(.*)$/s.exec(typed) ?? [];
-  const { name, awaiting } = readCommandLine(program, [...words.slice(0, -1), ...(flag ? [flag] : [])]);
+  const { name, rest, awaiting } = readCommandLine(program, [...words.slice(0, -1), ...(flag ? [flag] : [])]);
   const command = program.commands.find((it) => it.name() === name);
 
   const offer = (candidates: readonly string[]): string[] => [
@@ -21,6 +22,8 @@ export function complete(program: Command, words: readonly string[]): string[] {
   const valuesOf = (taker: Option | Argument | undefined, placeholder = ""): string[] =>
     placeholder.includes("file") ? [FILES] : offer(taker?.argChoices ?? []);
 
+  const kind = NAMED.find((it) => it === awaiting?.name());
+  if (kind) return offer(await (await import("./completion-names.ts")).namesFor(kind, rest.slice(0, -1)));
   if (awaiting)
     return valuesOf(command?.options.find(({ long }) => long === awaiting.long) ?? awaiting, awaiting.flags);
   if (flag) return offer([]);
@@ -45,21 +48,24 @@ export const SCRIPTS = {
   # COMP_WORDS is split at = and : too.
   read -ra words <<<"$line"
   [[ $line == *[[:space:]] ]] && words+=("")
+  # Only what follows the last of those is replaced, and an EKS context's name has several.
+  local value=\${words[\${#words[@]}-1]#-*=}
+  local kept=\${value%"$2"}
   COMPREPLY=()
   while IFS=$'\\t' read -r candidate _; do
     case $candidate in
       ${FILES}) ;;
       ${NO_FILES}) compopt +o default 2>/dev/null ;;
-      *) COMPREPLY+=("$candidate") ;;
+      *) COMPREPLY+=("\${candidate#"$kept"}") ;;
     esac
-  done < <("\${1/#\\~/$HOME}" __complete "\${words[@]:1}" 2>/dev/null)
+  done < <("\${1/#\\~/$HOME}" __complete "\${words[@]:1}" </dev/null 2>/dev/null)
 }
 complete -o default -F _event_mirror event-mirror`,
 
   zsh: `#compdef event-mirror
 _event-mirror() {
   local -a lines candidates
-  lines=("\${(@f)$(\${~words[1]} __complete "\${(@Q)words[2,CURRENT]}" 2>/dev/null)}")
+  lines=("\${(@f)$(\${~words[1]} __complete "\${(@Q)words[2,CURRENT]}" </dev/null 2>/dev/null)}")
   compset -P 1 '-*='
   if [[ $lines[-1] == ${FILES} ]]; then
     _files
@@ -75,7 +81,7 @@ if [[ $funcstack[1] == _event-mirror ]]; then _event-mirror; else compdef _event
     set -l words (commandline -opc)
     set -l typed (commandline -ct)
     set -l flag (string match -r -- '^-[^=]+=' "$typed")
-    set -l lines ($words[1] __complete $words[2..] "$typed" 2>/dev/null)
+    set -l lines ($words[1] __complete $words[2..] "$typed" </dev/null 2>/dev/null)
     if test "$lines[-1]" = ${FILES}
         set lines (__fish_complete_path (string replace -r -- '^-[^=]+=' '' "$typed"))
     else

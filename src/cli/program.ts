@@ -179,7 +179,7 @@ export async function main([, file = "", ...args]: readonly string[]): Promise<n
   const program = buildProgram(calledAs.startsWith("kubectl-") ? `kubectl ${PROGRAM}` : PROGRAM);
   const words = calledAs.startsWith("kubectl_complete-") ? ["__complete", ...args] : args;
   try {
-    if (words[0] === "__complete") console.log(complete(program, words.slice(1)).join("\n"));
+    if (words[0] === "__complete") console.log((await complete(program, words.slice(1))).join("\n"));
     else await program.parseAsync(forCommander(program, words), { from: "user" });
     return Number(process.exitCode ?? EXIT.done);
   } catch (error) {

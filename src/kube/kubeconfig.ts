@@ -41,6 +41,8 @@ export interface Access {
   namespace: string;
 }
 
+export type EntryKind = "context" | "cluster" | "user";
+
 type File = z.output<typeof fileSchema> & { path: string };
 
 const IN_CLUSTER_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -49,19 +51,17 @@ const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key"
 export function loadAccess(options: KubeconfigOptions): Access {
   // As for kubectl, an empty flag is no flag.
   const flags: KubeconfigOptions = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== ""));
-  const listed = process.env.KUBECONFIG?.split(path.delimiter).filter(Boolean) ?? [];
-  const candidates = listed.length > 0 ? listed : [path.join(homedir(), ".kube", "config")];
-  const files = (flags.kubeconfig ? [flags.kubeconfig] : candidates.filter((file) => existsSync(file))).map(loadFile);
+  const files = loadFiles(flags);
 
   const contextName = flags.context ?? files.map((file) => file["current-context"]).find(Boolean);
-  const known = files.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)).join(", ") || "none";
+  const known = namesIn(files, "context").join(", ") || "none";
   if (!contextName && !flags.cluster && !flags.server) {
     if (known === "none" && process.env.KUBERNETES_SERVICE_HOST && existsSync(IN_CLUSTER_TOKEN))
       return inCluster(flags);
     throw new KubeconfigError(
       files.length > 0
         ? `The kubeconfig has no current context. Pass --context; it has: ${known}.`
-        : `No kubeconfig at ${candidates.join(" or ")}, and no service account token. Pass --kubeconfig or set KUBECONFIG.`,
+        : `No kubeconfig at ${usualPaths().join(" or ")}, and no service account token. Pass --kubeconfig or set KUBECONFIG.`,
     );
   }
   const context = contextName ? find(files, "context", contextName, contextSchema) : {};
@@ -93,6 +93,10 @@ export function loadAccess(options: KubeconfigOptions): Access {
     userName: userName ?? "anonymous",
     namespace: context.namespace?.trim() ?? "default",
   };
+}
+
+export function namesOf(kind: EntryKind, flags: KubeconfigOptions): string[] {
+  return namesIn(loadFiles(flags), kind);
 }
 
 /** With no proxy: clusters inject HTTPS_PROXY into pods for the way out, and seldom list the Service in NO_PROXY. */
@@ -149,7 +153,7 @@ function impersonationIn(user: UserConfig): UserConfig {
 /** The first file to define a name wins, and the entry's paths start from that file's folder. */
 function find<T extends object>(
   files: File[],
-  kind: "context" | "cluster" | "user",
+  kind: EntryKind,
   name: string | undefined,
   schema: z.ZodType<T>,
 ): T | undefined {
@@ -166,6 +170,19 @@ function find<T extends object>(
     return fields;
   }
   return undefined;
+}
+
+function namesIn(files: File[], kind: EntryKind): string[] {
+  return [...new Set(files.flatMap((file) => file[`${kind}s`]?.flatMap(({ name }) => name ?? []) ?? []))];
+}
+
+function usualPaths(): string[] {
+  const listed = process.env.KUBECONFIG?.split(path.delimiter).filter(Boolean) ?? [];
+  return listed.length > 0 ? listed : [path.join(homedir(), ".kube", "config")];
+}
+
+function loadFiles({ kubeconfig }: KubeconfigOptions): File[] {
+  return (kubeconfig ? [kubeconfig] : usualPaths().filter((file) => existsSync(file))).map(loadFile);
 }
 
 function loadFile(file: string): File {

@@ -450,3 +450,13 @@ test("a tenant's view does not quote a broken policy, which may name another ten
   assert.match(view.stdout, /is invalid/);
   assert.doesNotMatch(view.stdout + view.stderr, /rival/);
 });
+
+test("completion offers the namespaces of the cluster that the flags name, to those who may list them", async () => {
+  const { namespace = "" } = (await cluster.pod()).metadata;
+  const offered = (flags: string[], typed: string) => cli(["__complete", ...flags, "holds", "-n", typed]);
+  assert.ok((await offered(asAdmin(), "")).stdout.split("\n").includes(namespace));
+  assert.equal((await offered(asAdmin(), "kube-s")).stdout, "kube-system\n:4\n");
+
+  const { code, stdout, stderr } = await offered(await asReaderOf("events", namespace), "");
+  assert.deepEqual({ code, stdout, stderr }, { code: 0, stdout: ":4\n", stderr: "" });
+});

@@ -10,24 +10,41 @@ import { buildProgram } from "../../../src/cli/program.ts";
 import { shellProgram } from "../../support/programs.ts";
 import { FOLDER, saved } from "./support.ts";
 
-const offered = (line: string) => complete(buildProgram(), line.split(" ")).map((it) => it.split("\t")[0]);
+const offered = async (line: string) =>
+  (await complete(buildProgram(), line.split(" "))).map((it) => it.split("\t")[0]);
 
-test("every command is offered, and every flag that its help lists", () => {
+const EKS = "arn:aws:eks:eu-west-1:111122223333:cluster/prod";
+const KUBECONFIG = path.join(FOLDER, "kubeconfig");
+saved("kubeconfig", {
+  contexts: [{ name: EKS }, { name: "admin@staging" }],
+  clusters: [{ name: "staging" }],
+  users: [{ name: "admin" }],
+});
+
+test("every command is offered, and every flag that its help lists", async () => {
   const program = buildProgram();
-  assert.deepEqual(offered(""), [...program.commands.map((it) => it.name()), "help", ":4"]);
+  assert.deepEqual(await offered(""), [...program.commands.map((it) => it.name()), "help", ":4"]);
   for (const command of program.commands) {
     const flags = command.options.filter(({ hidden }) => !hidden).map(({ long }) => long);
-    assert.deepEqual(offered(`${command.name()} --`), [...flags, "--help", ":4"]);
+    assert.deepEqual(await offered(`${command.name()} --`), [...flags, "--help", ":4"]);
   }
 });
 
-test("file names are offered only where a file is wanted", () => {
+test("file names are offered only where a file is wanted", async () => {
   for (const line of ["validate ", "explain --policy ", "holds -f=", "--kubeconfig "]) {
-    assert.deepEqual(offered(line), [":0"], line);
+    assert.deepEqual(await offered(line), [":0"], line);
   }
   for (const line of ["holds ", "holds --at ", "holds --unknown=", "unknown "]) {
-    assert.deepEqual(offered(line), [":4"], line);
+    assert.deepEqual(await offered(line), [":4"], line);
   }
+});
+
+test("the kubeconfig's names are offered, and nothing if it cannot be read", async () => {
+  assert.deepEqual(await offered(`--kubeconfig ${KUBECONFIG} holds -A --context `), [EKS, "admin@staging", ":4"]);
+  assert.deepEqual(await offered(`report -o json --kubeconfig=${KUBECONFIG} --cluster=s`), ["staging", ":4"]);
+  assert.deepEqual(await offered(`--kubeconfig ${KUBECONFIG} --user `), ["admin", ":4"]);
+  assert.deepEqual(await offered(`--kubeconfig ${KUBECONFIG}.missing --context `), [":4"]);
+  assert.deepEqual(await offered(`--kubeconfig ${KUBECONFIG} --request-timeout soon -n `), [":4"]);
 });
 
 /** What is typed before Tab, and the line after it. */
@@ -38,6 +55,11 @@ const LINES = {
   "report -o y": "report -o yaml",
   "report --output=w": "report --output=wide",
   "report -o=j": "report -o=json",
+  "--context ar": `--context ${EKS}`,
+  "--context arn:aws:e": `--context ${EKS}`,
+  "holds --context=arn:": `holds --context=${EKS}`,
+  "holds --context admin@s": "holds --context admin@staging",
+  "holds --cluster=": "holds --cluster=staging",
   "completion z": "completion zsh",
   "explain -f sav": "explain -f saved.json",
   "explain --policy=sav": "explain --policy=saved.json",
@@ -76,7 +98,7 @@ for (const [shell, start] of Object.entries(SHELLS)) {
     const PATH = [bin, path.dirname(process.execPath), process.env.PATH].join(path.delimiter);
     const options = {
       cwd: FOLDER,
-      env: { PATH, HOME: FOLDER, TERM: shell === "fish" ? "dumb" : "vt100" },
+      env: { PATH, KUBECONFIG, HOME: FOLDER, TERM: shell === "fish" ? "dumb" : "vt100" },
       timeout: 120_000,
     };
     const lines = await output(zsh.file, ["-f", "-c", TYPIST, "typist", ...start, ...Object.keys(LINES)], options);

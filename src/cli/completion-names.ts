@@ -1,0 +1,41 @@
+/** The values of flags that only the kubeconfig or the cluster knows. Loaded only when one of them is completed. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command } from "commander";
+import * as z from "zod";
+import { NAMESPACE } from "../api/kinds.ts";
+import { namesOf, type EntryKind, type KubeconfigOptions } from "../kube/kubeconfig.ts";
+import { pages } from "../kube/list-watch.ts";
+import { clusterOptions } from "./cluster-flags.ts";
+import { withCluster } from "./connect.ts";
+
+/** The shell is frozen while it waits. */
+const PATIENCE_MS = 5000;
+
+const itemSchema = z.object({ metadata: z.object({ name: z.string() }) });
+
+/** Goes by the connection flags among `words`. A shell has no place to show an error, so a failure offers nothing. */
+export async function namesFor(kind: EntryKind | "namespace", words: string[]): Promise<string[]> {
+  try {
+    const flags = connectionFlagsIn(words);
+    if (kind !== "namespace") return namesOf(kind, flags);
+    return await Promise.race([namespaces(flags), sleep(PATIENCE_MS, [], { ref: false })]);
+  } catch {
+    return [];
+  }
+}
+
+function connectionFlagsIn(words: string[]): KubeconfigOptions {
+  const command = new Command().exitOverride().configureOutput({ outputError: () => undefined });
+  for (const option of clusterOptions()) command.addOption(option);
+  command.parseOptions(words);
+  return command.opts();
+}
+
+function namespaces(flags: KubeconfigOptions): Promise<string[]> {
+  return withCluster(flags, async ({ client }) => {
+    const names: string[] = [];
+    for await (const { items } of pages(client, { resource: NAMESPACE, metadataOnly: true }))
+      names.push(...items.map((item) => itemSchema.parse(item).metadata.name));
+    return names;
+  });
+}
