@@ -11,9 +11,10 @@ import type { Delivery } from "../delivery/delivery.ts";
 import { handleError } from "../delivery/retry.ts";
 import type { ObjectCache } from "../kube/object-cache.ts";
 import { weightOf } from "../message/text.ts";
-import { sleep, type Clock } from "../runtime/clock.ts";
+import { backoffMs, retryAfterOf, sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { Cond } from "../runtime/signals.ts";
+import { MAX_BACKOFF_MS } from "../runtime/work-queue.ts";
 import { excludedBy } from "./admit.ts";
 import { DeferredSources, type IsDue } from "./deferred.ts";
 import { noticesFor, type Failure, type Gathering } from "./notices.ts";
@@ -38,12 +39,12 @@ interface Received {
   receivedAt: number;
   backlog: boolean;
   bytes: number;
-  failure?: unknown;
+  /** The latest error, and how many there have been. */
+  failure?: { error: unknown; count: number };
 }
 
 const WORKERS = 16;
-/** For each class of sources. */
-const MAX_BYTES = 16 * 1024 * 1024;
+const MIB = 1024 * 1024;
 /** A list is read no further ahead than this many bytes of short messages, which is about a page. */
 const BACKLOG_BYTES = 512 * 1024;
 const WAIT_FOR_DELIVERY_MS = 250;
@@ -52,8 +53,19 @@ const LONG_MESSAGE = 4096;
 const TIME_SLICE_MS = 20;
 const MAX_PAUSE_MS = 500;
 
-/** The two classes of sources. Each stands for the tenant when it is this controller that has no room. */
-type SizeClass = "short messages" | "long messages";
+/**
+ * A lane is the room for one sort of waiting source, which no other sort can take. Its name stands for the tenant in
+ * `DeferredSources`. The watch has the most, since what it brings may be overwritten before it can be listed again.
+ */
+const LANE_BYTES = {
+  "watched short": 12 * MIB,
+  "watched long": 12 * MIB,
+  "listed short": 4 * MIB,
+  "listed long": 4 * MIB,
+  "failing short": 4 * MIB,
+  "failing long": 4 * MIB,
+};
+type Lane = keyof typeof LANE_BYTES;
 
 const DEFERRED: Verdict = { outcome: "Deferred", why: "too much is waiting; the source will be listed again" };
 
@@ -64,8 +76,7 @@ export class MirrorController {
   readonly #received = new Map<string, Received>();
   readonly #drained = new Cond();
   readonly #pacer: Pacer;
-  readonly #bytes: Record<SizeClass, number> = { "short messages": 0, "long messages": 0 };
-  #backlogBytes = 0;
+  readonly #bytes = new Map<Lane, number>();
   #stopped = false;
 
   constructor(parts: MirrorControllerParts) {
@@ -94,9 +105,9 @@ export class MirrorController {
     if (policies.length === 0) return;
     const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
     const earlier = this.#received.get(key);
-    // A list gets half of the room, since it can be read again. What the watch brings may be overwritten by then.
-    if (!earlier && this.#bytes[classOf(source)] > (backlog ? MAX_BYTES / 2 : MAX_BYTES)) {
-      for (const policy of policies) this.#defer(classOf(source), { policy, source });
+    const lane = laneOf({ source, backlog });
+    if (!earlier && this.#bytesIn(lane) > LANE_BYTES[lane]) {
+      for (const policy of policies) this.#defer(lane, { policy, source });
       return;
     }
 
@@ -110,13 +121,13 @@ export class MirrorController {
       bytes: sizeOf(source),
       failure: earlier?.failure,
     });
-    const flow = classOf(source) === "long messages" ? "long messages" : source.subject.name;
+    const flow = isLong(source) ? "long messages" : source.subject.name;
     this.loop.queue.add({ key, flow }, backlog);
   }
 
   /** For a list: nothing if it may go on, and else what to wait for. */
   room(): Promise<void> | undefined {
-    if (this.#backlogBytes < BACKLOG_BYTES || this.#stopped) return undefined;
+    if (this.#bytesIn("listed short") < BACKLOG_BYTES || this.#stopped) return undefined;
     return this.#drained.wait().then(() => this.room());
   }
 
@@ -124,9 +135,7 @@ export class MirrorController {
   takeDeferred(): IsDue | undefined {
     const { delivery } = this.#parts;
     return this.deferred.takeDue((tenant) =>
-      tenant === "short messages" || tenant === "long messages"
-        ? this.#bytes[tenant] < MAX_BYTES / 4
-        : delivery.hasRoomFor(tenant),
+      isLane(tenant) ? this.#bytesIn(tenant) < LANE_BYTES[tenant] / 2 : delivery.hasRoomFor(tenant),
     );
   }
 
@@ -136,7 +145,7 @@ export class MirrorController {
     if (!received) return undefined;
     if (received.backlog && delivery.isBusy) return { requeueAfterMs: WAIT_FOR_DELIVERY_MS };
 
-    const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure };
+    const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure?.error };
     const failures = (await this.#submitNotices(received)).filter((it) => handleError(it.error, it, attempt, reporter));
     // It was offered again meanwhile, and so will run again.
     if (this.#received.get(key) !== received) return undefined;
@@ -144,14 +153,17 @@ export class MirrorController {
 
     const [failure] = failures;
     if (!failure) return undefined;
-    // What fails must not take the room of what does not.
-    if (this.#bytes[classOf(received.source)] > MAX_BYTES / 2) {
-      for (const origin of failures) this.#defer(classOf(received.source), origin);
+    const policies = [...new Set(failures.map(({ policy }) => policy))];
+    const [error, count] = [failure.error, (received.failure?.count ?? 0) + 1];
+    const failing = { ...received, policies, backlog: false, failure: { error, count } };
+    const lane = laneOf(failing);
+    if (this.#bytesIn(lane) > LANE_BYTES[lane]) {
+      for (const origin of failures) this.#defer(lane, origin);
       return undefined;
     }
-    const policies = [...new Set(failures.map(({ policy }) => policy))];
-    this.#store(key, { ...received, policies, backlog: false, failure: failure.error });
-    throw failure.error;
+    this.#store(key, failing);
+    // A throw would make the whole flow back off, and with it the work of the policies that do not fail.
+    return { requeueAfterMs: (retryAfterOf(error) ?? 0) + backoffMs(count, MAX_BACKOFF_MS) };
   }
 
   async #submitNotices({ source, policies, only, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {
@@ -197,18 +209,28 @@ export class MirrorController {
       [this.#received.get(key), -1],
       [received, 1],
     ] as const) {
-      if (!entry) continue;
-      this.#bytes[classOf(entry.source)] += sign * entry.bytes;
-      if (entry.backlog && classOf(entry.source) === "short messages") this.#backlogBytes += sign * entry.bytes;
+      if (entry) this.#bytes.set(laneOf(entry), this.#bytesIn(laneOf(entry)) + sign * entry.bytes);
     }
     if (received) this.#received.set(key, received);
     else this.#received.delete(key);
-    if (this.#backlogBytes < BACKLOG_BYTES / 2) this.#drained.broadcast();
+    if (this.#bytesIn("listed short") < BACKLOG_BYTES / 2) this.#drained.broadcast();
+  }
+
+  #bytesIn(lane: Lane): number {
+    return this.#bytes.get(lane) ?? 0;
   }
 }
 
-function classOf({ message }: Source): SizeClass {
-  return message.length > LONG_MESSAGE ? "long messages" : "short messages";
+function laneOf({ source, backlog, failure }: Pick<Received, "source" | "backlog" | "failure">): Lane {
+  return `${failure ? "failing" : backlog ? "listed" : "watched"} ${isLong(source) ? "long" : "short"}`;
+}
+
+function isLane(tenant: string): tenant is Lane {
+  return Object.hasOwn(LANE_BYTES, tenant);
+}
+
+function isLong({ message }: Source): boolean {
+  return message.length > LONG_MESSAGE;
 }
 
 function either(a: IsDue, b: IsDue): IsDue {

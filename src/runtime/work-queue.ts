@@ -21,7 +21,7 @@ interface Entry extends Request {
   cancelDelay?: () => void;
 }
 
-const MAX_BACKOFF_MS = 15_000;
+export const MAX_BACKOFF_MS = 15_000;
 
 export class WorkQueue {
   /** Broadcast whenever `get` may have something new to give. */

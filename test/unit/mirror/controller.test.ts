@@ -130,19 +130,46 @@ test("what a tenant has no room for is Deferred, and it alone is due again when 
   assert.deepEqual([submitted, controller.takeDeferred()], [["p free/y", "p full/x"], undefined]);
 });
 
-test("sources that keep failing never take the room of the rest", async (t) => {
-  const { clock, controller, nodePods, submitted, outcomes } = start(t, ON_NODE, named("text"));
-  nodePods.find = () => Promise.reject(new Error("down"));
-  for (let n = 0; n < 20; n++) {
-    controller.enqueue(
-      sourceOf("", { involvedObject: { kind: "Node", name: `n${n}`, uid: "u".repeat(1 << 20) } }),
-      false,
-    );
+for (const [size, padding] of Object.entries({ short: "", long: "x".repeat(5000) })) {
+  test(`${size} sources that keep failing never take the room of the watch or of a list`, async (t) => {
+    const { clock, controller, nodePods, submitted, outcomes } = start(t, ON_NODE, named("text"));
+    nodePods.find = () => Promise.reject(new Error("down"));
+    for (let n = 0; n < 20; n++) {
+      const involvedObject = { kind: "Node", name: `n${n}`, uid: "u".repeat(1 << 20) };
+      controller.enqueue(sourceOf(padding, { involvedObject }), false);
+      await clock.advance(1);
+    }
+    controller.enqueue(version(`pod a/watched ${padding}`, "1", "one"), false);
+    controller.enqueue(version(`pod a/listed ${padding}`, "1", "two"), true);
     await clock.advance(1);
-  }
-  controller.enqueue(version("pod a/x"), false);
+    assert.deepEqual([outcomes.includes("Deferred"), submitted.sort()], [true, ["text a/listed", "text a/watched"]]);
+  });
+}
+
+test("a policy that keeps failing on a node delays no other policy there, and is tried ever less often", async (t) => {
+  const { clock, controller, nodePods, submitted } = start(t, ON_NODE, named("text"));
+  const { mock } = t.mock.method(nodePods, "find", () => Promise.reject(new Error("down")));
+  for (let n = 0; n < 20; n++) controller.enqueue(version(`pod a/p${n}`, "1", `s${n}`), false);
   await clock.advance(1);
-  assert.ok(outcomes.includes("Deferred") && submitted.includes("text a/x"));
+  assert.equal(submitted.length, 20);
+
+  await clock.advance(60_000);
+  mock.resetCalls();
+  await clock.advance(60_000);
+  assert.ok(mock.callCount() >= 20 && mock.callCount() <= 20 * 9, `${mock.callCount()} tries`);
+});
+
+test("what a list had no room for is due again while other sources still fail", async (t) => {
+  const { clock, controller, nodePods, submitted } = start(t, ON_NODE, named("text"));
+  nodePods.find = () => Promise.reject(new Error("down"));
+  const sources = Array.from({ length: 50 }, (_, n) => version(`pod a/p${n} ${"x".repeat(200_000)}`, "1", `s${n}`));
+  for (const source of sources) controller.enqueue(source, true);
+  for (let round = 0; round < 10; round++) {
+    await clock.advance(1000);
+    const isDue = controller.takeDeferred();
+    if (isDue) for (const source of sources) controller.enqueue(source, true, isDue);
+  }
+  assert.equal(new Set(submitted).size, sources.length);
 });
 
 test("a text with a bare pair waits until the cluster says whether it is a namespace, and holds up no other", async (t) => {
