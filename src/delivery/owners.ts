@@ -3,12 +3,12 @@ import { SECRET, type Resource } from "../api/kinds.ts";
 import type { LiveObject, OwnerRef } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
 import type { Discovery } from "../kube/discovery.ts";
-import { hasCode } from "../kube/errors.ts";
+import { ApiError, hasCode } from "../kube/errors.ts";
 import type { ObjectReader } from "../kube/object-reader.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 export interface Readers {
-  objects: Pick<ObjectReader, "get">;
+  objects: Pick<ObjectReader, "get" | "lastSeen">;
   discovery: Pick<Discovery, "resolve">;
   clock: Clock;
 }
@@ -72,8 +72,7 @@ export async function optedOutOwnerOf(
   { objects, discovery, clock }: Readers,
   since: number,
 ): Promise<Target | undefined> {
-  const get: ObjectReader["get"] = (key, options) => objects.get(key, { ...options, orLastSeen: true });
-  const readers = { objects: { get }, discovery, clock };
+  const readers = { objects: orLastSeen(objects), discovery, clock };
   try {
     const { top } = await ancestryOf(pod, namespace, readers);
     return top && (await currentTop(top, readers, since)).optedOut ? top.target : undefined;
@@ -94,6 +93,25 @@ export async function rechecked(
   if (!resource?.namespaced || !isObjectName(target.name)) return was;
   const live = await readOwner({ ...target, uid: was.uid }, resource, target.namespace, readers, since);
   return live && (live.staticUid ?? live.uid) === (was.staticUid ?? was.uid) ? live : was;
+}
+
+/** For one walk. After a read that got no answer it tries no other, since each would wait as long. A 429 is retried. */
+function orLastSeen(objects: Readers["objects"]): Readers["objects"] {
+  let unanswered: Error | undefined;
+  return {
+    lastSeen: (key) => objects.lastSeen(key),
+    async get(key, options): Promise<LiveObject | undefined> {
+      try {
+        if (unanswered) throw unanswered;
+        return await objects.get(key, options);
+      } catch (error) {
+        if (!(error instanceof ApiError)) unanswered = error as Error;
+        const lastSeen = objects.lastSeen(key);
+        if (!lastSeen || hasCode(error, 429)) throw error;
+        return lastSeen;
+      }
+    },
+  };
 }
 
 /** An owner that we may not read is the last that we can see, and its reference has all that a mirror needs. */

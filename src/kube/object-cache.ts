@@ -91,6 +91,10 @@ export class ObjectCache implements Runnable {
     return this.#parts.reader.get(key, { ...options, since: Math.min(options.since, watchedSince) });
   }
 
+  lastSeen(key: ObjectKey): LiveObject | undefined {
+    return this.#parts.reader.lastSeen(key);
+  }
+
   /** The list runs beside the watch. What was stored before is older than the new `currentSince`, and so is not used. */
   #watch(resource: Resource): KindWatch {
     const { reader, client, clock } = this.#parts;

@@ -19,8 +19,6 @@ export interface ReadOptions {
   since: number;
   /** The other names of this kind and namespace that will be asked for soon. */
   waiting?: () => Iterable<string>;
-  /** If the read fails, the object as it was last seen is answer enough, however long ago that was. */
-  orLastSeen?: boolean;
 }
 
 interface Entry {
@@ -73,7 +71,7 @@ export class ObjectReader {
   }
 
   /** Undefined if there is no such object. */
-  async get(key: ObjectKey, { since, waiting, orLastSeen }: ReadOptions): Promise<LiveObject | undefined> {
+  async get(key: ObjectKey, { since, waiting }: ReadOptions): Promise<LiveObject | undefined> {
     const { resource, namespace, name } = key;
     if (resource.kind === SECRET.kind && resource.group === SECRET.group) throw new Error("A Secret is never read");
     const scope = scopeOf(resource, namespace);
@@ -83,11 +81,15 @@ export class ObjectReader {
     if (listing) await listing;
     entry ??= this.#cached(scope + name, since) ?? this.#startGet(key);
 
-    const { object: reading, lastSeen } = entry;
-    const object = await (orLastSeen && lastSeen ? Promise.resolve(reading).catch(() => lastSeen) : reading);
+    const object = await entry.object;
     // The watch may have put another entry in its place.
     (this.#entries.peek(scope + name) ?? entry).served = { uid: object?.uid ?? "", atMs: Date.now() };
     return object;
+  }
+
+  /** What the store has, however old. It asks nobody. */
+  lastSeen({ resource, namespace, name }: ObjectKey): LiveObject | undefined {
+    return lastSeenIn(this.#entries.get(scopeOf(resource, namespace) + name));
   }
 
   /** Fills the store with a kind, as far as it has room. `lister` keeps this off the rate limit of the reads. */

@@ -118,8 +118,9 @@ describe("mirrors", () => {
       await untilOwnerIsStale();
 
       // A 429 makes every request wait, so it cannot last.
-      let failures = status === 429 ? 1 : Infinity;
-      proxy.rule = ({ url }) => (url.includes("/deployments/") && failures-- > 0 ? { status } : undefined);
+      const failures = status === 429 ? 1 : Infinity;
+      let failed = 0;
+      proxy.rule = ({ url }) => (url.includes("/deployments/") && failed++ < failures ? { status } : undefined);
       const sources = [];
       for (const reason of ["Second", "Third"]) {
         const source = await cluster.block(pod, { reason });
@@ -129,7 +130,7 @@ describe("mirrors", () => {
       proxy.rule = () => undefined;
 
       for (const source of sources) await outcomesFor(operator, source, silenced);
-      assert.deepEqual(await cluster.api.mirrors(namespace), []);
+      assert.deepEqual([failed > 0, await cluster.api.mirrors(namespace)], [true, []]);
     });
   }
 

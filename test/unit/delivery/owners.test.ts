@@ -1,0 +1,68 @@
+/** A top owner's opt-out while reads fail, through the real reader and by a fake clock. */
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { BUILT_IN } from "../../../src/api/kinds.ts";
+import { optedOutOwnerOf } from "../../../src/delivery/owners.ts";
+import { ApiError, TimeoutError } from "../../../src/kube/errors.ts";
+import { ObjectReader } from "../../../src/kube/object-reader.ts";
+import type { ApiRequest } from "../../../src/kube/request.ts";
+import { FakeClock } from "../../support/clock.ts";
+
+const ownerRef = (kind: string, name: string) => ({ apiVersion: "apps/v1", kind, name, uid: name, controller: true });
+const POD = { uid: "pod", createdMs: 0, labels: {}, optedOut: false, controller: ownerRef("ReplicaSet", "web-1") };
+
+/** The pod's owners were last read a minute ago. */
+async function seenOnce(optedOut: boolean) {
+  const clock = new FakeClock();
+  const server = { optedOut, failed: 0, fault: undefined as ((request: ApiRequest) => Error | false) | undefined };
+  const send = (request: ApiRequest) => {
+    const { name } = request;
+    const error = server.fault?.(request);
+    if (error) {
+      server.failed++;
+      return Promise.reject(error);
+    }
+    const annotations = { "eventmirror.dev/ignore": String(server.optedOut) };
+    const rest = name === "web" ? { annotations } : { ownerReferences: [ownerRef("Deployment", "web")] };
+    return Promise.resolve({ metadata: { name, uid: name, ...rest } });
+  };
+  const discovery = { resolve: (_: string, kind: string) => Promise.resolve(BUILT_IN.find((it) => it.kind === kind)) };
+  const readers = { clock, discovery, objects: new ObjectReader({ send }, clock) };
+  const silencer = async () => (await optedOutOwnerOf(POD, "shop", readers, clock.now()))?.name;
+  assert.equal(await silencer(), optedOut ? "web" : undefined);
+  await clock.advance(60_000);
+  return { server, silencer };
+}
+
+for (const [what, fault] of Object.entries({
+  "a 500": (request: ApiRequest) => new ApiError(request, 500, "broken"),
+  "a lost right": (request: ApiRequest) => new ApiError(request, 403, 'User "us" cannot get resource "deployments"'),
+  "a timeout": (request: ApiRequest) => new TimeoutError(request, 10_000),
+})) {
+  test(`an opt-out outlives ${what}`, async () => {
+    const { server, silencer } = await seenOnce(true);
+    server.fault = fault;
+    assert.deepEqual([await silencer(), await silencer(), server.failed > 0], ["web", "web", true]);
+  });
+}
+
+test("owners that hang cost one timeout between them", async () => {
+  const { server, silencer } = await seenOnce(false);
+  server.fault = (request) => new TimeoutError(request, 10_000);
+  assert.deepEqual([await silencer(), server.failed], [undefined, 1]);
+});
+
+test("a refusal for the ReplicaSet does not hide a new opt-out above it", async () => {
+  const { server, silencer } = await seenOnce(false);
+  server.optedOut = true;
+  server.fault = (request) => request.name === "web-1" && new ApiError(request, 500, "broken");
+  assert.equal(await silencer(), "web");
+});
+
+test("a 429 is left for the queue to retry, whatever was last seen", async () => {
+  for (const optedOut of [true, false]) {
+    const { server, silencer } = await seenOnce(optedOut);
+    server.fault = (request) => new ApiError(request, 429, "busy");
+    await assert.rejects(silencer(), { code: 429 });
+  }
+});
