@@ -23,7 +23,7 @@ const TIMES = ["firstTimestamp", "lastTimestamp", "eventTime"] as const;
  * straight after the metadata, where event-exporter puts it.
  */
 const sign =
-  /\}, ?\\*"reason\\*":|"(?:kind[\\": ]+(?:Event|EventList|List)[\\"]|(?:involvedObject|regarding)[\\": ]+(?:\{|$)|(?:(?:first|last)Timestamp|eventTime)[\\"]+:|event[\\":{ ]+metadata|name[\\": ]+[-\w.]+\.[\da-f]{16})/;
+  /"(?:metadata\\*": ?\{(?:(?!"metadata).){0,9999}?\}, ?\\*"reason\\*":|kind[\\": ]+(?:Event|EventList|List)[\\"]|(?:involvedObject|regarding)[\\": ]+(?:\{|$)|(?:(?:first|last)Timestamp|eventTime)[\\"]+:|event[\\":{ ]+metadata|name[\\": ]+[-\w.]+\.[\da-f]{16})/;
 
 export function readEvents(files: readonly string[], faults: Faults, onSource: (it: Source) => void): Promise<void> {
   const take = (manifest: Manifest): void => {
@@ -39,7 +39,7 @@ function matches(it: Fields): boolean {
   const subject = "involvedObject" in it ? it.involvedObject : it.regarding;
   if (it.kind === "Event" && !isOf("audit.k8s.io", it)) return subject !== undefined || "metadata" in it;
   const hasName = [subject, it.metadata].some((map) => isFields(map) && typeof (map.name ?? map.kind) === "string");
-  if (isFields(subject) && isFields(it.metadata) && typeof it.message === "string") return true;
+  if (isFields(subject) && isFields(it.metadata) && typeof (it.message ?? it.note) === "string") return true;
   return hasName && subject !== undefined && ("metadata" in it || "reason" in it);
 }
 

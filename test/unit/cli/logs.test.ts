@@ -86,8 +86,13 @@ test("a comma after the last item, as deleting one by hand leaves, changes nothi
 });
 
 test("an Event is one by its shape, even with no kind and no names", async () => {
-  const { items } = await explained("-f -", json([{ metadata: {}, involvedObject: {}, message: "pod shop/web" }]));
-  assert.equal(items[0]?.target?.name, "web");
+  for (const fields of [
+    { involvedObject: {}, message: "pod shop/web" },
+    { regarding: {}, note: "pod shop/web" },
+  ]) {
+    const { items } = await explained("-f -", json([{ metadata: {}, ...fields }]));
+    assert.equal(items[0]?.target?.name, "web");
+  }
 });
 
 const schema = { metadata: { type: "object" }, involvedObject: { type: "object" }, reason: { type: "string" } };
@@ -103,6 +108,8 @@ for (const [what, line] of Object.entries({
   "a CRD's schema in an audit log": json({ ...audit, requestObject: { spec: { properties: schema } } }),
   "a PodList that klog cut": `I0105 10:00:00.1 1 request.go:1] Response Body: ${cutPods}`,
   "a PodList that was cut and then quoted": json({ log: cutPods }),
+  "Karpenter's own line with a reason, cut": '[karpenter] {"Node":{"name":"node-1"},"reason":"drifted","pods":"a lo',
+  "a line that quotes a cut answer with a reason": json({ msg: 'got {"details":{"id":1},"reason":"quota exce...' }),
   "prose that quotes a field": '[info] key "metadata": not found, nor "involvedObject": sorry',
   "a line that closes, and is not quite JSON": '{"level":"info","ratio":NaN}',
 })) {
