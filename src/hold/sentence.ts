@@ -116,10 +116,13 @@ function replicas(count: number): string {
   return count === 1 ? "a replica" : `${count} replicas`;
 }
 
-function allowOne({ minAvailable, desired, expected }: Budget, isScalable: boolean): string {
+function allowOne({ minAvailable, desired, expected, healthy }: Budget, isScalable: boolean): string {
   if (minAvailable === undefined) return "Set maxUnavailable: 1.";
   if (typeof minAvailable === "string") return "Set maxUnavailable: 1 in place of minAvailable.";
-  if (!isScalable) return `Lower minAvailable to ${expected - 1}.`;
+  if (!isScalable) {
+    const orLower = healthy > 0 && healthy < expected;
+    return `Lower minAvailable to ${expected - 1}${orLower ? `, or to ${healthy - 1} if the pods that are not ready have finished` : ""}.`;
+  }
   return `Add ${replicas(desired - expected + 1)}, or set maxUnavailable: 1 in place of minAvailable.`;
 }
 

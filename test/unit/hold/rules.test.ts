@@ -129,6 +129,10 @@ test("each cause has its own reason and cure, and the cure fits the budget", asy
       [pod(owner("Job")), budget({ pods: 5, desired: 2, healthy: 2 }, { minAvailable: 2 })],
       /Repair those pods, or if they have finished, lower minAvailable to 1.$/,
     ],
+    [
+      [pod(owner("Job")), budget({ pods: 5, desired: 5, healthy: 2 }, { minAvailable: 5 })],
+      /Lower minAvailable to 4, or to 1 if the pods that are not ready have finished.$/,
+    ],
     [[pod(), broken], /cannot count its pods.* whole number in minAvailable/],
     [
       [pod(), budget({ pods: 2, desired: 1 }, {}, "a"), budget({}, {}, "b")],
