@@ -98,8 +98,9 @@ export class Findings {
   count(source: Source, policies: readonly Policy[], analysis: Analysis = new Analysis(source)): boolean {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     const homes = [source.subject.namespace, SHARED_NAMESPACES.includes(source.namespace) ? "" : source.namespace];
-    // Most emitters name an Event after its subject. Any other name in a shared namespace could say anything.
-    const mayNameAnother = this.hides(source.namespace) && !source.name.startsWith(`${source.subject.name}.`);
+    // Most emitters name an Event after its subject and the time in hex. Any other name in a shared namespace could say anything.
+    const mayNameAnother =
+      this.hides(source.namespace) && source.name.replace(/\.[\da-f]+$/, "") !== source.subject.name;
     if (mayNameAnother || homes.some((home) => home && this.hides(home))) this.#foreign.add(idOf(source));
     if (this.#reasons.has(idOf(source))) return isAdmitted;
     this.#reasons.set(idOf(source), source.reason);

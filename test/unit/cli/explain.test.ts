@@ -45,10 +45,12 @@ test("-o wide names the sources of each mirror, and lists the routine skips", as
 });
 
 test("-n hides the name of an Event that is not named after its node", async () => {
-  const event = anEvent("pod shop/web is stuck", { metadata: { namespace: "default", name: "rival-db-drain.1" } });
-  const { stdout } = await cli("explain -f - -n shop -o wide", JSON.stringify(event));
-  assert.match(stdout, /Pod\/web/);
-  assert.doesNotMatch(stdout, /rival/);
+  for (const name of ["rival-db-drain.1", "node-1.rival-db-drain.1"]) {
+    const event = anEvent("pod shop/web is stuck", { metadata: { namespace: "default", name } });
+    const { stdout } = await cli("explain -f - -n shop -o wide", JSON.stringify(event));
+    assert.match(stdout, /Pod\/web/);
+    assert.doesNotMatch(stdout, /rival/);
+  }
 });
 
 test("-n shows one tenant's mirrors and skips, and no word of another's", async () => {
