@@ -32,7 +32,8 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
       line.rest.push(word);
       line.awaiting = undefined;
     } else if (word === "--") {
-      return { ...line, rest: [...line.rest, ...words.slice(at)] };
+      // Before the command it is a wrapper's, as in `npx event-mirror -- holds -A`, and ends nothing.
+      if (line.name !== undefined) return { ...line, rest: [...line.rest, ...words.slice(at)] };
     } else if (option?.required) {
       line.rest.push(...before, flag, ...(value === undefined ? [] : [value]));
       if (value === undefined) line.awaiting = option;
@@ -54,7 +55,6 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
 
 /** The command comes first, and has every flag to itself. */
 export function forCommander(program: Command, words: readonly string[]): string[] {
-  if (words[0] === "--") return [...words];
   const { name, rest, unknown } = readCommandLine(program, words);
   if (name === "help") return words.slice(words.indexOf(name));
   const commands = program.commands.map((command) => command.name());

@@ -73,7 +73,13 @@ test("a switch before the command does not take the command's argument", async (
 });
 
 test("--help wins over an unknown flag, and -- may come before the command", async () => {
-  for (const command of ["--help --bogus", "--bogus --help", "-- validate -"]) {
+  for (const command of [
+    "--help --bogus",
+    "--bogus --help",
+    "-- validate -",
+    "-- validate -f -",
+    "-n shop -- validate -",
+  ]) {
     const { code, stderr } = await cli(command, policyYaml(""));
     assert.equal(code, 0, stderr);
   }
