@@ -11,10 +11,9 @@ import type { Delivery } from "../delivery/delivery.ts";
 import { handleError } from "../delivery/retry.ts";
 import type { ObjectCache } from "../kube/object-cache.ts";
 import { weightOf } from "../message/text.ts";
-import { backoffMs, retryAfterOf, sleep, type Clock } from "../runtime/clock.ts";
+import { sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { Cond } from "../runtime/signals.ts";
-import { MAX_BACKOFF_MS } from "../runtime/work-queue.ts";
 import { excludedBy } from "./admit.ts";
 import { DeferredSources, type IsDue } from "./deferred.ts";
 import { noticesFor, type Failure, type Gathering } from "./notices.ts";
@@ -39,8 +38,7 @@ interface Received {
   receivedAt: number;
   backlog: boolean;
   bytes: number;
-  /** The latest error, and how many there have been. */
-  failure?: { error: unknown; count: number };
+  failure?: unknown;
 }
 
 const WORKERS = 16;
@@ -62,8 +60,8 @@ const LANE_BYTES = {
   "watched long": 12 * MIB,
   "listed short": 4 * MIB,
   "listed long": 4 * MIB,
-  "failing short": 4 * MIB,
-  "failing long": 4 * MIB,
+  "failing short": 8 * MIB,
+  "failing long": 8 * MIB,
 };
 type Lane = keyof typeof LANE_BYTES;
 
@@ -86,6 +84,8 @@ export class MirrorController {
       clock: parts.clock,
       workers: WORKERS,
       workersPerFlow: 1,
+      // A flow is a node, and what fails under one policy says nothing of the others' work there.
+      retriesApart: true,
       reconcile: ({ key }): Promise<Result | undefined> => this.#reconcile(key),
     });
   }
@@ -145,7 +145,7 @@ export class MirrorController {
     if (!received) return undefined;
     if (received.backlog && delivery.isBusy) return { requeueAfterMs: WAIT_FOR_DELIVERY_MS };
 
-    const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure?.error };
+    const attempt = { ageMs: clock.now() - received.receivedAt, previous: received.failure };
     const failures = (await this.#submitNotices(received)).filter((it) => handleError(it.error, it, attempt, reporter));
     // It was offered again meanwhile, and so will run again.
     if (this.#received.get(key) !== received) return undefined;
@@ -154,16 +154,14 @@ export class MirrorController {
     const [failure] = failures;
     if (!failure) return undefined;
     const policies = [...new Set(failures.map(({ policy }) => policy))];
-    const [error, count] = [failure.error, (received.failure?.count ?? 0) + 1];
-    const failing = { ...received, policies, backlog: false, failure: { error, count } };
+    const failing = { ...received, policies, backlog: false, failure: failure.error };
     const lane = laneOf(failing);
     if (this.#bytesIn(lane) > LANE_BYTES[lane]) {
       for (const origin of failures) this.#defer(lane, origin);
       return undefined;
     }
     this.#store(key, failing);
-    // A throw would make the whole flow back off, and with it the work of the policies that do not fail.
-    return { requeueAfterMs: (retryAfterOf(error) ?? 0) + backoffMs(count, MAX_BACKOFF_MS) };
+    throw failure.error;
   }
 
   async #submitNotices({ source, policies, only, nowMs, receivedAt, backlog }: Received): Promise<Failure[]> {

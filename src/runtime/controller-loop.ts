@@ -21,6 +21,8 @@ export interface LoopOptions {
   reconcile: (request: Request, signal: AbortSignal) => Promise<Result | undefined>;
   workers: number;
   workersPerFlow: number;
+  /** A key that fails quickly is retried in a second flow, which backs off in place of its own. */
+  retriesApart?: boolean;
   /** The one that `reconcile` spends. No key is taken while it is used up, so that urgent keys can still overtake. */
   rateLimiter?: RateLimiter;
 }
@@ -36,6 +38,7 @@ interface Flow {
   cancelPause?: () => void;
 }
 
+const RETRIES = "retries of ";
 const SLOW_MS = 1000;
 /** In multiples of `workers`: the pool of the slow flows, and all that runs at once. */
 const SLOW_POOL = 2;
@@ -130,10 +133,7 @@ export class ControllerLoop {
       flow.failures = 0;
       flow.hung.delete(request.key);
     } catch (error) {
-      const retryAfterMs = retryAfterOf(error);
-      this.queue.failed(request, retryAfterMs);
-      const excess = ++flow.failures - PERSISTENT_FAILURES;
-      if (retryAfterMs || excess >= 0) this.#pause(flow, retryAfterMs ?? backoffMs(excess, MAX_FLOW_BACKOFF_MS));
+      this.#retry(request, flow, retryAfterOf(error));
     }
 
     cancelTimer();
@@ -143,6 +143,17 @@ export class ControllerLoop {
     this.#slow.delete(request);
     if (!this.queue.hasFlow(request.flow)) this.#flows.delete(request.flow);
     this.queue.changed.broadcast();
+  }
+
+  #retry({ key, flow: name }: Request, flow: Flow, retryAfterMs: number | undefined): void {
+    // A hang, and a server that asks us to wait, do concern the rest of the flow.
+    if (this.#options.retriesApart && !name.startsWith(RETRIES) && !flow.hung.has(key) && !retryAfterMs) {
+      this.queue.failed({ key, flow: RETRIES + name });
+      return;
+    }
+    this.queue.failed({ key, flow: name }, retryAfterMs);
+    const excess = ++flow.failures - PERSISTENT_FAILURES;
+    if (retryAfterMs || excess >= 0) this.#pause(flow, retryAfterMs ?? backoffMs(excess, MAX_FLOW_BACKOFF_MS));
   }
 
   #pause(flow: Flow, ms: number): void {

@@ -21,7 +21,7 @@ interface Entry extends Request {
   cancelDelay?: () => void;
 }
 
-export const MAX_BACKOFF_MS = 15_000;
+const MAX_BACKOFF_MS = 15_000;
 
 export class WorkQueue {
   /** Broadcast whenever `get` may have something new to give. */
@@ -48,11 +48,7 @@ export class WorkQueue {
   add({ key, flow }: Request, backlog = false): void {
     const entry = this.#entries.get(key);
     if (!entry) {
-      const added: Entry = { key, flow, backlog, state: "ready", dirty: false, failures: 0 };
-      this.#entries.set(key, added);
-      this.#keysByFlow.set(flow, (this.#keysByFlow.get(flow) ?? 0) + 1);
-      this.depth.ready++;
-      this.#makeReady(added);
+      this.#makeReady(this.#remember({ key, flow, backlog, state: "ready", dirty: false, failures: 0 }));
       return;
     }
 
@@ -82,10 +78,13 @@ export class WorkQueue {
     else this.#forget(entry);
   }
 
-  /** Requeues the key after `minDelayMs` and a backoff that grows with each failure in a row. */
-  failed({ key }: Request, minDelayMs = 0): void {
+  /** Requeues the key in `flow`, after `minDelayMs` and a backoff that grows with each failure in a row. */
+  failed({ key, flow }: Request, minDelayMs = 0): void {
     const entry = this.#entries.get(key);
-    if (entry) this.#delay(entry, minDelayMs + backoffMs(++entry.failures, MAX_BACKOFF_MS));
+    if (!entry) return;
+    this.#forget(entry);
+    const failures = entry.failures + 1;
+    this.#delay(this.#remember({ ...entry, flow, failures }), minDelayMs + backoffMs(failures, MAX_BACKOFF_MS));
   }
 
   shutDown(): void {
@@ -110,6 +109,13 @@ export class WorkQueue {
   #moveTo(state: Entry["state"], entry: Entry): void {
     this.depth[entry.state]--;
     this.depth[(entry.state = state)]++;
+  }
+
+  #remember(entry: Entry): Entry {
+    this.depth[entry.state]++;
+    this.#entries.set(entry.key, entry);
+    this.#keysByFlow.set(entry.flow, (this.#keysByFlow.get(entry.flow) ?? 0) + 1);
+    return entry;
   }
 
   #forget({ key, flow, state }: Entry): void {

@@ -6,6 +6,7 @@ import type { Notice } from "../../../src/api/notice.ts";
 import type { Policy } from "../../../src/api/policy.ts";
 import { MirrorController } from "../../../src/mirror/controller.ts";
 import type { PodOnNode } from "../../../src/mirror/node-pods.ts";
+import { sleep } from "../../../src/runtime/clock.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { policyOf, sourceOf } from "../../support/decide.ts";
 import { fakeReporter } from "../../support/reporter.ts";
@@ -146,17 +147,45 @@ for (const [size, padding] of Object.entries({ short: "", long: "x".repeat(5000)
   });
 }
 
-test("a policy that keeps failing on a node delays no other policy there, and is tried ever less often", async (t) => {
+test("a policy that keeps failing on a node delays no other policy there, and its retries back off together", async (t) => {
   const { clock, controller, nodePods, submitted } = start(t, ON_NODE, named("text"));
   const { mock } = t.mock.method(nodePods, "find", () => Promise.reject(new Error("down")));
-  for (let n = 0; n < 20; n++) controller.enqueue(version(`pod a/p${n}`, "1", `s${n}`), false);
+  for (let n = 0; n < 100; n++) controller.enqueue(version(`pod a/p${n}`, "1", `s${n}`), false);
   await clock.advance(1);
-  assert.equal(submitted.length, 20);
+  assert.equal(submitted.length, 100);
 
   await clock.advance(60_000);
   mock.resetCalls();
   await clock.advance(60_000);
-  assert.ok(mock.callCount() >= 20 && mock.callCount() <= 20 * 9, `${mock.callCount()} tries`);
+  assert.ok(mock.callCount() >= 29 && mock.callCount() <= 61, `${mock.callCount()} tries`);
+
+  mock.restore();
+  await clock.advance(20_000);
+  assert.equal(submitted.length, 200);
+});
+
+test("nodes whose lists are known to hang take no worker from the rest when they are retried", async (t) => {
+  const { clock, controller, nodePods, submitted } = start(t, ON_NODE, named("text"));
+  nodePods.find = () => sleep(clock, 10_000).then(() => Promise.reject(new Error("timed out")));
+  const about = (name: string, message: string, reason: string) =>
+    sourceOf(message, { reason, metadata: { namespace: "default", name }, involvedObject: { kind: "Node", name } });
+  for (let n = 0; n < 60; n++) controller.enqueue(about(`hung${n}`, "", "DisruptionBlocked"), false);
+  for (let n = 1; n <= 60; n++) {
+    await clock.advance(1000);
+    if (n < 8) continue;
+    controller.enqueue(about(`healthy${n}`, `pod a/p${n}`, "Other"), false);
+    await clock.advance(1);
+    assert.ok(submitted.includes(`text a/p${n}`), `at ${n} s`);
+  }
+});
+
+test("when the server asks for a wait, a node's other sources wait too", async (t) => {
+  const { clock, controller, nodePods } = start(t, ON_NODE);
+  const busy = Object.assign(new Error("busy"), { retryAfterMs: 10_000 });
+  const { mock } = t.mock.method(nodePods, "find", () => Promise.reject(busy));
+  for (let n = 0; n < 20; n++) controller.enqueue(version("", "1", `s${n}`), false);
+  await clock.advance(9000);
+  assert.equal(mock.callCount(), 1);
 });
 
 test("what a list had no room for is due again while other sources still fail", async (t) => {
