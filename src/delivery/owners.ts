@@ -3,7 +3,7 @@ import { SECRET, type Resource } from "../api/kinds.ts";
 import type { LiveObject, OwnerRef } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
 import type { Discovery } from "../kube/discovery.ts";
-import { ApiError, hasCode } from "../kube/errors.ts";
+import { ApiError, hasCode, TimeoutError } from "../kube/errors.ts";
 import type { ObjectReader } from "../kube/object-reader.ts";
 import type { Clock } from "../runtime/clock.ts";
 
@@ -95,19 +95,22 @@ export async function rechecked(
   return live && (live.staticUid ?? live.uid) === (was.staticUid ?? was.uid) ? live : was;
 }
 
-/** For one walk. After a read that got no answer it tries no other, since each would wait as long. A 429 is retried. */
+/**
+ * For one walk: after a timeout it tries no other read, since each would wait as long. Two errors get no such answer.
+ * A 429 is retried, and a lost right lasts, so that we would never see the opt-out removed.
+ */
 function orLastSeen(objects: Readers["objects"]): Readers["objects"] {
-  let unanswered: Error | undefined;
+  let timeout: TimeoutError | undefined;
   return {
     lastSeen: (key) => objects.lastSeen(key),
     async get(key, options): Promise<LiveObject | undefined> {
       try {
-        if (unanswered) throw unanswered;
+        if (timeout) throw timeout;
         return await objects.get(key, options);
       } catch (error) {
-        if (!(error instanceof ApiError)) unanswered = error as Error;
+        if (error instanceof TimeoutError) timeout = error;
         const lastSeen = objects.lastSeen(key);
-        if (!lastSeen || hasCode(error, 429)) throw error;
+        if (!lastSeen || (error instanceof ApiError && (error.code === 429 || error.isRbac))) throw error;
         return lastSeen;
       }
     },

@@ -87,15 +87,16 @@ export class Owners {
     const holders = pods.filter((pod) => pod.controller && pod.protectedUntilMs !== undefined);
     const uids = new Set(holders.map(({ uid }) => uid));
     const left = this.#holders.filter(({ uid }) => !uids.has(uid));
-    [this.#holders, this.silenced] = [holders, []];
+    const silenced: Pod[][] = [];
 
     const startedAt = readers.clock.now();
     for (const siblings of groupBy(left, ({ controller }) => controller?.uid).values()) {
       const [pod] = siblings;
       if (readers.clock.now() - startedAt > PATIENCE_MS) break;
-      const owner = await optedOutOwnerOf(pod, pod.namespace, readers, startedAt).catch(() => undefined);
-      if (owner) this.silenced = this.silenced.concat(siblings);
+      if (await optedOutOwnerOf(pod, pod.namespace, readers, startedAt)) silenced.push(siblings);
     }
+    // Only now, so that after a 429 the next reconcile asks about the same pods.
+    [this.#holders, this.silenced] = [holders, silenced.flat()];
   }
 }
 

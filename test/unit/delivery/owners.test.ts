@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { BUILT_IN } from "../../../src/api/kinds.ts";
 import { optedOutOwnerOf } from "../../../src/delivery/owners.ts";
-import { ApiError, TimeoutError } from "../../../src/kube/errors.ts";
+import { ApiError, ConnectionError, TimeoutError } from "../../../src/kube/errors.ts";
 import { ObjectReader } from "../../../src/kube/object-reader.ts";
 import type { ApiRequest } from "../../../src/kube/request.ts";
 import { FakeClock } from "../../support/clock.ts";
@@ -36,7 +36,7 @@ async function seenOnce(optedOut: boolean) {
 
 for (const [what, fault] of Object.entries({
   "a 500": (request: ApiRequest) => new ApiError(request, 500, "broken"),
-  "a lost right": (request: ApiRequest) => new ApiError(request, 403, 'User "us" cannot get resource "deployments"'),
+  "a reset connection": () => new ConnectionError("server", new Error("reset")),
   "a timeout": (request: ApiRequest) => new TimeoutError(request, 10_000),
 })) {
   test(`an opt-out outlives ${what}`, async () => {
@@ -52,11 +52,17 @@ test("owners that hang cost one timeout between them", async () => {
   assert.deepEqual([await silencer(), server.failed], [undefined, 1]);
 });
 
-test("a refusal for the ReplicaSet does not hide a new opt-out above it", async () => {
+test("a quick failure for the ReplicaSet does not hide a new opt-out above it", async () => {
   const { server, silencer } = await seenOnce(false);
   server.optedOut = true;
-  server.fault = (request) => request.name === "web-1" && new ApiError(request, 500, "broken");
+  server.fault = ({ name }) => name === "web-1" && new ConnectionError("server", new Error("reset"));
   assert.equal(await silencer(), "web");
+});
+
+test("an owner that we may no longer read silences nobody, from the first refusal on", async () => {
+  const { server, silencer } = await seenOnce(true);
+  server.fault = (request) => request.name === "web" && new ApiError(request, 403, '"us" cannot get resource "x"');
+  assert.deepEqual([await silencer(), await silencer()], [undefined, undefined]);
 });
 
 test("a 429 is left for the queue to retry, whatever was last seen", async () => {

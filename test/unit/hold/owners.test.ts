@@ -88,3 +88,24 @@ test("only Kubernetes' own Job, when we may not read it, is taken to hide an own
     assert.equal(owners.doubts()(cronJob), expected, apiVersion);
   }
 });
+
+test("a 429 while we ask whether a pod that has left was silenced is retried with that pod", async () => {
+  const [clock, owners] = [new FakeClock(), new Owners()];
+  const annotations = { "karpenter.sh/do-not-disrupt": "true" };
+  const ownerReferences = [ref("StatefulSet", "db")];
+  const pod = toPod(aPod("shop", "db-0", { node: "n", annotations, ownerReferences })) ?? assert.fail();
+  const resource = BUILT_IN.find((it) => it.kind === "StatefulSet") ?? assert.fail();
+  let isBusy = false;
+  const lastSeen = () => ({ ...live("db"), optedOut: true });
+  const get = () =>
+    isBusy ? Promise.reject(new ApiError({ verb: "get", resource }, 429, "busy")) : Promise.resolve(lastSeen());
+  const readers = { clock, objects: { get, lastSeen }, discovery: { resolve: () => Promise.resolve(resource) } };
+  const find = (pods: (typeof pod)[]) => owners.find(pods, readers, (error) => assert.ifError(error));
+
+  await find([pod]);
+  isBusy = true;
+  await assert.rejects(find([]), { code: 429 });
+  isBusy = false;
+  await find([]);
+  assert.deepEqual(owners.silenced, [pod]);
+});
