@@ -1,4 +1,5 @@
 /** The values of flags that only the kubeconfig or the cluster knows. Loaded only when one of them is completed. */
+import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
 import * as z from "zod";
@@ -27,8 +28,16 @@ export async function namesFor(kind: EntryKind | "namespace", words: string[]): 
 function connectionFlagsIn(words: string[]): KubeconfigOptions {
   const command = new Command().exitOverride().configureOutput({ outputError: () => undefined });
   for (const option of clusterOptions()) command.addOption(option);
-  command.parseOptions(words);
+  command.parseOptions(words.map(expanded));
   return command.opts();
+}
+
+/** The shell hands the words over as they were typed. */
+function expanded(word: string): string {
+  return word
+    .replace(/["']/g, "")
+    .replace(/^~(?=\/)/, homedir)
+    .replace(/\$\{?(\w+)\}?/g, (_, name: string) => process.env[name] ?? "");
 }
 
 function namespaces(flags: KubeconfigOptions): Promise<string[]> {

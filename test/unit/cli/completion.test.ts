@@ -60,6 +60,8 @@ const LINES = {
   "holds --context=arn:": `holds --context=${EKS}`,
   "holds --context admin@s": "holds --context admin@staging",
   "holds --cluster=": "holds --cluster=staging",
+  "--kubeconfig ~/other --context e": `--kubeconfig ${FOLDER}/other --context elsewhere`,
+  '--kubeconfig "$HOME/other" --context e': `--kubeconfig ${FOLDER}/other --context elsewhere`,
   "completion z": "completion zsh",
   "explain -f sav": "explain -f saved.json",
   "explain --policy=sav": "explain --policy=saved.json",
@@ -92,6 +94,7 @@ const bin = path.join(FOLDER, "bin");
 mkdirSync(bin);
 symlinkSync(MAIN, path.join(bin, "event-mirror"));
 saved("saved.json", "");
+saved("other", { contexts: [{ name: "elsewhere" }] });
 
 for (const [shell, start] of Object.entries(SHELLS)) {
   test(`Tab completes in ${shell}`, { skip: zsh.skip || (shell === "fish" && fish.skip) }, async () => {
