@@ -2,8 +2,8 @@
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
-import * as z from "zod";
 import { NAMESPACE } from "../api/kinds.ts";
+import { metadataOf } from "../api/live-object.ts";
 import { namesOf, type EntryKind, type KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { pages } from "../kube/list-watch.ts";
 import { clusterOptions } from "./cluster-flags.ts";
@@ -11,8 +11,6 @@ import { withCluster } from "./connect.ts";
 
 /** The shell is frozen while it waits. */
 const PATIENCE_MS = 5000;
-
-const itemSchema = z.object({ metadata: z.object({ name: z.string() }) });
 
 /** Goes by the connection flags among `words`. A shell has no place to show an error, so a failure offers nothing. */
 export async function namesFor(kind: EntryKind | "namespace", words: string[]): Promise<string[]> {
@@ -44,7 +42,7 @@ function namespaces(flags: KubeconfigOptions): Promise<string[]> {
   return withCluster(flags, async ({ client }) => {
     const names: string[] = [];
     for await (const { items } of pages(client, { resource: NAMESPACE, metadataOnly: true }))
-      names.push(...items.map((item) => itemSchema.parse(item).metadata.name));
+      names.push(...items.map((item) => metadataOf(item).name));
     return names;
   });
 }

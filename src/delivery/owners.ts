@@ -96,8 +96,8 @@ export async function rechecked(
 }
 
 /**
- * For one walk: after a timeout it tries no other read, since each would wait as long. Two errors get no such answer.
- * A 429 is retried, and a lost right lasts, so that we would never see the opt-out removed.
+ * Answers a failed read with what was last seen, for one walk. After a timeout it tries no other read, since each would
+ * wait as long. It throws a 429, which is retried, and a lost right, under which we would never see an opt-out removed.
  */
 function orLastSeen(objects: Readers["objects"]): Readers["objects"] {
   let timeout: TimeoutError | undefined;
