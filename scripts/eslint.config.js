@@ -14,7 +14,8 @@ const LAYERS = {
   mirror: ["api", "runtime", "kube", "message", "policy", "targets", "events"],
   hold: ["api", "runtime", "kube", "message", "policy", "targets", "events"],
   telemetry: ["api"],
-  cli: ["api", "runtime", "kube", "message", "policy", "targets", "events", "mirror", "hold", "telemetry"],
+  operator: ["api", "runtime", "kube", "message", "policy", "targets", "events", "mirror", "hold", "telemetry"],
+  cli: ["api", "runtime", "kube", "message", "policy", "targets", "events", "mirror", "hold", "telemetry", "operator"],
 };
 
 const TYPES_ONLY = {

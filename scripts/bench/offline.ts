@@ -105,7 +105,8 @@ const HOSTILE = [
 export function parsers(figures: Figures): Promise<void> {
   const spec = parseSpec({ find: { patterns: [{ regex: "victim (?P<name>\\S+) of (?P<namespace>\\S+)" }] } });
   const policy = spec.ok ? compilePolicy("bench", spec.value) : spec;
-  if (!policy.ok) throw new Error("The benchmark's policy is not valid");
+  if (!policy.ok || policy.value.type !== "mirror") throw new Error("The benchmark's policy is not valid");
+  const compiled = policy.value;
 
   const timeMs = (unit: string, kib: number): number => {
     // Targets grow with the text, and `related` repeats part of it.
@@ -115,7 +116,7 @@ export function parsers(figures: Figures): Promise<void> {
     const related = { kind: "Pod", namespace: "a", name: "a".repeat(kib * 256) };
     const source = toSource(eventSchema.parse(anEvent(message, { related })), Date.now());
     const startedAt = performance.now();
-    decide(source, policy.value, { isNamespace: () => true });
+    decide(source, compiled, { isNamespace: () => true });
     return performance.now() - startedAt;
   };
   for (let round = 0; round < ROUNDS; round++) {

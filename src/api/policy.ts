@@ -22,32 +22,48 @@ export interface SourceKind {
   kind?: string;
 }
 
-/** A valid policy, with everything compiled that is needed for each Event. */
-export interface Policy {
+/** A valid EventMirrorPolicy, compiled. It either copies Events or reports holds, never both. */
+export type Policy = MirrorPolicy | HoldPolicy;
+
+/** What both kinds of policy have. */
+interface CompiledPolicy {
   name: string;
   spec: PolicySpec;
-  maxAgeMs: number;
-  minIntervalMs: number;
-  sourceKinds: readonly SourceKind[];
-  /** `source.when`. It throws if it fails on the Event. */
-  when?: (event: CoreEvent) => boolean;
+  /** `target.kinds`, resolved against the kinds that the cluster serves. */
   kinds: readonly TargetKind[];
-  /** The same for any two policies that find the same objects in any source. */
+  minIntervalMs: number;
+  /** `source.maxAge`. It also bounds how long a failing write is retried. */
+  maxAgeMs: number;
+}
+
+/** A policy without `spec.holds`. It copies Events onto the objects that they concern. */
+export interface MirrorPolicy extends CompiledPolicy {
+  type: "mirror";
+  sourceKinds: readonly SourceKind[];
+  /** `source.when`. It throws if the expression fails on the Event. */
+  when?: (event: CoreEvent) => boolean;
+  /** A cache key that is equal for any two policies that would find the same objects in any source Event. */
   finders: string;
-  /** The `generic` preset, which knows the words for this policy's kinds. */
+  /** The `generic` preset, which knows the words for this policy's target kinds. */
   readGeneric: (text: string) => Reference[];
   patterns: readonly Pattern[];
   /** Whether `mirror.message` uses `{{message}}`. */
   showsMessage: boolean;
-  holds?: Pick<HoldsSpec, "states" | "allNodes" | "drainer" | "nodeSelector"> &
+}
+
+/** A policy with `spec.holds`. It reads Nodes, Pods and PDBs, and tells whoever keeps a node from leaving. */
+export interface HoldPolicy extends CompiledPolicy {
+  type: "hold";
+  holds: Pick<NonNullable<PolicySpec["holds"]>, "states" | "allNodes" | "drainer" | "nodeSelector"> &
     Record<"afterMs" | "expiringWithinMs" | "remindEveryMs", number>;
 }
 
-type HoldsSpec = NonNullable<PolicySpec["holds"]>;
-export type HoldPolicy = Policy & Required<Pick<Policy, "holds">>;
+export function isMirrorPolicy(policy: Policy): policy is MirrorPolicy {
+  return policy.type === "mirror";
+}
 
-export function hasHolds(policy: Policy): policy is HoldPolicy {
-  return policy.holds !== undefined;
+export function isHoldPolicy(policy: Policy): policy is HoldPolicy {
+  return policy.type === "hold";
 }
 
 /** The labels that these policies' selectors read, which are all that we keep of any object's. */

@@ -4,8 +4,8 @@ import type { Policy } from "./policy.ts";
 import type { Labels } from "./selector.ts";
 
 /** Whose work something is. */
-export interface Origin {
-  policy: Policy;
+export interface Origin<P extends Policy = Policy> {
+  policy: P;
   source: { namespace: string; name: string };
   target?: Target;
 }

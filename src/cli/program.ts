@@ -13,7 +13,7 @@ import type { HoldsFlags } from "./holds.ts";
 import { parseSelector } from "./holds/node-selector.ts";
 import type { Format } from "./output/show.ts";
 import type { ReportFlags } from "./report.ts";
-import { parseNamespace, runOptions, type RunFlags } from "./run/flags.ts";
+import { parseNamespace, runOptions, type RunFlags } from "./run-flags.ts";
 
 /** Every command and flag. Nothing runs until it parses a command line. */
 export function buildProgram(name: string = PROGRAM): Command {

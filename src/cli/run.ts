@@ -1,8 +1,8 @@
 import { Credentials } from "../kube/credentials.ts";
 import { createLogger, messageOf, Warnings } from "../telemetry/log.ts";
 import { keepHeapSmall } from "./heap.ts";
-import { Manager } from "./run/manager.ts";
-import type { RunFlags } from "./run/flags.ts";
+import { Manager } from "../operator/manager.ts";
+import type { RunFlags } from "./run-flags.ts";
 
 /** The first SIGINT or SIGTERM lets the writes under way end and releases the Lease. A second ends the process. */
 export async function run(flags: RunFlags): Promise<void> {

@@ -1,6 +1,6 @@
 /** The controller for holds. Its keys are namespaces, since a holder, its pods and their owners all share one. */
 import { earliest, earliestOf, getOrCompute, groupBy } from "../api/collections.ts";
-import { hasHolds, type HoldPolicy, type Policy } from "../api/policy.ts";
+import { isHoldPolicy, type HoldPolicy, type Policy } from "../api/policy.ts";
 import type { HoldGauges } from "../api/reporter.ts";
 import type { Client, Sender } from "../kube/client.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
@@ -79,7 +79,7 @@ export class HoldController implements Runnable {
 
   follow(active: readonly Policy[]): void {
     const { watches: client, events, clock, policyExists } = this.#parts;
-    const policies = active.filter(hasHolds);
+    const policies = active.filter(isHoldPolicy);
     const isChanged = policies.length !== this.#policies.length || policies.some((it, at) => it !== this.#policies[at]);
     if (!this.cluster) this.#syncedAt = clock.now();
     this.#policies = policies;

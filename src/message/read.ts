@@ -1,7 +1,7 @@
 /** Finds every reference in a text. */
 import { LIMITS } from "../api/limits.ts";
 import type { PresetName } from "../api/policy-schema.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Reference } from "../api/reference.ts";
 import type { ObjectRef, Source } from "../api/source.ts";
 import { pairsIn, type Pair } from "./pairs.ts";
@@ -37,7 +37,7 @@ export interface Scan {
 }
 
 /** For the short fields, such as the reason, which the API server lets hold any text too. */
-export function readField(value: string, source: Source, policy: Policy): Reading {
+export function readField(value: string, source: Source, policy: MirrorPolicy): Reading {
   return read(scan(value), source, policy);
 }
 
@@ -51,7 +51,7 @@ export function scan(value: string): Scan {
   return { text, byEmitters, pairs: pairsIn(text) };
 }
 
-export function read({ text, byEmitters, pairs }: Scan, source: Source, policy: Policy): Reading {
+export function read({ text, byEmitters, pairs }: Scan, source: Source, policy: MirrorPolicy): Reading {
   const byPresets: Found = [...byEmitters, ["generic", policy.readGeneric(text)]];
   const byPattern = readAll(policy.patterns, text);
   const byPatterns = byPattern.flat();

@@ -1,13 +1,12 @@
 import { groupOf, pluralOf } from "../api/kinds.ts";
-import type { Policy, SourceKind } from "../api/policy.ts";
+import type { MirrorPolicy, SourceKind } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 
 /** The field of the policy that keeps this Event from being one of its sources, if any does. `Analysis` has the last. */
-export function excludedBy(source: Source, { spec, sourceKinds }: Policy): string | undefined {
+export function excludedBy(source: Source, { spec, sourceKinds }: MirrorPolicy): string | undefined {
   const { namespaces, reasons, components, types } = spec.source;
   // Mirroring a mirror would feed the watch for ever.
   if (source.ours) return "source";
-  if (spec.holds) return "holds";
   if (!namespaces.includes(source.namespace)) return "source.namespaces";
   if (!allows(reasons, source.reason)) return "source.reasons";
   if (!allows(components, source.component) && !allows(components, source.reportingComponent)) {

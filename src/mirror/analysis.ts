@@ -4,7 +4,7 @@
  */
 import { getOrCompute } from "../api/collections.ts";
 import type { Verdict } from "../api/outcomes.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import { ExpressionFailedError } from "../message/expression.ts";
 import { scan, type Scan } from "../message/read.ts";
@@ -21,7 +21,7 @@ export class Analysis {
   }
 
   /** A verdict if `source.when` fails on this Event. It may be slow, so a worker asks this, and never the watch. */
-  passesWhen({ when, spec }: Policy): boolean | Verdict {
+  passesWhen({ when, spec }: MirrorPolicy): boolean | Verdict {
     if (!when) return true;
     return getOrCompute(this.#byExpression, spec.source.when, () => {
       try {
@@ -34,7 +34,7 @@ export class Analysis {
   }
 
   /** A verdict if the source is past a limit. */
-  find(policy: Policy): Found | Verdict {
+  find(policy: MirrorPolicy): Found | Verdict {
     const scanned = (): Scan => (this.#scan ??= scan(this.#source.message));
     return getOrCompute(this.#byFinders, policy.finders, () => find(this.#source, policy, scanned));
   }

@@ -7,7 +7,7 @@
  */
 import { NAMESPACE } from "../api/kinds.ts";
 import { SHED, SUPERSEDED, type Verdict } from "../api/outcomes.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy, Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import { handleError, type Failure } from "../events/retry.ts";
@@ -42,7 +42,7 @@ export type Feed = "watch" | "list";
 interface Version {
   source: Source;
   /** Those that admit it and are not done with it. */
-  policies: Set<Policy>;
+  policies: Set<MirrorPolicy>;
   /** It is under its second key, and charged to each of its policies. */
   isApart: boolean;
   /** By the wall clock, for its age, and by ours. */
@@ -100,6 +100,7 @@ export class MirrorController implements Runnable {
     const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
     let version = this.#versions.get(key);
     for (const policy of this.#parts.policies.active) {
+      if (policy.type !== "mirror") continue;
       if (excludedBy(source, policy)) continue;
       if (!version) {
         // The source's other strings are the Event's.
@@ -124,7 +125,7 @@ export class MirrorController implements Runnable {
     if ((version.wasDeferred || version.isApart) && queue.shares.isBusy(version.backlog)) return this.#defer(version);
 
     const { source, policies, isApart, nowMs, receivedAt: since, failure: earlier } = version;
-    const finish = (policy: Policy): void => {
+    const finish = (policy: MirrorPolicy): void => {
       policies.delete(policy);
       if (isApart) this.#shares.release(policy.name, version.bytes);
     };
@@ -179,9 +180,9 @@ export class MirrorController implements Runnable {
     return { requeueAfterMs: Math.max(MIN_DEFERRAL_MS, this.#versions.size) };
   }
 
-  #setApart({ key: firstKey, flow }: Request, first: Version, policy: Policy): void {
+  #setApart({ key: firstKey, flow }: Request, first: Version, policy: MirrorPolicy): void {
     const key = `${firstKey} apart`;
-    const version = this.#versions.get(key) ?? { ...first, policies: new Set<Policy>(), isApart: true };
+    const version = this.#versions.get(key) ?? { ...first, policies: new Set<MirrorPolicy>(), isApart: true };
     if (!version.policies.has(policy)) {
       if (this.#shares.mustShed(policy.name, version.bytes)) {
         this.#parts.reporter.outcome({ policy, source: first.source }, SHED);

@@ -3,7 +3,7 @@ import { groupOf, isClaim, POD } from "../api/kinds.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { isSubdomain } from "../api/names.ts";
 import type { Verdict } from "../api/outcomes.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Origin } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import type { IsNamespace } from "../message/redact.ts";
@@ -24,13 +24,13 @@ export interface Facts {
 }
 
 /** Nothing can be worded until it is known which of these words are namespaces. Then `decide` is called again. */
-export interface NamespaceQuestion extends Origin {
+export interface NamespaceQuestion extends Origin<MirrorPolicy> {
   action: "ask";
   words: string[];
 }
 
 /** A question that only the pods on the subject's node can answer. */
-export interface NodeSearch extends Origin {
+export interface NodeSearch extends Origin<MirrorPolicy> {
   action: "search";
   source: Source;
   found: Found;
@@ -43,7 +43,7 @@ export type Decision = Notice | NamespaceQuestion | NodeSearch | Skip;
 /** Nothing for an Event that the policy does not admit, and otherwise at least one decision. */
 export function decide(
   source: Source,
-  policy: Policy,
+  policy: MirrorPolicy,
   facts: Facts = {},
   analysis: Analysis = new Analysis(source),
 ): Decision[] {
@@ -70,7 +70,7 @@ export function decide(
 /** None about a text that nobody will read. */
 function maybeNamespacesOf(
   source: Source,
-  policy: Policy,
+  policy: MirrorPolicy,
   { addressees, bareNames, maybeNamespaces }: Found,
 ): string[] {
   const hasReader =
@@ -80,7 +80,7 @@ function maybeNamespacesOf(
 
 /** Gives each object its notice, or the reason why it gets none. */
 export function address(
-  origin: { policy: Policy; source: Source },
+  origin: { policy: MirrorPolicy; source: Source },
   found: Found,
   addressees: readonly Addressee[],
   { namespaces, isNamespace }: Facts,
@@ -114,7 +114,7 @@ export function address(
   });
 }
 
-function nodeSearches(source: Source, policy: Policy, found: Found, { isNamespace }: Facts): Decision[] {
+function nodeSearches(source: Source, policy: MirrorPolicy, found: Found, { isNamespace }: Facts): Decision[] {
   const seekAll = policy.spec.find.podsOnNode !== undefined;
   if (!seekAll && found.bareNames.length === 0) return [];
   const onNode = hasNode(source);

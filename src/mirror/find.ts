@@ -5,7 +5,7 @@ import { LIMITS } from "../api/limits.ts";
 import type { LiveObject, Target } from "../api/live-object.ts";
 import { isNamespaceName, isObjectName, isSubdomain } from "../api/names.ts";
 import type { Verdict } from "../api/outcomes.ts";
-import { isKind, type Policy } from "../api/policy.ts";
+import { isKind, type MirrorPolicy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import { PatternTooSlowError } from "../message/pattern.ts";
 import { read, type Reading, type Scan } from "../message/read.ts";
@@ -60,7 +60,7 @@ const NOT_AT_FAULT: Verdict = {
 };
 
 /** A verdict if the source is past a limit. A message that is too large is never `scanned`. */
-export function find(source: Source, policy: Policy, scanned: () => Scan): Found | Verdict {
+export function find(source: Source, policy: MirrorPolicy, scanned: () => Scan): Found | Verdict {
   if (Buffer.byteLength(source.message) > LIMITS.messageBytes) {
     return { outcome: "TooLarge", why: `the message is over the limit of ${LIMITS.messageBytes / 1024} KiB` };
   }
@@ -108,7 +108,7 @@ function keyOf({ kind, namespace = "", name }: { kind: string; namespace?: strin
   return `${kind} ${namespace} ${name}`;
 }
 
-function candidatesOf({ subject, related }: Source, policy: Policy, { chosen }: Reading): Candidate[] {
+function candidatesOf({ subject, related }: Source, policy: MirrorPolicy, { chosen }: Reading): Candidate[] {
   const found = new Map<string, Candidate>();
   const add = (candidate: Candidate): void => {
     const { kind, namespace, name } = candidate;
@@ -143,7 +143,7 @@ function bareNamesIn({ chosen }: Reading): BareName[] {
   return [...names.values()];
 }
 
-function addresseeOf(candidate: Candidate, policy: Policy): Addressee {
+function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
   const kind = policy.kinds.find((selected) => isKind(selected, candidate));
   const resource = kind?.resource;
   const target: Target = {

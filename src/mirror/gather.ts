@@ -1,6 +1,6 @@
 /** From one source to its notices: gather the facts, and call the pure `decide`. The operator and `explain` share it. */
 import { getOrCompute } from "../api/collections.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import type { CpuLimiter } from "../runtime/rate-limiter.ts";
 import { Analysis } from "./analysis.ts";
@@ -17,7 +17,7 @@ export interface FactReaders extends Omit<Facts, "isNamespace"> {
 }
 
 export interface Decided {
-  policy: Policy;
+  policy: MirrorPolicy;
   results: (Notice | Skip)[];
   /** A fact could not be read, so there may be more results than these. */
   error?: unknown;
@@ -26,13 +26,16 @@ export interface Decided {
 /** Yields once for each policy: first those that the text settles, and then those that need a request. */
 export async function* noticesFor(
   source: Source,
-  policies: readonly Policy[],
+  policies: readonly MirrorPolicy[],
   { nowMs, namespaces, namespaceExists, nodePods, cpu }: FactReaders,
 ): AsyncIterable<Decided> {
   const analysis = new Analysis(source);
   const answers = new Map<string, boolean>();
   const facts: Facts = { nowMs, namespaces, isNamespace: (word) => answers.get(word) };
-  const compute = (policy: Policy, work = (): Decision[] => decide(source, policy, facts, analysis)): Decisions => {
+  const compute = (
+    policy: MirrorPolicy,
+    work = (): Decision[] => decide(source, policy, facts, analysis),
+  ): Decisions => {
     // A bug that one policy runs into must not cost the others their turn.
     const guarded = (): Decision[] => {
       try {
@@ -44,7 +47,7 @@ export async function* noticesFor(
     return cpu ? cpu.run(guarded) : guarded();
   };
 
-  const unsettled: [Policy, Decision[]][] = [];
+  const unsettled: [MirrorPolicy, Decision[]][] = [];
   for (const policy of policies) {
     const decisions = await compute(policy);
     if (decisions.some(({ action }) => action === "ask" || action === "search")) unsettled.push([policy, decisions]);

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { CLAIM_API_VERSION, POD } from "../api/kinds.ts";
 import { metadataOf, pick, toLiveObject, type LiveObject } from "../api/live-object.ts";
 import { isSubdomain } from "../api/names.ts";
-import { labelKeysOf, type Policy } from "../api/policy.ts";
+import { labelKeysOf, type MirrorPolicy } from "../api/policy.ts";
 import type { Labels } from "../api/selector.ts";
 import type { ObjectRef } from "../api/source.ts";
 import type { Sender } from "../kube/client.ts";
@@ -36,7 +36,10 @@ export class NodePods {
   }
 
   /** The pods, with what `policies` read of them. Nothing for a claim that has no node, or is gone, or whose CRD is. */
-  async find({ source: { subject }, seek }: NodeSearch, policies: readonly Policy[]): Promise<PodOnNode[] | undefined> {
+  async find(
+    { source: { subject }, seek }: NodeSearch,
+    policies: readonly MirrorPolicy[],
+  ): Promise<PodOnNode[] | undefined> {
     const node = subject.kind === "Node" ? subject.name : await this.#nodeOf(subject);
     if (!node) return undefined;
 

@@ -2,12 +2,13 @@
 import type { Resource } from "../api/kinds.ts";
 import type { LiveObject, Target } from "../api/live-object.ts";
 import type { Verdict } from "../api/outcomes.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Origin } from "../api/reporter.ts";
 import type { ObjectRef, Seen } from "../api/source.ts";
 import type { Wording } from "./identity.ts";
 
 /** A notice is what one source has to tell one object, on its way into a mirror. It holds nothing of another tenant's. */
-export interface Notice extends Origin {
+export interface Notice extends Origin<MirrorPolicy> {
   action: "deliver";
   target: Target;
   resource: Resource;
@@ -27,11 +28,11 @@ export interface Notice extends Origin {
 export type Resolved = Notice & { live: LiveObject };
 
 /** Work that ends with no Event. */
-export interface Skip extends Origin, Verdict {
+export interface Skip extends Origin<MirrorPolicy>, Verdict {
   action: "skip";
 }
 
 /** Keeps only the source's name: whatever holds a skip must not keep a large message alive. */
-export function skip({ policy, source }: Origin, { outcome, why }: Verdict, target?: Target): Skip {
+export function skip({ policy, source }: Origin<MirrorPolicy>, { outcome, why }: Verdict, target?: Target): Skip {
   return { action: "skip", policy, source: { namespace: source.namespace, name: source.name }, target, outcome, why };
 }

@@ -5,7 +5,7 @@
 import type { NonEmpty } from "../api/collections.ts";
 import type { Mirror } from "../api/mirror.ts";
 import { SHED, SUPERSEDED } from "../api/outcomes.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy, Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import { blockedOutcome, handleError } from "../events/retry.ts";
 import type { EventWriter } from "../events/writer.ts";
@@ -25,7 +25,7 @@ export interface MirrorQueueParts extends Readers {
   events: EventWriter;
   policies: { active: ReadonlySet<Policy> };
   /** For `lastMirrorTime`. */
-  status: { noteWrite(policy: Policy): void };
+  status: { noteWrite(policy: MirrorPolicy): void };
   reporter: Reporter;
   /** The one that the reads and the writes spend. */
   rateLimiter?: RateLimiter;

@@ -5,7 +5,7 @@
  */
 import { EVENT, POD } from "../api/kinds.ts";
 import { PROGRAM } from "../api/names.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import { eventSchema, toSource } from "../api/source.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { Collection, ListWatch, WatchEvent } from "../kube/list-watch.ts";
@@ -32,9 +32,9 @@ const PAUSED = new Error("Too much is waiting to be mirrored, so the watch pause
  * every policy only by leaving out what none of them admits: our own Events, and usually those about Pods. A watch for
  * each reason would cost the API server more: Events have no watch cache, so it decodes them all whatever the selector.
  */
-export function sourceCollections(policies: readonly Policy[]): Collection[] {
+export function sourceCollections(policies: readonly MirrorPolicy[]): Collection[] {
   const wantsPods = new Map<string, boolean>();
-  for (const { spec, sourceKinds } of policies.filter((policy) => !policy.spec.holds)) {
+  for (const { spec, sourceKinds } of policies) {
     const pods = sourceKinds.some((kind) => isAbout(POD, kind));
     for (const namespace of spec.source.namespaces) wantsPods.set(namespace, pods || Boolean(wantsPods.get(namespace)));
   }

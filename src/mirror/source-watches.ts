@@ -1,5 +1,5 @@
 /** The source watches that the policies need, and every reason to list the sources again. */
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import type { EventWriter } from "../events/writer.ts";
 import type { Client } from "../kube/client.ts";
@@ -28,7 +28,7 @@ const MIRRORS_PATIENCE_MS = 10_000;
 export class SourceWatches implements Runnable {
   readonly #parts: SourceWatchesParts;
   readonly #watches = new RunnableSet<SourceWatch>();
-  #policies: readonly Policy[] = [];
+  #policies: readonly MirrorPolicy[] = [];
   /** A list of sources waits for this, so that a source that is mirrored already costs no request. */
   #mirrorsListed = Promise.resolve();
   #servedStale = false;
@@ -56,7 +56,7 @@ export class SourceWatches implements Runnable {
   }
 
   /** One watch for each source namespace, however many policies read it. A new policy sees the sources that exist. */
-  follow(policies: readonly Policy[]): void {
+  follow(policies: readonly MirrorPolicy[]): void {
     const started = policies.filter((policy) => !this.#policies.includes(policy));
     this.#policies = policies;
     const wanted = sourceCollections(policies).map((collection): [string, () => SourceWatch] => [

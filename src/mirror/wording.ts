@@ -1,7 +1,7 @@
 /** What a mirror says. */
 import type { Target } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
-import type { Policy } from "../api/policy.ts";
+import type { MirrorPolicy } from "../api/policy.ts";
 import type { ObjectRef, Source } from "../api/source.ts";
 import { expand } from "../events/fields.ts";
 import { readField } from "../message/read.ts";
@@ -13,7 +13,7 @@ const FIELD_BYTES = 128;
 const LONGEST_FIELD = 1000;
 
 /** The words in the source's short fields that may be namespaces. */
-export function maybeNamespacesInFields(source: Source, policy: Policy): string[] {
+export function maybeNamespacesInFields(source: Source, policy: MirrorPolicy): string[] {
   const sender = senderOf(source, policy);
   return [source.type, source.reason, isListed(sender, policy) ? "" : sender]
     .filter((value) => value.length <= LONGEST_FIELD && value.includes("/"))
@@ -21,20 +21,20 @@ export function maybeNamespacesInFields(source: Source, policy: Policy): string[
 }
 
 /** The name that the policy admitted. The other field is whatever the Event's writer chose to put there. */
-function senderOf({ component, reportingComponent }: Source, policy: Policy): string {
+function senderOf({ component, reportingComponent }: Source, policy: MirrorPolicy): string {
   const names = [component, reportingComponent].filter(Boolean);
   return names.find((name) => isListed(name, policy)) ?? names[0] ?? "";
 }
 
 /** Then it is the policy's own word: `virtual-kubelet/pod-controller` is no object in the namespace `virtual-kubelet`. */
-function isListed(sender: string, { spec }: Policy): boolean {
+function isListed(sender: string, { spec }: MirrorPolicy): boolean {
   return spec.source.components.includes(sender);
 }
 
 /** Reads the source's fields once, and returns the function that words it for each target. */
 export function wordings(
   source: Source,
-  policy: Policy,
+  policy: MirrorPolicy,
   isNamespace?: IsNamespace,
 ): (target: Target, redacted: string) => Wording {
   const sender = senderOf(source, policy);
@@ -58,7 +58,7 @@ export function wordings(
 }
 
 function fill(
-  { spec: { mirror } }: Policy,
+  { spec: { mirror } }: MirrorPolicy,
   { component, type, reason }: Heading,
   target: Target,
   redacted: string,
@@ -74,7 +74,7 @@ function fill(
 function redactedField(
   value: string,
   source: Source,
-  policy: Policy,
+  policy: MirrorPolicy,
   isNamespace?: IsNamespace,
 ): (target: Target) => string {
   if (/^[-\w.]{0,128}$/.test(value)) return () => value;

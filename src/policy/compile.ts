@@ -2,7 +2,7 @@
 import { durationMs } from "../api/duration.ts";
 import { BUILT_IN, findSpelled, parseSpelling, type Resource } from "../api/kinds.ts";
 import { PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
-import type { Policy, Problem, SourceKind, TargetKind } from "../api/policy.ts";
+import type { MirrorPolicy, Policy, Problem, SourceKind, TargetKind } from "../api/policy.ts";
 import { compileExpression, InvalidExpressionError } from "../message/expression.ts";
 import { compilePattern, InvalidPatternError } from "../message/pattern.ts";
 import { genericReader } from "../message/presets/generic.ts";
@@ -25,9 +25,20 @@ export function compilePolicy(
   resources: readonly Resource[] = BUILT_IN,
 ): Checked<Policy> {
   const kinds = spec.target.kinds.map((spelling) => resolveKind(spelling, resources));
-  const problems: Problem[] = [];
+  const [maxAgeMs, minIntervalMs] = [durationMs(spec.source.maxAge), durationMs(spec.mirror.minInterval)];
+  const common = { name, spec, kinds, maxAgeMs, minIntervalMs };
+  if (spec.holds) {
+    const holds = {
+      ...spec.holds,
+      afterMs: durationMs(spec.holds.after),
+      expiringWithinMs: durationMs(spec.holds.expiringWithin),
+      remindEveryMs: Math.max(durationMs(spec.holds.remindEvery), 1000),
+    };
+    return { ok: true, value: { ...common, type: "hold", holds } };
+  }
 
-  let when: Policy["when"];
+  const problems: Problem[] = [];
+  let when: MirrorPolicy["when"];
   try {
     if (spec.source.when !== undefined) when = compileExpression(spec.source.when);
   } catch (error) {
@@ -51,22 +62,13 @@ export function compilePolicy(
   return {
     ok: true,
     value: {
-      name,
-      spec,
+      ...common,
+      type: "mirror",
       sourceKinds: spec.source.kinds.map((spelling) => resolveSourceKind(spelling, resources)),
       when,
-      kinds,
       finders: JSON.stringify([related, presets, spec.find.patterns, kinds]),
       patterns,
       readGeneric: genericReader(kinds),
-      holds: spec.holds && {
-        ...spec.holds,
-        afterMs: durationMs(spec.holds.after),
-        expiringWithinMs: durationMs(spec.holds.expiringWithin),
-        remindEveryMs: Math.max(durationMs(spec.holds.remindEvery), 1000),
-      },
-      maxAgeMs: durationMs(spec.source.maxAge),
-      minIntervalMs: durationMs(spec.mirror.minInterval),
       showsMessage: [...spec.mirror.message.matchAll(PLACEHOLDER)].some(([, field]) => field === "message"),
     },
   };

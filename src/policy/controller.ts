@@ -107,7 +107,8 @@ export class PolicyController implements Runnable {
     const { unsynced, policies } = this.#parts;
     const before = this.#unsynced;
     this.#unsynced = unsynced().join(", ");
-    if (this.#unsynced !== before) for (const { name, holds } of policies.active) if (holds) this.#enqueue(name);
+    if (this.#unsynced !== before)
+      for (const { name, type } of policies.active) if (type === "hold") this.#enqueue(name);
     return Promise.resolve();
   };
 
@@ -176,6 +177,6 @@ export class PolicyController implements Runnable {
     if (!compiled.ok) return invalid(compiled.problems);
     const readiness = await readinessOf(compiled.value, discovery, permissions);
     const isWorking = readiness.reason === "Active" || readiness.reason === "DryRun";
-    return isWorking && compiled.value.holds && this.#unsynced ? notSynced(this.#unsynced) : readiness;
+    return isWorking && compiled.value.type === "hold" && this.#unsynced ? notSynced(this.#unsynced) : readiness;
   }
 }

@@ -67,7 +67,7 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
     return { reason: unknown.length > 0 ? "UnknownKind" : "Forbidden", message: joined([...unknown, ...missing]) };
   }
 
-  if (policy.holds) {
+  if (policy.type === "hold") {
     const nodes = `nodes that are ${policy.holds.states.join(", ")}`;
     return policy.spec.dryRun
       ? { reason: "DryRun", message: `Logging who holds ${nodes}, and writing nothing.` }
@@ -100,7 +100,8 @@ export function unknownKinds(
   });
 }
 
-function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource[]): Need[] {
+function needsOf(policy: Policy, served: readonly Resource[]): Need[] {
+  const { spec, kinds } = policy;
   const helpful: Verb[] = ["list", "watch"];
   const verbs: Verb[] = ["list", "watch"];
   const needs: Need[] = spec.holds
@@ -118,7 +119,8 @@ function needsOf({ spec, kinds, sourceKinds }: Policy, served: readonly Resource
   }
   needs.push({ field: "spec.target", resource: NAMESPACE, verbs: ["get"], helpful });
   const field = nodeFinderOf({ spec });
-  if (field) {
+  if (field && policy.type === "mirror") {
+    const { sourceKinds } = policy;
     needs.push({ field, resource: POD, verbs: ["list"] });
     for (const resource of served.filter(({ kind, group }) => isClaim(kind, group))) {
       const isAdmitted = sourceKinds.length === 0 || sourceKinds.some(({ kind }) => kind === resource.kind);

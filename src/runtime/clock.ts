@@ -1,6 +1,8 @@
-/** Monotonic time, which a changed wall clock cannot move. */
 export interface Clock {
+  /** Monotonic milliseconds, for measuring intervals. Setting the system's clock does not move it. */
   now(): number;
+  /** The time of day in epoch milliseconds, for comparing with the timestamps on Kubernetes objects. */
+  wallTime(): number;
   /** Returns the function that cancels it. */
   after(ms: number, callback: () => void): () => void;
 }
@@ -10,6 +12,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => performance.now(),
+  wallTime: () => Date.now(),
   after(ms, callback) {
     const timer = setTimeout(callback, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
     return () => {

@@ -55,8 +55,8 @@ export class ObjectCache implements Runnable {
   follow(policies: readonly Policy[]): void {
     // Of both selectors, since the reader also answers for the namespaces that the informer lacks.
     this.#parts.reader.keepLabels(labelKeysOf(policies));
-    const resources = policies.flatMap(({ kinds, holds }) =>
-      holds ? [] : kinds.flatMap(({ resource }) => resource ?? []),
+    const resources = policies.flatMap(({ kinds, type }) =>
+      type === "hold" ? [] : kinds.flatMap(({ resource }) => resource ?? []),
     );
     this.#watches.keep(new Map(resources.map((resource) => [keyOf(resource), (): KindWatch => this.#watch(resource)])));
 

@@ -6,7 +6,7 @@ import { pino } from "pino";
 import type { LogLine } from "../../scripts/lib/operator.ts";
 import type { FaultProxy } from "../../scripts/lib/proxy.ts";
 import { Credentials } from "../../src/kube/credentials.ts";
-import { Manager } from "../../src/cli/run/manager.ts";
+import { Manager } from "../../src/operator/manager.ts";
 import { anEvent, aPod, blockedBy, eventually, onNode, useCluster } from "../support/cluster.ts";
 
 const cluster = useCluster();

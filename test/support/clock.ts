@@ -10,6 +10,10 @@ export class FakeClock implements Clock {
     return this.#now;
   }
 
+  wallTime() {
+    return Date.now();
+  }
+
   after(ms: number, callback: () => void) {
     const timer = { at: this.#now + Math.max(ms, 0), callback };
     this.#timers.add(timer);

@@ -1,5 +1,5 @@
 /** What `explain` has learnt, in a form that either output can be made from. */
-import type { Policy } from "../../api/policy.ts";
+import type { MirrorPolicy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
 import { excludedBy } from "../../mirror/admit.ts";
 import { Analysis } from "../../mirror/analysis.ts";
@@ -95,7 +95,7 @@ export class Findings {
   }
 
   /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
-  count(source: Source, policies: readonly Policy[], analysis: Analysis = new Analysis(source)): boolean {
+  count(source: Source, policies: readonly MirrorPolicy[], analysis: Analysis = new Analysis(source)): boolean {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     const homes = [source.subject.namespace, SHARED_NAMESPACES.includes(source.namespace) ? "" : source.namespace];
     // Most emitters name an Event after its subject and the time in hex. Any other name in a shared namespace could say anything.
@@ -145,7 +145,7 @@ export function tally(counts: Map<string, number>, value: string): void {
   counts.set(value, (counts.get(value) ?? 0) + 1);
 }
 
-function keptOutBy(source: Source, policy: Policy, analysis: Analysis): string | undefined {
+function keptOutBy(source: Source, policy: MirrorPolicy, analysis: Analysis): string | undefined {
   return excludedBy(source, policy) ?? (analysis.passesWhen(policy) ? undefined : "source.when");
 }
 

@@ -1,7 +1,7 @@
 /** `explain` on a cluster: the operator's `noticesFor` and `resolve`, on a list in place of an informer. */
 import { groupBy } from "../../api/collections.ts";
 import { NAMESPACE } from "../../api/kinds.ts";
-import { describeProblem, labelKeysOf, type Policy } from "../../api/policy.ts";
+import { describeProblem, labelKeysOf, type MirrorPolicy } from "../../api/policy.ts";
 import type { Origin } from "../../api/reporter.ts";
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import type { Client } from "../../kube/client.ts";
@@ -85,7 +85,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
 /** Those that some policy admits. */
 async function listSources(
   client: Client,
-  policies: readonly Policy[],
+  policies: readonly MirrorPolicy[],
   { findings, progress }: Sinks,
 ): Promise<Source[]> {
   const sources: Source[] = [];
@@ -134,7 +134,7 @@ async function inParallel<T>(
 }
 
 /** The operator would try again. We report it, and go on with the rest. */
-function failed(origin: Origin, error: unknown, findings: Findings): Finding {
+function failed(origin: Origin<MirrorPolicy>, error: unknown, findings: Findings): Finding {
   if (!concernsOneRequest(error)) throw error;
   findings.failures.add("Some targets could not be looked up. They have the outcome Forbidden or Deferred.");
   const why = findings.hides(origin.target?.namespace) ? withheld("look something up", error) : error.message;

@@ -1,7 +1,7 @@
 /** Which policies `explain` goes by. */
 import type { Resource } from "../../api/kinds.ts";
 import { specSchema, storedPolicySchema, type PolicySpec, type StoredPolicy } from "../../api/policy-schema.ts";
-import { describeProblem, type Policy, type Problem } from "../../api/policy.ts";
+import { describeProblem, type MirrorPolicy, type Problem } from "../../api/policy.ts";
 import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -43,7 +43,7 @@ export function activePolicies(
   specs: readonly NamedSpec[],
   resourcesFor: (spec: PolicySpec) => readonly Resource[],
   { notes, namespace }: Findings,
-): Policy[] {
+): MirrorPolicy[] {
   const byName = new Map(specs.map(({ name, spec }) => [name, spec]));
   return [...byName]
     .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -54,7 +54,7 @@ export function activePolicies(
         notes.push(`Policy ${name} is suspended, and mirrors nothing until spec.suspend is false.`);
       else if (spec.holds) notes.push(`Policy ${name} reads nodes, and no Events. See event-mirror holds.`);
       else if (spec.dryRun) notes.push(`Policy ${name} writes nothing until spec.dryRun is false.`);
-      return compiled.ok && !spec.suspend && !spec.holds ? [compiled.value] : [];
+      return compiled.ok && !spec.suspend && compiled.value.type === "mirror" ? [compiled.value] : [];
     });
 }
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { running } from "../../../scripts/lib/nodes.ts";
-import { hasHolds } from "../../../src/api/policy.ts";
+import { isHoldPolicy } from "../../../src/api/policy.ts";
 import { decide } from "../../../src/hold/decide.ts";
 import { historiesIn, holdEvent } from "../../../src/hold/events.ts";
 import { toBudget } from "../../../src/hold/objects/budget.ts";
@@ -21,7 +21,7 @@ function replicaOf(hash: string, hashLabel: string) {
 
 function reasonsFor(apiVersion: string, kind: string, revisions: string[], minutesAgo: number) {
   const [policy, nowMs] = [policyOf({ holds: { allNodes: true }, target: { owner: "Top" } }), Date.now()];
-  assert.ok(hasHolds(policy));
+  assert.ok(isHoldPolicy(policy));
   const lastMs = nowMs - minutesAgo * 60_000;
   const warning = holdEvent(
     policy.name,

@@ -1,18 +1,18 @@
 /** The process around the operator: the election, the probes and the metrics. */
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { PROGRAM } from "../../api/names.ts";
-import { PROGRAM_VERSION } from "../../api/version.ts";
-import { Client } from "../../kube/client.ts";
-import type { Credentials } from "../../kube/credentials.ts";
-import { LeaseLock } from "../../kube/lease.ts";
-import { systemClock } from "../../runtime/clock.ts";
-import { campaign, type Term } from "../../runtime/election.ts";
-import type { Runnable } from "../../runtime/runnable.ts";
-import type { Logger } from "../../telemetry/log.ts";
-import { Metrics, type Snapshot } from "../../telemetry/metrics.ts";
-import { Telemetry } from "../../telemetry/telemetry.ts";
-import { probeReply, serve, type Address, type Listener, type Reply } from "../../telemetry/server.ts";
+import { PROGRAM } from "../api/names.ts";
+import { PROGRAM_VERSION } from "../api/version.ts";
+import { Client } from "../kube/client.ts";
+import type { Credentials } from "../kube/credentials.ts";
+import { LeaseLock } from "../kube/lease.ts";
+import { systemClock } from "../runtime/clock.ts";
+import { campaign, type Term } from "../runtime/election.ts";
+import type { Runnable } from "../runtime/runnable.ts";
+import type { Logger } from "../telemetry/log.ts";
+import { Metrics, type Snapshot } from "../telemetry/metrics.ts";
+import { Telemetry } from "../telemetry/telemetry.ts";
+import { probeReply, serve, type Address, type Listener, type Reply } from "../telemetry/server.ts";
 import { Clients, type Rate } from "./clients.ts";
 import { newOperator, type Operator, type OperatorOptions } from "./operator.ts";
 

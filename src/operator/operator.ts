@@ -7,23 +7,24 @@
  * Nothing outlives the term. When the Lease is lost, the clients stop and all that waits is dropped: the next leader
  * lists the sources, and merging makes it harmless to do again what was done.
  */
-import type { Reporter } from "../../api/reporter.ts";
-import { EventWriter } from "../../events/writer.ts";
-import { HoldController } from "../../hold/controller.ts";
-import type { Reflector } from "../../kube/reflector.ts";
-import { MirrorController } from "../../mirror/controller.ts";
-import { NodePods } from "../../mirror/node-pods.ts";
-import { MirrorQueue } from "../../mirror/queue.ts";
-import { SourceWatches } from "../../mirror/source-watches.ts";
-import { PolicyController } from "../../policy/controller.ts";
-import { PolicyStore } from "../../policy/store.ts";
-import { systemClock as clock } from "../../runtime/clock.ts";
-import type { ControllerLoop } from "../../runtime/controller-loop.ts";
-import { runAll, type Runnable } from "../../runtime/runnable.ts";
-import { ObjectCache } from "../../targets/cache.ts";
-import { ObjectReader } from "../../targets/reader.ts";
-import { activityOf } from "../../telemetry/activity.ts";
-import type { Snapshot } from "../../telemetry/metrics.ts";
+import { isMirrorPolicy } from "../api/policy.ts";
+import type { Reporter } from "../api/reporter.ts";
+import { EventWriter } from "../events/writer.ts";
+import { HoldController } from "../hold/controller.ts";
+import type { Reflector } from "../kube/reflector.ts";
+import { MirrorController } from "../mirror/controller.ts";
+import { NodePods } from "../mirror/node-pods.ts";
+import { MirrorQueue } from "../mirror/queue.ts";
+import { SourceWatches } from "../mirror/source-watches.ts";
+import { PolicyController } from "../policy/controller.ts";
+import { PolicyStore } from "../policy/store.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import type { ControllerLoop } from "../runtime/controller-loop.ts";
+import { runAll, type Runnable } from "../runtime/runnable.ts";
+import { ObjectCache } from "../targets/cache.ts";
+import { ObjectReader } from "../targets/reader.ts";
+import { activityOf } from "../telemetry/activity.ts";
+import type { Snapshot } from "../telemetry/metrics.ts";
 import type { Clients } from "./clients.ts";
 
 export interface OperatorOptions {
@@ -67,7 +68,7 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
   });
   policies.onActiveChange((active) => {
     objects.follow(active);
-    sources.follow(active);
+    sources.follow(active.filter(isMirrorPolicy));
     holds.follow(active);
   });
 

@@ -1,12 +1,12 @@
-import { Client, type ClientOptions } from "../../kube/client.ts";
-import type { Credentials } from "../../kube/credentials.ts";
-import { Discovery } from "../../kube/discovery.ts";
-import { ApiError } from "../../kube/errors.ts";
-import { Permissions } from "../../kube/permissions.ts";
-import { systemClock } from "../../runtime/clock.ts";
-import type { Term } from "../../runtime/election.ts";
-import { RateLimiter } from "../../runtime/rate-limiter.ts";
-import type { Telemetry } from "../../telemetry/telemetry.ts";
+import { Client, type ClientOptions } from "../kube/client.ts";
+import type { Credentials } from "../kube/credentials.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { ApiError } from "../kube/errors.ts";
+import { Permissions } from "../kube/permissions.ts";
+import { systemClock } from "../runtime/clock.ts";
+import type { Term } from "../runtime/election.ts";
+import { RateLimiter } from "../runtime/rate-limiter.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
 
 export interface Rate {
   qps: number;

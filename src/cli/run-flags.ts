@@ -1,9 +1,9 @@
 import { InvalidArgumentError, Option } from "commander";
-import { DURATION, durationMs } from "../../api/duration.ts";
-import { isNamespaceName, labelNameOf } from "../../api/names.ts";
-import type { KubeconfigOptions } from "../../kube/kubeconfig.ts";
-import type { Address } from "../../telemetry/server.ts";
-import { parseBoolean } from "../cluster-flags.ts";
+import { DURATION, durationMs } from "../api/duration.ts";
+import { isNamespaceName, labelNameOf } from "../api/names.ts";
+import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
+import type { Address } from "../telemetry/server.ts";
+import { parseBoolean } from "./cluster-flags.ts";
 
 export interface RunFlags extends KubeconfigOptions {
   leaderElect: boolean;
