@@ -9,6 +9,7 @@ import type { Sender } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { pages } from "../kube/list-watch.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";
 import { withCluster } from "./connect.ts";
 import { EXIT } from "./errors.ts";
@@ -64,7 +65,7 @@ export function report(flags: ReportFlags): Promise<number> {
     if (!hasReadPods)
       warn("note", "You may not list pods, so a pod shown as a blocker may have finished or been deleted.");
 
-    const nowMs = Date.now();
+    const nowMs = systemClock.wallTime();
     const tenants = ranked(mirrors, nowMs);
     await show(
       flags.output,
@@ -109,7 +110,7 @@ function keysOf(pod: Metadata): string[] {
 
 /** A mirror outlives its pod. Returns false if a list of pods was forbidden, and leaves those rows as they are. */
 async function markEndedPods(client: Sender, rows: readonly Row[], progress: Progress): Promise<boolean> {
-  const suspects = rows.filter((row) => isBlocking(row, Date.now()) && podKeyOf(row));
+  const suspects = rows.filter((row) => isBlocking(row, systemClock.wallTime()) && podKeyOf(row));
   const namespaces = [...new Set(suspects.map(({ target }) => target.namespace))];
   const ended = new Set(suspects.map(podKeyOf));
   const terminating = new Set<string | undefined>();

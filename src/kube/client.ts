@@ -3,7 +3,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { USER_AGENT } from "../api/version.ts";
-import { backoffMs, retryAfterOf, sleep, systemClock } from "../runtime/clock.ts";
+import { backoffMs, clusterTime, retryAfterOf, sleep, systemClock } from "../runtime/clock.ts";
 import type { RateLimiter } from "../runtime/rate-limiter.ts";
 import type { Certificates, Credentials, Identity } from "./credentials.ts";
 import {
@@ -127,7 +127,11 @@ export class Client {
       const response = await this.#open(request, agent, headers);
       code = response.statusCode ?? 0;
       if (response.headers.warning) for (const text of warningsIn(response.headers.warning)) onWarning?.(text);
-      if (code >= 200 && code < 300) return await read(response);
+      if (code >= 200 && code < 300) {
+        // Only a success is sure to come from the API server. An error page may carry a load balancer's time.
+        clusterTime.observe(response.headers.date, systemClock.now() - sentAt);
+        return await read(response);
+      }
       const body = jsonOrText(await readText(response, MAX_OBJECT_BYTES));
       const refusal = new ApiError(request, code, body, response.headers["retry-after"]);
       const isUnknown = code === 401 || refusal.message.includes('User "system:anonymous"');

@@ -1,6 +1,7 @@
 import type { V1Lease } from "@kubernetes/client-node";
 import { V1MicroTime } from "@kubernetes/client-node/dist/types.js";
 import type { Wire } from "../api/wire.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { LEASE_DURATION_MS, type Lock, type LockState } from "../runtime/election.ts";
 import type { Client } from "./client.ts";
 import { hasCode, ifNotFound } from "./errors.ts";
@@ -34,7 +35,7 @@ export class LeaseLock implements Lock {
 
   async write(holder: string): Promise<boolean> {
     const previous = this.#lease;
-    const now = new V1MicroTime().toISOString();
+    const now = new V1MicroTime(systemClock.wallTime()).toISOString();
     const takesOver = holder !== "" && holder !== previous?.spec?.holderIdentity;
     const body: Lease = {
       apiVersion: LEASE.apiVersion,

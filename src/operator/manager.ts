@@ -108,7 +108,7 @@ export class Manager implements Runnable {
   }
 
   readonly #scrape = async (): Promise<Reply> => {
-    const body = await this.#metrics.render(this.#operator && snapshotOf(this.#operator));
+    const body = await this.#metrics.render(this.#operator && snapshotOf(this.#operator), systemClock.wallTime());
     return { status: 200, contentType: this.#metrics.contentType, body };
   };
 

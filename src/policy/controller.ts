@@ -84,7 +84,7 @@ export class PolicyController implements Runnable {
 
   noteWrite({ name }: Policy): void {
     const observed = this.#observed.get(name);
-    const now = wholeSeconds(Date.now());
+    const now = wholeSeconds(this.#parts.clock.wallTime());
     if (!observed || observed.lastMirrorMs === now) return;
     observed.lastMirrorMs = now;
     this.#enqueue(name);
@@ -138,7 +138,7 @@ export class PolicyController implements Runnable {
 
     const { metadata } = entry.stored;
     const before = { seenFields: observed.seenFields ?? [], ...entry.stored.status };
-    const status = withReadiness(before, metadata.generation, readiness, Date.now());
+    const status = withReadiness(before, metadata.generation, readiness, clock.wallTime());
     status.seenFields = seenFields(entry.stored);
     const lastMirrorTime = observed.lastMirrorMs ? formatTime(observed.lastMirrorMs) : before.lastMirrorTime;
     const timeWaitMs = lastMirrorTime === before.lastMirrorTime ? undefined : observed.timeDueAt - clock.now();
@@ -153,7 +153,7 @@ export class PolicyController implements Runnable {
       if (readyCondition(before)?.reason !== readiness.reason) {
         const level = READY_REASONS[readiness.reason] === "True" ? "info" : "warn";
         reporter.log(level, { policy: name, reason: readiness.reason }, readiness.message);
-        await announce(client, metadata, readiness, signal);
+        await announce(client, metadata, readiness, clock.wallTime(), signal);
       }
     }
 

@@ -63,9 +63,10 @@ export async function announce(
   client: Sender,
   { name, uid }: Identity,
   readiness: Readiness,
+  nowMs: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const now = formatTime(Date.now());
+  const now = formatTime(nowMs);
   const body: Wire<CoreV1Event> = {
     apiVersion: "v1",
     kind: "Event",

@@ -1,18 +1,29 @@
+import { ClusterTime } from "./cluster-time.ts";
+
 export interface Clock {
   /** Monotonic milliseconds, for measuring intervals. Setting the system's clock does not move it. */
   now(): number;
-  /** The time of day in epoch milliseconds, for comparing with the timestamps on Kubernetes objects. */
+  /**
+   * The cluster's time of day in epoch milliseconds, for comparing with the timestamps on Kubernetes objects. Call it
+   * after the objects were read: a wrong local clock is corrected by the API server's first response.
+   */
   wallTime(): number;
-  /** Returns the function that cancels it. */
+  /** Starts a timer, and returns a function that cancels it. */
   after(ms: number, callback: () => void): () => void;
 }
 
-/** A longer timer would fire at once. */
+/** Node fires a timer that is longer than this immediately. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Shared by the whole process, which talks to one cluster. The API client feeds it each response's `Date` header. */
+export const clusterTime = new ClusterTime(
+  () => Date.now(),
+  () => performance.now(),
+);
 
 export const systemClock: Clock = {
   now: () => performance.now(),
-  wallTime: () => Date.now(),
+  wallTime: () => clusterTime.now(),
   after(ms, callback) {
     const timer = setTimeout(callback, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
     return () => {
@@ -35,12 +46,12 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
-/** Doubles from a quarter of a second up to `maxMs`, less up to half, so that those who failed together part. */
+/** Exponential backoff from 250 ms up to `maxMs`, shortened by up to 50% of random jitter. */
 export function backoffMs(failures: number, maxMs: number): number {
   return Math.min(250 * 2 ** (failures - 1), maxMs) * (1 - Math.random() / 2);
 }
 
-/** How long the server asked us to wait, if that is what this error says. */
+/** The server's `Retry-After` in milliseconds, if this error carries one. */
 export function retryAfterOf(error: unknown): number | undefined {
   return (error as { retryAfterMs?: number } | undefined)?.retryAfterMs;
 }
@@ -56,7 +67,7 @@ export function waitAtMost(clock: Clock, ms: number, work: Promise<unknown>): Pr
   });
 }
 
-/** Runs `work` at once, and again `intervalMs` after each time that it ends, until `signal` aborts. */
+/** Runs `work` repeatedly, with a pause of `intervalMs` after each run, until `signal` aborts. */
 export async function repeat(
   clock: Clock,
   intervalMs: number,

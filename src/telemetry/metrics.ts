@@ -153,7 +153,7 @@ export class Metrics {
   }
 
   /** Gauges are made anew for each scrape, so no series outlives what it describes. A standby has no snapshot. */
-  render(snapshot: Snapshot | undefined): Promise<string> {
+  render(snapshot: Snapshot | undefined, nowMs: number): Promise<string> {
     for (const metric of [...this.#gauges, this.#cpu, this.#outcomes, this.#costs]) metric.reset();
     this.#build.set({ version: PROGRAM_VERSION, node_version: process.versions.node }, 1);
     const { user, system } = process.cpuUsage();
@@ -177,18 +177,17 @@ export class Metrics {
       this.#targets.set(labels, targets);
       this.#since.set(labels, sinceMs / 1000);
     }
-    if (snapshot) this.#setHolds(snapshot.holds);
+    if (snapshot) this.#setHolds(snapshot.holds, nowMs);
     return this.registry.metrics();
   }
 
-  #setHolds({ due, held, holders, unheld, costs, namespaces }: HoldGauges): void {
+  #setHolds({ due, held, holders, unheld, costs, namespaces }: HoldGauges, nowMs: number): void {
     for (const { labels, nodes } of due) this.#due.set(labels, nodes);
     for (const { labels, nodes, sinceMs, deadlineMs } of held) {
       this.#held.set(labels, nodes);
       if (sinceMs !== undefined) this.#heldSince.set(labels, Math.floor(sinceMs / 1000));
       if (deadlineMs !== undefined) this.#deadline.set(labels, Math.floor(deadlineMs / 1000));
     }
-    const nowMs = Date.now();
     for (const { labels, nodes, sinceMs, deadline } of holders) {
       this.#holders.set(labels, nodes);
       if (sinceMs !== undefined) this.#holderSince.set(labels, Math.floor(sinceMs / 1000));

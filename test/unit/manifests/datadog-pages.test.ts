@@ -39,7 +39,7 @@ async function pages(t: TestContext, monitor: string, blocksAt: (minute: number)
     now.mock.mockImplementation(() => msAt(minute));
     const series = seriesOf("all", "shop", blocksAt(minute), {} as Owners);
     const holds = { ...series, due: [], unheld: [], costs: [], namespaces: [] };
-    await metrics.render({ policies: [], holds } as never);
+    await metrics.render({ policies: [], holds } as never, Date.now());
     const gauge = await metrics.registry.getSingleMetric(`event_mirror_${source}`)?.get();
 
     for (const { labels, value } of gauge?.values ?? []) {
