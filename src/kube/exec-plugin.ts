@@ -6,6 +6,7 @@ import { text } from "node:stream/consumers";
 import { isatty } from "node:tty";
 import which from "which";
 import * as z from "zod";
+import { TERMINATION_SIGNALS } from "../runtime/shutdown.ts";
 import type { Pem } from "./certificates.ts";
 import type { ClusterConfig, ExecConfig } from "./kubeconfig-schema.ts";
 import { assertAllowed } from "./kuberc.ts";
@@ -14,7 +15,6 @@ import type { IssuedCredential } from "./user.ts";
 const TIMEOUT_MS = 55_000;
 /** Someone may be looking for their phone, and can press Ctrl-C. */
 const TERMINAL_TIMEOUT_MS = 600_000;
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
 
 const credentialSchema = z.object({
@@ -131,9 +131,9 @@ function beforeEnd(callback: () => void): () => void {
     if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
   };
   process.once("exit", callback);
-  for (const signal of SIGNALS) process.prependOnceListener(signal, onSignal);
+  for (const signal of TERMINATION_SIGNALS) process.prependOnceListener(signal, onSignal);
   return () => {
     process.off("exit", callback);
-    for (const signal of SIGNALS) process.off(signal, onSignal);
+    for (const signal of TERMINATION_SIGNALS) process.off(signal, onSignal);
   };
 }

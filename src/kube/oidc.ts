@@ -1,147 +1,142 @@
 /**
- * The auth-provider "oidc". Loaded only for a user who has it. The client library's own renewal fails before it asks the
- * issuer, so we call openid-client, on which that is built.
+ * The kubeconfig auth-provider "oidc". Many issuers accept each refresh token only once, so kubectl is logged out if we
+ * use one and do not save its replacement. We therefore check that the kubeconfig can be updated before asking, let one
+ * process renew at a time, postpone signals meanwhile, and save the issuer's answer before looking at it.
  */
-import { once } from "node:events";
-import { accessSync, constants, readFileSync, rmSync, writeFileSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
-import https from "node:https";
-import { buffer } from "node:stream/consumers";
+import { accessSync, constants, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { bufferFromFileOrString } from "@kubernetes/client-node/dist/config.js";
 import { OpenIDConnectAuth } from "@kubernetes/client-node/dist/oidc_auth.js";
-import * as openid from "openid-client";
 import pRetry from "p-retry";
 import { parseAllDocuments, visit } from "yaml";
-import { secureContextOf } from "./certificates.ts";
+import { PROGRAM } from "../api/names.ts";
+import { withoutInterruption } from "../runtime/shutdown.ts";
 import type { ProviderConfig } from "./kubeconfig-schema.ts";
 import { userIn, type Access } from "./kubeconfig.ts";
-import { proxyAgent } from "./proxy-agent.ts";
-import { proxyFor } from "./proxy.ts";
+import { discoverTokenEndpoint, ISSUER_TIMEOUT_MS, redeemRefreshToken } from "./oidc-issuer.ts";
 import type { IssuedCredential } from "./user.ts";
 
-/** As in kubectl, so that a token does not expire on its way. */
-const EARLY_MS = 10_000;
+/** Like kubectl, we treat a token as expired this much early, so that it cannot expire while a request is in flight. */
+const EXPIRY_MARGIN_MS = 10_000;
+/** kubectl holds its lock only while it writes the file. */
+const KUBECTL_LOCK_WAIT_MS = 1000;
+/** No renewal takes this long, so an older renewal lock was left by a process that was killed. */
+const STALE_LOCK_MS = 2 * ISSUER_TIMEOUT_MS + 10_000;
 
 export async function idToken({ user, userName, userFile = "" }: Access): Promise<IssuedCredential> {
-  const loaded = credentialOf(user["auth-provider"]?.config?.["id-token"]);
-  if (loaded.expiresAt > Date.now()) return loaded;
-  // We or kubectl may have renewed it since the kubeconfig was loaded.
-  const config = userIn(userFile, userName)?.["auth-provider"]?.config ?? {};
-  const saved = credentialOf(config["id-token"]);
-  return saved.expiresAt > Date.now() ? saved : credentialOf(await renew(config, userFile));
+  const loaded = unexpiredToken(user["auth-provider"]?.config);
+  if (loaded) return loaded;
+
+  // This is not kubectl's lock. If we held that during a request, a kubectl that renews meanwhile could not save.
+  const renewalLock = `${userFile}.${PROGRAM}.lock`;
+  const readConfig = (): ProviderConfig => userIn(userFile, userName)?.["auth-provider"]?.config ?? {};
+  // Another process may renew the token at any point, so the file is read again before each step.
+  const saved = unexpiredToken(readConfig());
+  if (saved) return saved;
+  await acquireLock(renewalLock, STALE_LOCK_MS + 1000, STALE_LOCK_MS).catch(cannotSave);
+  return withoutInterruption(async () => {
+    try {
+      const config = readConfig();
+      return unexpiredToken(config) ?? credentialOf(await renew(config, userFile));
+    } catch (error) {
+      const renewedByKubectl = unexpiredToken(readConfig());
+      if (renewedByKubectl) return renewedByKubectl;
+      throw error;
+    } finally {
+      rmSync(renewalLock, { force: true });
+    }
+  });
+}
+
+function unexpiredToken(config?: ProviderConfig): IssuedCredential | undefined {
+  const credential = credentialOf(config?.["id-token"]);
+  return credential.expiresAt > Date.now() ? credential : undefined;
 }
 
 function credentialOf(token = ""): IssuedCredential {
   try {
-    return { token, expiresAt: OpenIDConnectAuth.expirationFromToken(token) * 1000 - EARLY_MS };
+    return { token, expiresAt: OpenIDConnectAuth.expirationFromToken(token) * 1000 - EXPIRY_MARGIN_MS };
   } catch {
     return { token, expiresAt: 0 };
   }
 }
 
-/** A refresh token may be good for one use, so kubectl is logged out unless the next one reaches the kubeconfig. */
 async function renew(config: ProviderConfig, file: string): Promise<string> {
-  const { "refresh-token": spent, "idp-issuer-url": issuer, "client-id": clientId } = config;
-  if (!spent || !issuer || !clientId) {
+  const { "refresh-token": refreshToken, "idp-issuer-url": issuer, "client-id": id, "client-secret": secret } = config;
+  if (!refreshToken || !issuer || !id) {
     throw new Error(
       'the auth-provider "oidc" has no current id-token, and needs a refresh-token, an idp-issuer-url and a client-id to renew it. Log in again',
     );
   }
-  await whileLocked(file, () => {
-    accessSync(file, constants.W_OK);
-  });
-  const { id_token: token, refresh_token: next = spent } = await connect(issuer, clientId, config)
-    .then((client) => openid.refreshTokenGrant(client, spent))
+  const ca = bufferFromFileOrString(config["idp-certificate-authority"], config["idp-certificate-authority-data"]);
+  const client = { issuer, id, secret, ca: ca ?? undefined };
+
+  await assertCanSave(file, refreshToken).catch(cannotSave);
+  const { id_token: token, refresh_token: next = refreshToken } = await discoverTokenEndpoint(client)
+    .then((endpoint) => redeemRefreshToken(endpoint, client, refreshToken))
     .catch((cause: unknown) => {
-      throw new Error(`${issuer} did not renew the id-token: ${reasonOf(cause)}`, { cause });
+      throw new Error(`${issuer} did not renew the id-token: ${(cause as Error).message}`, { cause });
     });
-  await whileLocked(file, () => {
-    save(file, spent, { "refresh-token": next, ...(token && { "id-token": token }) });
-  });
+  await save(file, refreshToken, { "refresh-token": next, ...(token && { "id-token": token }) }).catch(cannotSave);
   if (!token) throw new Error(`${issuer} gave no id-token. Log in again, with the scope "openid"`);
   return token;
 }
 
-async function connect(issuer: string, clientId: string, config: ProviderConfig): Promise<openid.Configuration> {
-  const secret = config["client-secret"];
-  const ca = bufferFromFileOrString(config["idp-certificate-authority"], config["idp-certificate-authority-data"]);
-  const authenticate: openid.ClientAuth = (server, ...rest) => {
-    const takesPost = server.token_endpoint_auth_methods_supported?.includes("client_secret_post");
-    (secret ? (takesPost ? openid.ClientSecretPost : openid.ClientSecretBasic)(secret) : openid.None())(
-      server,
-      ...rest,
-    );
+async function assertCanSave(file: string, refreshToken: string): Promise<void> {
+  await acquireLock(`${file}.lock`, KUBECTL_LOCK_WAIT_MS);
+  rmSync(`${file}.lock`);
+  accessSync(file, constants.W_OK);
+  withTokens(file, refreshToken, {});
+}
+
+/** Writes in place, as kubectl does, because the file may be a symbolic link or a mount. */
+async function save(file: string, usedToken: string, tokens: Record<string, string>): Promise<void> {
+  // The old token is already used up, so writing without kubectl's lock is better than not writing.
+  const isLocked = await acquireLock(`${file}.lock`, KUBECTL_LOCK_WAIT_MS).then(
+    () => true,
+    () => false,
+  );
+  try {
+    writeFileSync(file, withTokens(file, usedToken, tokens));
+  } finally {
+    if (isLocked) rmSync(`${file}.lock`);
+  }
+}
+
+function cannotSave(cause: unknown): never {
+  throw new Error(`a renewed id-token cannot be saved: ${(cause as Error).message}`, { cause });
+}
+
+/** Creates a lock file, waiting up to `waitMs` for its holder. The file is not empty, so a full disk fails here. */
+function acquireLock(lock: string, waitMs: number, staleMs = Infinity): Promise<void> {
+  const create = (): void => {
+    const existing = statSync(lock, { throwIfNoEntry: false });
+    if (existing && Date.now() - existing.mtimeMs > staleMs) rmSync(lock, { force: true });
+    writeFileSync(lock, `${process.pid}\n`, { flag: "wx" });
   };
-  const document = new URL(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`);
-  // Whether the token is current is for the API server to judge, and not for this machine's clock.
-  const metadata = { [openid.clockTolerance]: Number.MAX_SAFE_INTEGER };
-  return openid.discovery(document, clientId, metadata, authenticate, {
-    [openid.customFetch]: fetchTrusting(ca ?? undefined),
+  return pRetry(create, {
+    retries: waitMs / 50,
+    minTimeout: 50,
+    factor: 1,
+    shouldRetry: ({ error }) => (error as NodeJS.ErrnoException).code === "EEXIST",
   });
 }
 
-/** Node's own `fetch` takes neither an authority nor a proxy. */
-function fetchTrusting(ca?: Buffer): openid.CustomFetch {
-  const options = { secureContext: secureContextOf({ ca }) };
-  return async (url, { method, headers, body, signal }) => {
-    const proxy = proxyFor(new URL(url), undefined, process.env);
-    const agent = proxy
-      ? proxyAgent(proxy, new URL(url), options, { secureContext: secureContextOf({ ca }, { andSystem: true }) })
-      : new https.Agent(options);
-    const request = https.request(url, { agent, method, headers, signal });
-    request.end((body as URLSearchParams | undefined)?.toString());
-    const [response] = (await once(request, "response")) as [IncomingMessage];
-    const type = response.headers["content-type"] ?? "";
-    return new Response(await buffer(response), { status: response.statusCode, headers: { "content-type": type } });
-  };
-}
-
-function reasonOf(error: unknown): string {
-  if (error instanceof openid.ResponseBodyError) {
-    return `${error.error}${error.error === "invalid_grant" ? ". Log in again" : ""}`;
-  }
-  const { message, cause } = error as Error;
-  if (cause instanceof Response) return `it answered ${cause.status}`;
-  // The library wraps what went wrong in a general error.
-  return cause instanceof Error ? cause.message : message;
-}
-
-/** Takes the lock that kubectl takes to write a kubeconfig. */
-async function whileLocked(file: string, act: () => void): Promise<void> {
-  const lock = `${file}.lock`;
-  try {
-    await pRetry(
-      () => {
-        writeFileSync(lock, "", { flag: "wx" });
-      },
-      { retries: 4, minTimeout: 50 },
-    );
-    try {
-      act();
-    } finally {
-      rmSync(lock);
-    }
-  } catch (cause) {
-    throw new Error(`a renewed id-token cannot be saved: ${(cause as Error).message}`, { cause });
-  }
-}
-
-/**
- * Every user who holds the spent token gets the new ones, and comments stay. As kubectl does, we write in place, since
- * the file may be a link or a mount.
- */
-function save(file: string, spent: string, tokens: Record<string, string>): void {
-  // With no types, each other value keeps its spelling.
+/** The kubeconfig's text with `tokens` set for every user that has `usedToken`. Comments are preserved. */
+function withTokens(file: string, usedToken: string, tokens: Record<string, string>): string {
+  // The failsafe schema reads every value as a string, so that a value such as 0123 is written back unchanged.
   const documents = parseAllDocuments(readFileSync(file, "utf8"), { schema: "failsafe", uniqueKeys: false });
+  let users = 0;
   const texts = documents.map((document) => {
     visit(document, {
       Map(_, map) {
-        if (map.get("refresh-token") !== spent) return;
+        if (map.get("refresh-token") !== usedToken) return;
+        users++;
         for (const [field, token] of Object.entries(tokens)) map.set(field, token);
       },
     });
-    // Quotes keep a file of JSON what it is.
+    // With double quotes, a kubeconfig in JSON stays valid JSON.
     return document.toString({ lineWidth: 0, indentSeq: false, defaultStringType: "QUOTE_DOUBLE" });
   });
-  writeFileSync(file, texts.join(""));
+  if (users === 0) throw new Error(`the refresh-token in ${file} is a YAML alias, or has just been changed`);
+  return texts.join("");
 }

@@ -3,16 +3,17 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import net from "node:net";
 import path from "node:path";
 import { after, before, describe, test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import tls from "node:tls";
 import { stringify } from "yaml";
 import { ForwardProxy, type ForwardProxyOptions } from "../../scripts/lib/forward-proxy.ts";
 import { MAIN } from "../../scripts/lib/operator.ts";
-import { freePort, run, scratchFolder } from "../../scripts/lib/processes.ts";
+import { exitCodeOf, freePort, run, scratchFolder, start } from "../../scripts/lib/processes.ts";
 import { Credentials } from "../../src/kube/credentials.ts";
 import { eventually, useCluster } from "../support/cluster.ts";
 import { EXPIRED, Issuer } from "../support/issuer.ts";
@@ -538,6 +539,69 @@ describe("as kubectl does", () => {
         assert.deepEqual([issuer.renewals, text()], [0, before]);
       },
     );
+
+    const reportFlags = (kubeconfig: string) => [
+      ...[MAIN, "report", "--kubeconfig", kubeconfig, "--user=me", "--insecure-skip-tls-verify"],
+      `--server=https://127.0.0.1:${cluster.plane.port}`,
+    ];
+
+    for (const [name, quirk] of Object.entries({
+      "claims that fail validation": { claims: { iss: "https://elsewhere.example", aud: "other", sub: undefined } },
+      "no id_token": { fields: { id_token: undefined } },
+      "a malformed id_token, and no access_token": { fields: { id_token: "junk", access_token: undefined } },
+      "a discovery document behind a redirect": { redirects: true },
+    })) {
+      test(`the next refresh token is saved from an issuer with ${name}`, openssl, async () => {
+        const { kubeconfig, text } = login();
+        Object.assign(issuer, quirk);
+        await run(process.execPath, reportFlags(kubeconfig));
+        assert.ok(issuer.renewals > 0 && text().includes(issuer.refreshToken));
+      });
+    }
+
+    test("a refresh token is not spent if the kubeconfig cannot take the next", openssl, async () => {
+      const { kubeconfig, text } = login();
+      const original = text();
+      writeFileSync(kubeconfig, `t: &t ${issuer.refreshToken}\n${original.replace(issuer.refreshToken, "*t")}`);
+      assert.match((await run(process.execPath, reportFlags(kubeconfig))).stderr, /cannot be saved: .* YAML alias/);
+
+      // root may write any file.
+      if (process.getuid?.() !== 0) {
+        writeFileSync(kubeconfig, original);
+        chmodSync(kubeconfig, 0o400);
+        assert.match((await run(process.execPath, reportFlags(kubeconfig))).stderr, /cannot be saved: EACCES/);
+      }
+      assert.equal(issuer.renewals, 0);
+    });
+
+    test("the next refresh token is saved though kubectl's lock appears during the renewal", openssl, async () => {
+      const { kubeconfig, text } = login();
+      issuer.beforeAnswer = () => writeFileSync(`${kubeconfig}.lock`, "");
+      const { code, stderr } = await run(process.execPath, reportFlags(kubeconfig));
+      assert.equal(code, 0, stderr);
+      assert.ok(issuer.renewals === 1 && text().includes(issuer.refreshToken));
+    });
+
+    test("processes that start together renew one refresh token once, past a killed one's lock", openssl, async () => {
+      const { kubeconfig } = login();
+      writeFileSync(`${kubeconfig}.event-mirror.lock`, "");
+      utimesSync(`${kubeconfig}.event-mirror.lock`, 0, 0);
+      issuer.beforeAnswer = () => sleep(1000);
+      const results = await Promise.all([1, 2].map(() => run(process.execPath, reportFlags(kubeconfig))));
+      for (const { code, stderr } of results) assert.equal(code, 0, stderr);
+      assert.deepEqual([issuer.renewals, issuer.refusals], [1, 0]);
+    });
+
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      test(`${signal} ends the command only once the next refresh token is saved`, openssl, async () => {
+        const { kubeconfig, text } = login();
+        const child = start(process.execPath, reportFlags(kubeconfig));
+        issuer.beforeAnswer = () => child.kill(signal) && sleep(300);
+        await exitCodeOf(child);
+        assert.equal(child.signalCode, signal);
+        assert.ok(issuer.renewals === 1 && text().includes(issuer.refreshToken));
+      });
+    }
 
     test("a program that runs for long renews each token that expires", openssl, async () => {
       const { kubeconfig } = login();

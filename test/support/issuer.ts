@@ -9,6 +9,8 @@ import { text } from "node:stream/consumers";
 const encoded = (...parts: object[]) =>
   parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
 
+const DISCOVERY = "/.well-known/openid-configuration";
+
 export const EXPIRED = `${encoded({}, { exp: 1 })}.SECRET`;
 
 export class Issuer {
@@ -18,12 +20,25 @@ export class Issuer {
   idToken = "";
   renewals = 0;
   lifetimeSeconds = 0;
+  /** Replaces claims of the id-token, and fields of the token endpoint's answer. */
+  claims = {};
+  fields = {};
+  /** Serves the discovery document at another path, behind a redirect. */
+  redirects = false;
+  /** Runs after a refresh token has been used, and before the answer is sent. */
+  beforeAnswer?: () => unknown;
+  /** Refresh tokens that were refused. A real issuer may end the session when a used one comes again. */
+  refusals = 0;
   #client = { secret: "", methods: [] as string[] };
   #server?: https.Server;
   readonly #keys = generateKeyPairSync("rsa", { modulusLength: 2048 });
 
   async listen(tls: { cert: string; key: string }) {
     this.#server = https.createServer(tls, (request, response) => {
+      if (this.redirects && request.url === DISCOVERY) {
+        response.writeHead(302, { location: `/moved${DISCOVERY}` }).end();
+        return;
+      }
       void this.#answer(request).then((body) =>
         response
           .writeHead("error" in body ? 400 : 200, { "content-type": "application/json" })
@@ -46,13 +61,21 @@ export class Issuer {
     return Object.entries(flags).map(([name, value]) => `--oidc-${name}=${value}`);
   }
 
-  /** A fresh login. The secret is taken in the form if `methods` says so, and else in the header. */
+  /**
+   * A fresh login. The issuer advertises both methods, but takes this client's secret only in the form if `methods`
+   * says so, and otherwise only in the header.
+   */
   reset(client: { secret: string; methods: string[] }) {
     this.#client = client;
     Object.assign(this, {
       refreshToken: `SECRET-${randomUUID()}`,
       idToken: EXPIRED,
       renewals: 0,
+      refusals: 0,
+      claims: {},
+      fields: {},
+      redirects: false,
+      beforeAnswer: undefined,
       lifetimeSeconds: 3600,
     });
   }
@@ -64,26 +87,35 @@ export class Issuer {
   async #answer(request: IncomingMessage): Promise<object> {
     const { secret, methods } = this.#client;
     if (request.url === "/keys") return { keys: [this.#keys.publicKey.export({ format: "jwk" })] };
-    if (request.url === "/.well-known/openid-configuration") {
+    if (request.url?.endsWith(DISCOVERY)) {
       const endpoints = { token_endpoint: `${this.url}/token`, jwks_uri: `${this.url}/keys` };
-      return { issuer: this.url, ...endpoints, token_endpoint_auth_methods_supported: methods };
+      return {
+        issuer: this.url,
+        ...endpoints,
+        token_endpoint_auth_methods_supported: ["client_secret_basic", "client_secret_post"],
+      };
     }
 
     const form = new URLSearchParams(await text(request));
     const basic = new URLSearchParams(atob(request.headers.authorization?.slice(6) ?? "").replace(":", "="));
     const given = methods.includes("client_secret_post") ? form.get("client_secret") : basic.get("kubectl");
     if ((given ?? "") !== secret) return { error: "invalid_client" };
-    if (form.get("refresh_token") !== this.refreshToken) return { error: "invalid_grant" };
+    if (form.get("refresh_token") !== this.refreshToken) {
+      this.refusals++;
+      return { error: "invalid_grant" };
+    }
 
     const iat = Math.floor(Date.now() / 1000);
     const user = { sub: "dana", groups: ["system:masters"], jti: randomUUID() };
     const signed = encoded(
       { alg: "RS256" },
-      { iss: this.url, aud: "kubectl", iat, exp: iat + this.lifetimeSeconds, ...user },
+      { iss: this.url, aud: "kubectl", iat, exp: iat + this.lifetimeSeconds, ...user, ...this.claims },
     );
     this.idToken = `${signed}.${sign("sha256", Buffer.from(signed), this.#keys.privateKey).toString("base64url")}`;
     this.refreshToken = `SECRET-${randomUUID()}`;
     this.renewals++;
-    return { token_type: "Bearer", access_token: "unused", id_token: this.idToken, refresh_token: this.refreshToken };
+    const tokens = { access_token: "unused", id_token: this.idToken, refresh_token: this.refreshToken };
+    await this.beforeAnswer?.();
+    return { token_type: "Bearer", ...tokens, ...this.fields };
   }
 }
