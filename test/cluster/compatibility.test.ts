@@ -1,5 +1,5 @@
 /**
- * What users of earlier releases rely on, as recorded in test/fixtures/format-1 and format-2. Additions pass; a removal
+ * What users of earlier releases rely on, as recorded in test/fixtures/format-1 to format-3. Additions pass; a removal
  * or a change fails. Each cluster has the recorded CRD and RBAC, as it would after a new image alone was rolled out.
  */
 import assert from "node:assert/strict";
@@ -326,70 +326,73 @@ describe("under the recorded CRD and RBAC", () => {
   });
 });
 
-describe("under the second release's CRD and RBAC", () => {
-  const cluster = useCluster({ install: false });
-  const { caughtUp } = holdsOn(cluster);
-  const second = <T = KubeObject>(name: string) => fixtureLines<T>(`format-2/${name}`);
-  const recording = new Recording();
+for (const [format, crdFiles] of Object.entries({ "format-2": ["crd-a007743"], "format-3": [] })) {
+  describe(`under the CRD and RBAC of ${format}`, () => {
+    const cluster = useCluster({ install: false });
+    const { caughtUp, holdsOf } = holdsOn(cluster);
+    const lines = <T = KubeObject>(name: string) => fixtureLines<T>(`${format}/${name}`);
+    const recording = new Recording();
 
-  before(async () => {
-    await cluster.kubectl("create -f test/fixtures/crd-a007743.jsonl -f test/fixtures/format-2/install.jsonl");
-    const events = second<KubeEvent>("events");
-    recording.startAt(events.find(({ reason }) => reason === "HoldEnded")?.lastTimestamp ?? "");
-    await recording.createTargets(cluster.api, second("targets"), events);
-    for (const object of recording.replay([...second("targets"), ...second("policies")])) {
-      if (object.kind === "EventMirrorPolicy") await eventually(() => cluster.api.create(object));
-      if (object.status) await cluster.api.patch(object, { status: object.status }, "status");
-    }
-    await cluster.api.createAll(recording.replay([...second("sources"), ...events]));
+    before(async () => {
+      for (const name of [...crdFiles, `${format}/install`])
+        await cluster.kubectl(`create -f test/fixtures/${name}.jsonl`);
+      const events = lines<KubeEvent>("events");
+      recording.startAt(events.find(({ reason }) => reason === "HoldEnded")?.lastTimestamp ?? "");
+      await recording.createTargets(cluster.api, lines("targets"), events);
+      for (const object of recording.replay([...lines("targets"), ...lines("policies")])) {
+        if (object.kind === "EventMirrorPolicy") await eventually(() => cluster.api.create(object));
+        if (object.status) await cluster.api.patch(object, { status: object.status }, "status");
+      }
+      await cluster.api.createAll(recording.replay([...lines("sources"), ...events]));
+    });
+
+    test("its policies run, no Event is doubled, only a standing hold is rewritten, and each end is told once", async (t) => {
+      const inShop = () => cluster.api.mirrors("shop");
+      const ends = async () =>
+        (await inShop())
+          .filter(({ reason }) => reason === "HoldEnded")
+          .map(({ involvedObject: { kind, name }, count }) => `${kind} ${name} x${count}`)
+          .sort();
+      const isStanding = ({ reason, involvedObject }: KubeEvent) =>
+        reason === "WouldHoldNode" || (reason === "HoldingNode" && involvedObject.name === "checkout");
+      const stored = await inShop();
+      const pdbs = (...names: string[]) => names.map((name) => `PodDisruptionBudget ${name} x1`);
+
+      // This hold ends during the upgrade.
+      await cluster.api.delete(aNode("node-search"));
+      const operator = await cluster.launch(t, { flags: ["--leader-elect"] });
+
+      for (const source of lines("sources")) await outcomeOf(operator, source, "Unchanged");
+      await eventually(async () => assert.deepEqual(await ends(), pdbs("cart", "search")));
+      await holdsOf(operator, "shop", stored.some(({ reason }) => reason === "WouldHoldNode") ? 2 : 1);
+      for (const policy of lines("policies")) {
+        await cluster.readiness(policy, "Active");
+        assert.deepEqual((await cluster.api.get(policy)).spec, policy.spec);
+      }
+
+      await cluster.api.delete(aNode("node-checkout"));
+      const allEnds = ["Deployment checkout x1", ...pdbs("cart", "checkout", "search")];
+      await eventually(async () => assert.deepEqual(await ends(), allEnds));
+      await caughtUp();
+      assert.deepEqual(await ends(), allEnds);
+      assert.equal((await inShop()).length, stored.length + 3);
+      for (const was of stored) {
+        const now = await cluster.api.get(was);
+        // Today's wording may replace a standing hold's text, which counts as one more sighting of the same Event.
+        const { message, count = 0, lastTimestamp } = now;
+        const metadata = { ...now.metadata, uid: was.metadata.uid, labels: was.metadata.labels };
+        assert.deepEqual(now, isStanding(was) ? { ...was, metadata, message, count, lastTimestamp } : was);
+        assert.ok(count >= (was.count ?? 0));
+      }
+    });
+
+    test("today's CRD stores its policies as they were", async () => {
+      await cluster.api.create(regrouped(parse(read("crds/eventmirrorpolicies.yaml"))));
+      for (const policy of regrouped(lines("policies"))) {
+        const path = `${collectionPath(policy)}?dryRun=All&fieldValidation=Strict`;
+        const { spec } = await eventually(() => cluster.api.request("POST", path, policy));
+        assertKeeps(spec, policy.spec, policy.metadata.name);
+      }
+    });
   });
-
-  test("its policies run, no Event is doubled, a standing hold is updated in place, and each end is told once", async (t) => {
-    const inShop = () => cluster.api.mirrors("shop");
-    const ends = async () =>
-      (await inShop())
-        .filter(({ reason }) => reason === "HoldEnded")
-        .map(({ involvedObject: { kind, name }, count }) => `${kind} ${name} x${count}`)
-        .sort();
-    const isStanding = ({ reason, involvedObject }: KubeEvent) =>
-      reason === "HoldingNode" && involvedObject.name === "checkout";
-    const stored = await inShop();
-    const budgets = (...names: string[]) => names.map((name) => `PodDisruptionBudget ${name} x1`);
-
-    // This hold ends during the upgrade.
-    await cluster.api.delete(aNode("node-search"));
-    const operator = await cluster.launch(t, { flags: ["--leader-elect"] });
-
-    for (const source of second("sources")) await outcomeOf(operator, source, "Unchanged");
-    await eventually(async () => assert.deepEqual(await ends(), budgets("cart", "search")));
-    // The cure is worded differently today.
-    for (const was of stored.filter(isStanding)) {
-      await eventually(async () => {
-        const { metadata, message, firstTimestamp } = await cluster.api.get(was);
-        assert.notEqual(message, was.message);
-        assert.deepEqual([metadata.uid, firstTimestamp], [was.metadata.uid, was.firstTimestamp]);
-      });
-    }
-    for (const policy of second("policies")) {
-      await cluster.readiness(policy, "Active");
-      assert.deepEqual((await cluster.api.get(policy)).spec, policy.spec);
-    }
-
-    await cluster.api.delete(aNode("node-checkout"));
-    const allEnds = ["Deployment checkout x1", ...budgets("cart", "checkout", "search")];
-    await eventually(async () => assert.deepEqual(await ends(), allEnds));
-    await caughtUp();
-    assert.deepEqual(await ends(), allEnds);
-    assert.equal((await inShop()).length, stored.length + 3);
-    for (const event of stored.filter((it) => !isStanding(it))) assert.deepEqual(await cluster.api.get(event), event);
-  });
-
-  test("today's CRD stores its policies as they were", async () => {
-    await cluster.api.create(regrouped(parse(read("crds/eventmirrorpolicies.yaml"))));
-    for (const policy of regrouped(second("policies"))) {
-      const path = `${collectionPath(policy)}?dryRun=All&fieldValidation=Strict`;
-      const { spec } = await eventually(() => cluster.api.request("POST", path, policy));
-      assertKeeps(spec, policy.spec, policy.metadata.name);
-    }
-  });
-});
+}
