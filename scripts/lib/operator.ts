@@ -15,6 +15,11 @@ export function atSpeed(speed: number): string[] {
   return [process.execPath, `--import=${new URL(`fast-clock.js?speed=${speed}`, import.meta.url).href}`, MAIN];
 }
 
+/** The command for an operator whose time of day is this many minutes ahead, or behind if negative. */
+export function withWrongClock(minutes: number): string[] {
+  return [process.execPath, `--import=${new URL(`wrong-clock.js?minutes=${minutes}`, import.meta.url).href}`, MAIN];
+}
+
 export interface LogLine {
   level: string;
   msg: string;

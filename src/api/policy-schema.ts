@@ -258,7 +258,7 @@ export const statusSchema = z
         }),
       )
       .optional()
-      .describe("The fields that an older CRD could drop. With these the operator tells an edit from such a loss."),
+      .describe("Deprecated. Earlier releases wrote this field, and the operator now ignores it."),
   })
   .describe("What the operator made of the policy. Counts are in its metrics.");
 
@@ -272,18 +272,7 @@ export const storedPolicySchema = z.object({
     uid: z.string(),
     resourceVersion: z.string(),
     generation: z.number(),
-    creationTimestamp: z.string().optional(),
     annotations: z.record(z.string(), z.string()).optional(),
-    managedFields: z
-      .array(
-        z.object({
-          manager: z.string().optional(),
-          time: z.string().optional(),
-          operation: z.string().optional(),
-          fieldsV1: z.unknown().optional(),
-        }),
-      )
-      .optional(),
   }),
   spec: z.unknown().optional(),
   status: statusSchema.optional().catch(undefined),

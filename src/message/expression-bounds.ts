@@ -1,6 +1,9 @@
 /**
- * The watchdog cannot stop a single call into the engine, so no call may be handed enough to be slow or large. The
- * library's own limits bound only the text of an expression, and nothing that it computes.
+ * Limits the size of the values that a CEL expression computes. The timeout in watchdog.ts cannot interrupt a single
+ * native call, such as one string search, so no call may get an input large enough to be slow.
+ *
+ * cel-js limits only an expression's text and has no public hook into evaluation, so this file wraps the private
+ * `evaluate` of its AST nodes. That is why package.json pins its exact version.
  */
 import type { ASTNode } from "@marcbachmann/cel-js";
 

@@ -75,7 +75,10 @@ export function declareEvent(environment: Environment): (event: object) => unkno
   return convert;
 }
 
-/** How the library selects a field, and runs a macro. It has no hook for either. */
+/**
+ * The private fields through which cel-js selects a field and runs a macro. Its public interface cannot make an absent
+ * field read as empty while `has()` is still false for it, so package.json pins its exact version.
+ */
 interface Internals {
   handle?: (object: unknown, field: string, ...rest: unknown[]) => unknown;
   meta: { macro: { evaluate: (evaluator: Evaluator, macro: unknown, context: unknown) => boolean } };

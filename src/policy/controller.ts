@@ -1,7 +1,6 @@
 /** Keeps each policy's status true. Its keys are the policies' names. */
 import { isDeepStrictEqual } from "node:util";
 import { READY_REASONS, type Readiness } from "../api/conditions.ts";
-import type { PolicyStatus } from "../api/policy-schema.ts";
 import type { Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import { formatTime, wholeSeconds } from "../api/source.ts";
@@ -12,7 +11,6 @@ import { repeat, sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import { spellingsIn, targetSpellingsIn } from "./compile.ts";
-import { seenFields } from "./pruning.ts";
 import { invalid, notSynced, outdated, readinessOf } from "./readiness.ts";
 import { announce, readyCondition, withReadiness, writeStatus } from "./status.ts";
 import type { PolicyEntry, PolicyStore } from "./store.ts";
@@ -36,8 +34,6 @@ interface Observed {
   lastMirrorMs?: number;
   /** By the clock: when `lastMirrorTime` may next be written. */
   timeDueAt: number;
-  /** As we last wrote them. An older CRD prunes them, and they must not be written over and over. */
-  seenFields?: PolicyStatus["seenFields"];
 }
 
 /** Between writes of `lastMirrorTime`, and between looks at a kind, a right or a field that is missing. */
@@ -137,9 +133,8 @@ export class PolicyController implements Runnable {
     observed.readiness = readiness;
 
     const { metadata } = entry.stored;
-    const before = { seenFields: observed.seenFields ?? [], ...entry.stored.status };
+    const before = entry.stored.status ?? {};
     const status = withReadiness(before, metadata.generation, readiness, clock.wallTime());
-    status.seenFields = seenFields(entry.stored);
     const lastMirrorTime = observed.lastMirrorMs ? formatTime(observed.lastMirrorMs) : before.lastMirrorTime;
     const timeWaitMs = lastMirrorTime === before.lastMirrorTime ? undefined : observed.timeDueAt - clock.now();
     const isTimeDue = timeWaitMs !== undefined && timeWaitMs <= 0;
@@ -148,7 +143,6 @@ export class PolicyController implements Runnable {
     if (!isDeepStrictEqual(status, before)) {
       // On a conflict our copy is behind, and the informer will requeue the key when it catches up.
       if (!(await writeStatus(client, metadata, status))) return undefined;
-      observed.seenFields = status.seenFields;
       if (isTimeDue) observed.timeDueAt = clock.now() + INTERVAL_MS;
       if (readyCondition(before)?.reason !== readiness.reason) {
         const level = READY_REASONS[readiness.reason] === "True" ? "info" : "warn";

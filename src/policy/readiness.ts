@@ -40,7 +40,7 @@ export function outdated(lost: readonly string[]): Readiness {
     message: joined([
       `The cluster's CRD dropped ${lost.join(" and ")}, so this policy writes nothing`,
       "Update the CRD (kubectl apply -f crds), then apply the policy again",
-      `If a field is misspelt or unwanted, take it out of the manifest, and of ${FIELDS_ANNOTATION} there`,
+      `If you removed the field on purpose, remove it from the annotation ${FIELDS_ANNOTATION} too`,
     ]),
   };
 }

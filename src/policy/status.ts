@@ -46,9 +46,7 @@ export async function writeStatus(
   { name, resourceVersion }: Identity,
   status: PolicyStatus,
 ): Promise<boolean> {
-  // In a merge patch, null removes a field.
-  const seenFields = status.seenFields?.length ? status.seenFields : null;
-  const body = { metadata: { resourceVersion }, status: { ...status, seenFields } };
+  const body = { metadata: { resourceVersion }, status };
   try {
     await client.send({ verb: "patch", resource: POLICIES, name, subresource: "status", body });
     return true;

@@ -134,87 +134,24 @@ test("a CRD that is rolled back stops the policies that it prunes, however they 
   await withCrd(t, CRD);
   const ways = { apply: "apply", create: "create", "server-side": "apply --server-side" };
   for (const [name, command] of Object.entries(ways)) {
-    await cluster.kubectl(`${command} -f -`, JSON.stringify(aPolicy(name, WHEN)));
-    await cluster.kubectl(`${command} -f -`, JSON.stringify(aPolicy(`${name}-whole`, { dryRun: false })));
+    const metadata = { name, annotations: { "eventmirror.dev/fields": "spec.source.when" } };
+    await cluster.kubectl(`${command} -f -`, JSON.stringify({ ...aPolicy(name, WHEN), metadata }));
   }
-  const first = await launch(t);
-  for (const name of Object.keys(ways)) await readiness(name, "Active");
-  await first.stop();
 
   await replaceCrd(FIRST_CRD);
   await launch(t);
 
   for (const name of Object.keys(ways)) await readiness(name, "OutdatedCRD");
-  // Writing the status has stored them pruned.
+  // Writing the status has stored them without the field, so today's CRD does not bring it back.
   await replaceCrd(CRD);
   for (const name of Object.keys(ways)) {
     await cluster.api.patch(aPolicy(name), { spec: { dryRun: true } });
     await readiness(name, "OutdatedCRD");
-    await readiness(`${name}-whole`, "Active");
   }
-});
 
-test("a field that is taken out on purpose is not lost", async (t) => {
-  await withCrd(t, CRD);
-  const claiming = (name: string, spec: object) => {
-    const metadata = { name, annotations: { "eventmirror.dev/fields": "spec.source.when" } };
-    return JSON.stringify({ ...aPolicy(name, spec), metadata });
-  };
-  await cluster.kubectl("apply -f -", claiming("edited", WHEN));
-  await cluster.kubectl("apply -f -", claiming("overlay", {}));
-  await cluster.kubectl("apply --server-side --field-manager=flux -f -", claiming("server-side-overlay", {}));
-  await cluster.kubectl("apply -f -", claiming("null", { source: { when: null } }));
-  await cluster.api.create(aPolicy("created-null", { holds: null, source: { when: null } }));
-  const first = await launch(t);
-  await readiness("edited", "Active");
-  await first.stop();
-
-  await cluster.api.patch(aPolicy("edited"), { spec: { source: { when: null } } });
-  await launch(t);
-
-  for (const name of await policyNames()) await readiness(name, "Active");
-});
-
-test("a policy that worked before the upgrade works after it, whatever kubectl's record says", async (t) => {
-  await withCrd(t, SECOND_CRD);
-  await cluster.kubectl("apply -f -", JSON.stringify(aPolicy("patched", WHEN)));
-  await cluster.api.patch(aPolicy("patched"), { spec: { source: { when: null } } });
-  const { metadata, spec } = await get("emp patched");
-  const backup = { ...aPolicy("restored", spec), metadata: { name: "restored", annotations: metadata.annotations } };
-  await cluster.kubectl("create -f -", JSON.stringify(backup));
-  await cluster.kubectl(
-    "apply --validate=false -f -",
-    JSON.stringify(aPolicy("typo", { mirror: { minInteval: "1m" } })),
-  );
-
-  await replaceCrd(CRD);
-  await launch(t);
-
-  for (const name of ["patched", "restored", "typo"]) await readiness(name, "Active");
-});
-
-test("a policy of one's own that is pruned stops, though it comes with another edit", async (t) => {
-  await withCrd(t, CRD);
-  const apply = (name: string, spec: object) => {
-    const annotations = name === "listed" ? { "eventmirror.dev/fields": "spec.source.when" } : {};
-    const policy = { ...aPolicy(name, spec), metadata: { name, annotations } };
-    return cluster.kubectl("apply --validate=false -f -", JSON.stringify(policy));
-  };
-  const first = await launch(t);
-  for (const name of ["listed", "plain"]) {
-    await apply(name, WHEN);
-    await readiness(name, "Active");
-  }
-  await first.stop();
-  // It keeps `status.seenFields`, as every CRD from now on will.
-  const older = structuredClone(CRD);
-  older.spec.versions[0].schema.openAPIV3Schema.properties.spec = specSchemaOf(FIRST_CRD);
-  await replaceCrd(older);
-
-  for (const name of ["listed", "plain", "new"]) await apply(name, { ...WHEN, mirror: { minInterval: "2m" } });
-  await launch(t);
-
-  for (const name of ["listed", "plain", "new"]) await readiness(name, "OutdatedCRD");
+  // The message's advice for a field that was removed on purpose.
+  await cluster.kubectl("annotate emp apply eventmirror.dev/fields-");
+  await readiness("apply", "DryRun");
 });
 
 /** Stands in for the Job controller and the kubelet: runs the chart's hook as its own ServiceAccount. */

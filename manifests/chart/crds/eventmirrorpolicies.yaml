@@ -544,7 +544,7 @@ spec:
                   type: string
                   format: date-time
                 seenFields:
-                  description: The fields that an older CRD could drop. With these the operator tells an edit from such a loss.
+                  description: Deprecated. Earlier releases wrote this field, and the operator now ignores it.
                   type: array
                   items:
                     type: object

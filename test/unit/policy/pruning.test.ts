@@ -4,20 +4,15 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { READY_REASONS } from "../../../src/api/conditions.ts";
 import { FIELDS_ANNOTATION } from "../../../src/api/names.ts";
-import { specSchema, statusSchema, type PolicyStatus } from "../../../src/api/policy-schema.ts";
-import { lostFields, prunableFieldsIn } from "../../../src/policy/pruning.ts";
+import { specSchema, statusSchema } from "../../../src/api/policy-schema.ts";
+import { lostFields, PRUNABLE_FIELDS, prunableFieldsIn } from "../../../src/policy/pruning.ts";
+import { fixtureLines } from "../../support/decide.ts";
 
-const NOW = "2026-01-05T10:00:00Z";
-const KUBECTL = { manager: "kubectl-client-side-apply", time: NOW };
-
-/** As `kubectl apply` has just created it, but for `since`. */
-function lost(stored: object, annotations: Record<string, string>, since: object = {}, status?: PolicyStatus) {
-  const created = { name: "p", uid: "u", resourceVersion: "1", generation: 1, creationTimestamp: NOW };
-  const metadata = { ...created, annotations, managedFields: [KUBECTL], ...since };
-  return lostFields({ metadata, spec: specSchema.parse(stored), status });
+function lost(stored: object, listed: string) {
+  const annotations = { [FIELDS_ANNOTATION]: listed };
+  const metadata = { name: "p", uid: "u", resourceVersion: "1", generation: 1, annotations };
+  return lostFields({ metadata, spec: specSchema.parse(stored) });
 }
-
-const applied = (spec: object) => ({ "kubectl.kubernetes.io/last-applied-configuration": JSON.stringify({ spec }) });
 
 test("each ready-made policy lists the fields that an older CRD could prune", () => {
   for (const file of readdirSync("manifests/policies")) {
@@ -26,58 +21,37 @@ test("each ready-made policy lists the fields that an older CRD could prune", ()
   }
 });
 
-test("a field that our schema lacks stops nothing", () => {
-  assert.deepEqual(lost({}, applied({ mirror: { minInteval: "1m" } })), []);
-  assert.deepEqual(lost({ holds: {} }, applied({ holds: { novelty: false } })), []);
-  assert.deepEqual(lost({}, applied({ holds: { novelty: true } })), ["spec.holds"]);
-  assert.deepEqual(lost({}, { [FIELDS_ANNOTATION]: "spec.holds, spec.novelty" }), ["spec.holds"]);
+test("the prunable fields are exactly those that a released CRD lacks", () => {
+  interface Schema {
+    properties?: Record<string, Schema>;
+    items?: Schema;
+  }
+  const missing = (today: Schema, older: Schema, path: string): string[] =>
+    Object.entries((today.items ?? today).properties ?? {}).flatMap(([key, field]) => {
+      const was = (older.items ?? older).properties?.[key];
+      return was ? missing(field, was, `${path}.${key}`) : [`${path}.${key}`];
+    });
+  const crd = parse(readFileSync("crds/eventmirrorpolicies.yaml", "utf8"));
+  const specOf = (it: typeof crd) => it.spec.versions[0].schema.openAPIV3Schema.properties.spec;
+
+  const fields = ["format-1/install", "crd-a007743", "format-3/install"].flatMap((name) =>
+    missing(specOf(crd), specOf(fixtureLines(name)[0]), "spec"),
+  );
+
+  assert.deepEqual(new Set(fields), new Set(PRUNABLE_FIELDS));
 });
 
-test("kubectl's record proves a loss only until an edit or a restore, and a proven loss lasts", () => {
-  const record = applied({ source: { when: "true" } });
-  assert.deepEqual(lost({}, record), ["spec.source.when"]);
-  const argo = { ...KUBECTL, manager: "argocd-controller" };
-  assert.deepEqual(lost({}, record, { managedFields: [argo] }), ["spec.source.when"]);
-  assert.deepEqual(lost({}, record, { generation: 2 }), []);
-  assert.deepEqual(lost({}, record, { managedFields: [{ ...KUBECTL, manager: "kubectl-create" }] }), []);
-  assert.deepEqual(lost({}, record, { creationTimestamp: "2026-01-06T10:00:00Z" }), []);
-  const stopped = {
-    type: "Ready",
-    status: "False",
-    reason: "OutdatedCRD",
-    message: "",
-    lastTransitionTime: NOW,
-  } as const;
-  assert.deepEqual(lost({}, record, { generation: 2 }, { conditions: [stopped] }), ["spec.source.when"]);
+test("a listed field is lost if it is not stored, and a lost parent stands for its children", () => {
+  assert.deepEqual(lost({ holds: { allNodes: false } }, "spec.holds spec.holds.allNodes"), []);
+  assert.deepEqual(lost({ holds: {} }, "spec.holds spec.holds.allNodes"), ["spec.holds.allNodes"]);
+  assert.deepEqual(lost({}, "spec.holds, spec.holds.allNodes"), ["spec.holds"]);
+});
+
+test("a listed field that every CRD has, or that our schema lacks, stops nothing", () => {
+  assert.deepEqual(lost({}, "spec.mirror.reason spec.novelty"), []);
 });
 
 test("the CRD describes every reason", () => {
   const { description = "" } = statusSchema.shape.conditions.unwrap().element.shape.reason;
   for (const reason of Object.keys(READY_REASONS)) assert.ok(description.includes(reason), reason);
-});
-
-test("a field that no CRD lacks has been edited, and is not lost", () => {
-  const selector = { matchLabels: { novelty: "b" }, matchExpressions: [{ key: "a", operator: "In", values: ["b"] }] };
-  const sent = {
-    ...{ suspend: true, dryRun: true },
-    source: { namespaces: ["a"], kinds: ["a"], reasons: ["a"], components: ["a"], types: ["Normal"], maxAge: "1s" },
-    find: {
-      related: false,
-      presets: [],
-      patterns: [{ kind: "a", regex: "a" }],
-      podsOnNode: { annotations: { a: "b" } },
-    },
-    holds: { states: ["Drifted"], nodeSelector: selector, after: "1s", expiringWithin: "1s", remindEvery: "1s" },
-    target: { kinds: ["a"], namespaceSelector: selector, selector, owner: "Top" },
-    mirror: { type: "Normal", reason: "a", message: "a", minInterval: "1s" },
-  };
-  assert.deepEqual(lost({ holds: {} }, applied(sent)), []);
-});
-
-test("a record of kubectl's that is unreadable or from before does not hide our annotation", () => {
-  for (const record of ["{", "null", "[]", '{"spec":{}}']) {
-    const annotations = { "kubectl.kubernetes.io/last-applied-configuration": record };
-    assert.deepEqual(lost({}, { ...annotations, [FIELDS_ANNOTATION]: "spec.holds" }), ["spec.holds"]);
-    assert.deepEqual(lost({}, annotations), []);
-  }
 });
