@@ -154,8 +154,9 @@ spec:
                         - cluster-autoscaler
                         - kubectl-drain
                         - generic
-                      description: Built-in readers of the Event's text. generic finds a kind's word followed by namespace/name; the others
-                        know one emitter's wordings. An empty list turns them off.
+                      description: Built-in parsers that find objects in the Event's message. generic finds a kind followed by namespace/name,
+                        as in pod shop/api-1; each of the others knows the messages of one tool. An empty list turns
+                        them off.
                       maxItems: 16
                       type: array
                       items:
@@ -192,8 +193,9 @@ spec:
                         required:
                           - regex
                     podsOnNode:
-                      description: Tell every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons.
-                        An Event whose text names an object is skipped, unless mirror.message leaves out {{message}}.
+                      description: Mirror onto every pod on the Event's node, except finished, DaemonSet and static pods. It requires
+                        source.reasons. An Event whose text names an object is skipped, unless mirror.message leaves out
+                        {{message}}.
                       type: object
                       properties:
                         annotations:
@@ -204,8 +206,8 @@ spec:
                             maxLength: 1024
                           maxProperties: 64
                 holds:
-                  description: Tell the pods and PodDisruptionBudgets that keep a node from leaving. Such a policy reads no Events, and
-                    may not set source, find, mirror.reason or mirror.type.
+                  description: Write Events on the pods and PodDisruptionBudgets that hold a node, that is, block its removal. Such a
+                    policy reads no Events, and may not set source, find, mirror.reason or mirror.type.
                   type: object
                   properties:
                     states:
@@ -214,7 +216,7 @@ spec:
                         - Drifted
                         - Cordoned
                         - Expiring
-                      description: The states of a node in which its holders are told.
+                      description: The node states in which the pods and PDBs that block a node's removal get an Event.
                       minItems: 1
                       maxItems: 4
                       type: array
@@ -226,10 +228,12 @@ spec:
                           - Cordoned
                           - Expiring
                     allNodes:
-                      description: If true, also warn those who would hold a node that nobody wants gone yet, with a WouldHoldNode Event.
+                      description: If true, also check nodes that are not due for removal, and write a WouldHoldNode Event on what would block
+                        them.
                       type: boolean
                     drainer:
-                      description: Judge cordoned nodes, and those that are not due, by this tool's rules in place of plain eviction.
+                      description: Apply this tool's drain rules, instead of plain eviction, to nodes that are cordoned or not due for
+                        removal.
                       type: string
                       enum:
                         - kubectl-drain
@@ -248,7 +252,7 @@ spec:
                             maxLength: 63
                           maxProperties: 64
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: Requirements that must all be met.
                           maxItems: 32
                           type: array
                           items:
@@ -286,7 +290,8 @@ spec:
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                     after:
                       default: 5m
-                      description: A holder is first told when it has held a node for this long, or when its deadline is this near.
+                      description: A pod or PDB gets its first Event once it has held a node for this long, or this long before a forced
+                        deletion.
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:
@@ -302,7 +307,8 @@ spec:
                           message: must be a duration such as 90s, 15m or 1h30m
                     remindEvery:
                       default: 30m
-                      description: How often a standing hold's Event is written again. Keep it below the Events' lifetime, by default 1h.
+                      description: How often the Event of an ongoing hold is refreshed. Keep it below the API server's Event TTL, by default
+                        1h.
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:
@@ -319,7 +325,7 @@ spec:
                       default:
                         - Pod
                         - PodDisruptionBudget
-                      description: "Namespaced kinds to mirror onto, as kubectl spells them: Pod, Service, Deployment.apps."
+                      description: "Namespaced kinds to mirror onto, written as for kubectl: Pod, Service, Deployment.apps."
                       minItems: 1
                       maxItems: 64
                       type: array
@@ -345,7 +351,7 @@ spec:
                             maxLength: 63
                           maxProperties: 64
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: Requirements that must all be met.
                           maxItems: 32
                           type: array
                           items:
@@ -395,7 +401,7 @@ spec:
                             maxLength: 63
                           maxProperties: 64
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: Requirements that must all be met.
                           maxItems: 32
                           type: array
                           items:
@@ -433,8 +439,8 @@ spec:
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                     owner:
                       default: None
-                      description: With Top, event-mirror also tells the target's highest controlling owner, such as a pod's Deployment. With
-                        Only, that owner is told instead of the target.
+                      description: With Top, the Event is also written on the target's highest controlling owner, such as a pod's Deployment.
+                        With Only, it is written on that owner instead of the target.
                       type: string
                       enum:
                         - None
@@ -490,7 +496,8 @@ spec:
                   message: a policy with holds reads nodes and no Events, so leave find out
                 - rule: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))"
                   message: a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out
-              description: From these sources, find objects, keep these targets, and write this mirror. Every field is optional.
+              description: Selects Events (source), finds the objects that they concern (find), filters those objects (target), and
+                writes a copy of the Event on each (mirror). Every field is optional.
               default: {}
             status:
               type: object
@@ -559,4 +566,4 @@ spec:
                     required:
                       - field
                       - generation
-              description: What the operator made of the policy. Counts are in its metrics.
+              description: The policy's state as observed by the operator. Counts are in the operator's metrics.

@@ -14,7 +14,7 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxSurge: 1
-      # A leader whose watch is down is not ready, and must not hold up the rollout that would mend it.
+      # The leader is unready while one of its watches is down. That must not block the rollout that would fix it.
       maxUnavailable: 1
   template:
     metadata:
@@ -22,7 +22,7 @@ spec:
         app.kubernetes.io/name: event-mirror
     spec:
       serviceAccountName: event-mirror
-      # A Service called event-mirror would otherwise fill our own EVENT_MIRROR_ prefix with variables.
+      # Otherwise a Service named event-mirror would inject EVENT_MIRROR_* variables, which the operator reads as flags.
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
@@ -77,7 +77,7 @@ spec:
             capabilities:
               drop: [ALL]
 ---
-# One replica may always go, and so may one that is not ready.
+# Allows evicting one replica at a time, and always allows evicting one that is not ready.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

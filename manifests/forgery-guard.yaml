@@ -1,11 +1,11 @@
 # Optional, for Kubernetes 1.30 and later: kubectl apply -f manifests/forgery-guard.yaml
 #
-# Whoever may write Events in a source namespace can otherwise put words in Karpenter's mouth, and we would carry them
-# to any tenant. This lets only the identities below write Events under these components' names there.
-# Check them against your cluster first: an emitter that runs under another name has its Events refused.
+# Anyone who may write Events in a source namespace can pose as Karpenter, and event-mirror would copy their text to any
+# tenant. This admission policy lets only the identities below write Events there under these components' names.
+# Check them against your cluster first: if a controller runs as another user, its Events will be rejected.
 #
 # The Karpenter policies also admit eks-auto-mode/compute, whose user we do not know. Until you add it to `trusted`, or
-# take it out of those policies, anyone can speak under that name. Away from EKS Auto Mode, add it with an empty list.
+# take it out of those policies, anyone can use that name. If you do not run EKS Auto Mode, add it with an empty list.
 # Do the same for the AKS senders of node-termination, under whose names anyone can address every pod on a node:
 # custom-scheduledevents-consolidated-plugin-monitor, custom-scheduledevents-consolidated-preempt-plugin-monitor and
 # aks-node-termination-handler.
@@ -17,7 +17,7 @@ metadata:
     app.kubernetes.io/name: event-mirror
 spec:
   failurePolicy: Fail
-  # This and matchResources are each compared as one value, so their defaults are written out for GitOps tools.
+  # Defaults are written out here and in matchResources, because GitOps tools compare each as a single value.
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector: {}
@@ -29,11 +29,11 @@ spec:
         operations: [CREATE, UPDATE]
         scope: "*"
   matchConditions:
-    # A mirror keeps its source's component, and lands in a source namespace when its target lives there.
+    # Exempts the operator: its mirrors keep the source's component, and their targets can be in a guarded namespace.
     - name: not-event-mirror
       expression: request.userInfo.username != 'system:serviceaccount:event-mirror:event-mirror'
   variables:
-    # For each component, the users and groups that may speak as it.
+    # For each component, the users and groups that may write Events under its name.
     - name: trusted
       expression: >-
         {
@@ -42,7 +42,7 @@ spec:
           'aws-node-termination-handler': ['system:serviceaccount:kube-system:aws-node-termination-handler'],
           'kubelet': ['system:nodes']
         }
-    # Each Events API has two fields for the sender. An update answers for the old sender as well as the new.
+    # Each Events API has two fields that name the sender. An update is checked against both the old and the new object.
     - name: claimed
       expression: >-
         (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(e, [

@@ -5,7 +5,7 @@ resources:
   - namespace.yaml
   - rbac.yaml
   - deployment.yaml
-# Name your image here or in an overlay: a released one, or your own build of the Dockerfile.
+# Set the image here or in an overlay. Use a released image, or your own build of the Dockerfile.
 images:
   - name: event-mirror
     newName: event-mirror

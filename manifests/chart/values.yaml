@@ -1,6 +1,6 @@
 image:
-  # The image, with no tag. A released chart names its published image here. From a checkout, build the Dockerfile,
-  # push it, and name yours.
+  # The image, with no tag. A released chart sets this to its published image. From a checkout, build the Dockerfile,
+  # push the image, and set this to its repository.
   repository: event-mirror
   # The image's tag. The chart's version when empty.
   tag: ""
@@ -20,7 +20,7 @@ policies:
   readyMade: [karpenter, node-holds]
   # Changes to the specs of ready-made policies, by name, such as `karpenter: {dryRun: true}`. Maps are merged, a list
   # replaces the policy's list, and null puts a field back to the CRD's default.
-  # `node-holds: {holds: {allNodes: true}}` also warns those who would hold a node, before any is due.
+  # `node-holds: {holds: {allNodes: true}}` also warns about pods and PDBs that would block a future node removal.
   overrides: {}
   # Policies of your own, as `name: spec`. One named karpenter or node-holds replaces the ready-made one.
   custom: {}
@@ -47,7 +47,7 @@ resources:
   limits:
     memory: 384Mi
 
-# Labels for the pods and for every object but the CRD. They reach no selector, and replace none of the chart's own.
+# Labels for the pods and for every object but the CRD. They are not added to selectors, and cannot override the chart's.
 commonLabels: {}
 # More labels for the pods.
 podLabels: {}
@@ -73,10 +73,10 @@ topologySpreadConstraints:
         app.kubernetes.io/name: event-mirror
 
 podDisruptionBudget:
-  # Creates a PodDisruptionBudget that lets one pod go at a time.
+  # Creates a PodDisruptionBudget that allows evicting one pod at a time.
   enabled: true
 
-# The pods' security context. Your fields are merged over these, and null removes one field, though not the whole.
+# The pods' security context. Your fields are merged over these, and setting a field to null removes it.
 # Where the platform assigns the user, as OpenShift does, set runAsUser and runAsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
@@ -103,7 +103,7 @@ rbac:
   # Creates the roles and their bindings. If you turn it off, grant the rights in manifests/rbac.yaml yourself.
   create: true
 
-# The labels of namespaces to put on the metrics and alerts about holds. The first names the team: `team` becomes
+# The labels of namespaces to put on the metrics and alerts about holds. The first identifies the team. `team` becomes
 # label_team, and `example.com/owner` becomes label_example_com_owner.
 namespaceLabels: []
 # Where your tenants can read this repository, such as https://git.example.com/event-mirror/blob/main. The alerts and
@@ -135,7 +135,7 @@ datadog:
     namespace: ""
     # The handles that the monitors notify, such as "@slack-platform".
     notify: []
-    # The handles in their place for a namespace that has the first of namespaceLabels, such as
+    # The handles to notify instead, for a namespace that has the first label in namespaceLabels. For example,
     # "@slack-{{label_team.name}}".
     notifyTeam: []
 
@@ -144,7 +144,8 @@ thresholds:
   longHold: 4h
   # The alert and the monitor fire when a pod will be deleted by force within this, in whole minutes or hours.
   deadlineNear: 1h
-  # The alert and the monitor fire when a node has been due with no holder for longer than this, likewise.
+  # The alert and the monitor fire when a node has been due for removal for longer than this although no pod or PDB
+  # holds it, in whole minutes or hours.
   longWait: 12h
 
 networkPolicy:
@@ -154,7 +155,7 @@ networkPolicy:
   # required with serviceMonitor.enabled or datadog.enabled.
   metricsFrom: []
   apiServer:
-    # The NetworkPolicy peers that hold the API server. Any address when empty.
+    # The NetworkPolicy peers that match the API server. Any address when empty.
     to: []
     # The API server's ports.
     ports: [443, 6443]
@@ -168,10 +169,10 @@ forgeryGuard:
   # The namespaces to guard. List every one in any policy's source.namespaces. Those that an override adds to a policy
   # are guarded too.
   namespaces: [default, kube-system]
-  # For each component, the users and groups that may speak as it. Check these against your cluster first, since an
-  # emitter that runs under another name has its Events refused. Set a component to null to leave it unguarded.
-  # With Deny, the ready-made policies leave out eks-auto-mode/compute and the three AKS senders of node-termination
-  # until you list them here.
+  # For each component, the users and groups that may write Events under its name. Check these against your cluster
+  # first: if a controller runs as another user, its Events will be rejected. Set a component to null to leave it
+  # unguarded. With Deny, the ready-made policies ignore eks-auto-mode/compute and the three AKS components of
+  # node-termination until you list them here.
   trusted:
     karpenter: [system:serviceaccount:kube-system:karpenter, system:serviceaccount:karpenter:karpenter]
     cluster-autoscaler: [system:serviceaccount:kube-system:cluster-autoscaler]

@@ -1,7 +1,8 @@
 # A patch for the Deployment, which makes the Datadog agent collect the metrics that the dashboards and monitors use.
 #
-# - kube_namespace becomes the tenant's: ignore_tags drops the operator's own, and rename_labels gives ours its name.
-# - A Datadog query cannot subtract from the present, so time_elapsed has the agent turn the start time into an age.
+# - The tag kube_namespace is the tenant's namespace. ignore_tags drops the operator's own, and rename_labels renames
+#   the metrics' `namespace` label to it.
+# - A Datadog query cannot use the current time, so time_elapsed makes the agent convert each timestamp to an age.
 #   For a deadline, that is negative until it has passed.
 # - share_labels tags a tenant's series with its label_team. The agent would otherwise read those labels only once.
 # - The agent stops at 2,000 series unless told otherwise, which a few hundred tenants would pass.
@@ -14,7 +15,7 @@ spec:
   template:
     metadata:
       annotations:
-        # A leader whose watch is down is not ready, and is the one replica that can say so.
+        # Scrape unready pods too. The leader is unready while a watch is down, and only its metrics show that.
         ad.datadoghq.com/tolerate-unready: "true"
         ad.datadoghq.com/event-mirror.checks: |
           {

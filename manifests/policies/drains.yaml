@@ -1,6 +1,6 @@
 # For clusters whose nodes are drained by cluster-autoscaler, aws-node-termination-handler, draino, NVSentinel,
-# NodeWright or the NVIDIA GPU operator. Tells each pod that a drain failed on or waits for.
-# draino names no pod when a PodDisruptionBudget times its drain out, so nobody hears of that: see node-holds.yaml.
+# NodeWright or the NVIDIA GPU operator. Copies their Events onto each pod that a drain failed on or is waiting for.
+# When a PDB makes draino's drain time out, its Event names no pod and is not copied. node-holds.yaml covers that case.
 # On OpenShift, add the namespace openshift-machine-config-operator,
 # the component machineconfigcontroller-nodecontroller and the reason DrainThresholdExceeded.
 apiVersion: eventmirror.dev/v1alpha1

@@ -1,21 +1,21 @@
-# Prefer node-holds.yaml, which finds every blocker itself, PodDisruptionBudgets too, and says when a hold is over.
-# For platform teams who want every blocker told: Karpenter names only the first that it meets on a node.
-# Tells each do-not-disrupt pod on a node that a pod or a PDB blocks. Karpenter's text is left out: it names another's.
+# Prefer node-holds.yaml, which finds every blocking pod and PDB itself, and also reports when a hold ends.
+# Karpenter names only the first blocker that it finds on a node. When a pod or a PDB blocks a node, this policy writes
+# an Event on every do-not-disrupt pod there. It omits Karpenter's message, which may name another tenant's object.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: karpenter-hidden-blockers
   annotations:
-    eventmirror.dev/fields: spec.source.when # If an older CRD drops this, the policy writes nothing.
+    eventmirror.dev/fields: spec.source.when # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
     kinds: [Node, NodeClaim]
     components:
       - karpenter
-      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+      - eks-auto-mode/compute # EKS Auto Mode. If you use the forgery guard, add its user there or remove this line.
     reasons: [DisruptionBlocked]
-    # Not where the node itself is the cause, as when it is not initialized or is nominated for a pending pod.
+    # Skips Events in which the node itself is the cause, such as being uninitialized or nominated for a pending pod.
     when: >-
       event.message.matches(r'(?i)^(\(combined from similar events\): )?(cannot disrupt \w+: )?(pod (\S+ )?has |pdb |eviction does not support multiple pdbs)')
   find:

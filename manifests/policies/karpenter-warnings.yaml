@@ -1,5 +1,5 @@
-# For platform teams who want tenants to act. Use it in place of karpenter.yaml: with both, a tenant hears twice.
-# Turns Karpenter's blocks into Warnings, and puts them on the pod's top owner too.
+# Like karpenter.yaml, but the copies are Warnings, and are also written on the pod's top owner, such as its Deployment.
+# Use only one of the two policies, or tenants get each Event twice.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -9,7 +9,7 @@ spec:
     namespaces: [default]
     components:
       - karpenter
-      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+      - eks-auto-mode/compute # EKS Auto Mode. If you use the forgery guard, add its user there or remove this line.
     reasons:
       - DisruptionBlocked
       - FailedDraining
@@ -23,6 +23,6 @@ spec:
     owner: Top
   mirror:
     type: Warning
-    # No advice, since no one cure fits every cause, and Karpenter reports blocks on nodes that it has no wish to remove.
-    # node-holds.yaml knows both, and says what to do.
+    # This gives no advice, because the fix depends on the cause, and Karpenter also reports blocks on nodes that it
+    # does not want to remove. node-holds.yaml knows the cause and the node's state, and says what to do.
     message: "Karpenter says: {{message}}"

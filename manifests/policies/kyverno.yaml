@@ -1,5 +1,5 @@
 # For Kyverno v1.11 and later, which reports a blocked change only on the ClusterPolicy.
-# Tells the workload in the Event's `related` field. A blocked create leaves no object to tell.
+# Copies the Event onto the workload in its `related` field. A blocked create leaves no object, and so is not copied.
 # Where Kyverno only audits, it also writes to the object itself: drop kyverno-scan if that is enough for you.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
@@ -12,7 +12,7 @@ spec:
     reasons: [PolicyViolation]
   find:
     related: true
-    # A rule's message is free text, and must not choose who hears.
+    # A rule's message is free text, so it must not be used to find targets.
     presets: []
   target:
     kinds: [Pod, Deployment.apps, StatefulSet.apps, DaemonSet.apps, Job.batch, CronJob.batch]

@@ -1,11 +1,12 @@
 # For every cluster that replaces or upgrades nodes, with or without Karpenter.
-# Tells each pod and PodDisruptionBudget that keeps a node from leaving why, by when and what to do, and when it is over.
+# Writes an Event on each pod and PodDisruptionBudget that holds a node, that is, blocks its removal. The Event gives the
+# cause, any deadline and the fix. Another Event follows when the hold ends.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: node-holds
   annotations:
-    eventmirror.dev/fields: spec.holds # If an older CRD drops this, the policy writes nothing.
+    eventmirror.dev/fields: spec.holds # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   holds: {}
   target:

@@ -1,21 +1,21 @@
 # For tenants on spot or autoscaled nodes, who want to know why their pod died.
-# Tells every pod on a node that is being interrupted, paused, restarted or terminated, at one write for each pod.
+# Writes an Event on every pod of a node that is being interrupted, paused, restarted or terminated.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: node-termination
   annotations:
-    eventmirror.dev/fields: spec.source.when # If an older CRD drops this, the policy writes nothing.
+    eventmirror.dev/fields: spec.source.when # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
     kinds: [Node, NodeClaim]
     components:
       - karpenter
-      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+      - eks-auto-mode/compute # EKS Auto Mode. If you use the forgery guard, add its user there or remove this line.
       - aws-node-termination-handler
       - cluster-autoscaler
-      # AKS. With the forgery guard on, trust the users of these three there or take them out.
+      # AKS. If you use the forgery guard, add the users of these three components there or remove them.
       - custom-scheduledevents-consolidated-plugin-monitor # AKS's node problem detector
       - custom-scheduledevents-consolidated-preempt-plugin-monitor
       - aks-node-termination-handler
@@ -53,7 +53,7 @@ spec:
       - Freeze
       # The kubelet
       - Shutdown
-    # The same reasons also carry the failures of AKS's plugin, a shutdown that was called off, and an instance's launch.
+    # Skips unrelated Events with the same reasons: failures of AKS's plugin, cancelled shutdowns and instance launches.
     when: >-
       event.reason.endsWith('Scheduled')
       ? event.message.matches(r'^(\(combined from similar events\): )?(Scheduled: |Started\.)')

@@ -1,5 +1,5 @@
 # For clusters whose controllers fill in an Event's `related` field.
-# Tells the pod or the PodDisruptionBudget in that field, whoever sent the Event. The text chooses no target.
+# Copies any such Event onto the pod or PodDisruptionBudget in that field. The message is not searched for targets.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:

@@ -1,6 +1,7 @@
-# For tenants whose pods run on a virtual-kubelet provider that reports on its Node.
-# Tells the pod that such an Event names. The virtual-kubelet library itself writes only on Pods, so what lands on the
-# Node is the provider's own. To tell every pod on the node instead, list its reasons and add `find.podsOnNode: {}`.
+# For tenants whose pods run on a virtual-kubelet provider that writes Events on its Node.
+# Copies such an Event onto the pod that it names. The virtual-kubelet library itself writes Events only on Pods, so
+# those on the Node come from the provider. To reach every pod on the node instead, list the provider's reasons and add
+# `find.podsOnNode: {}`.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -16,7 +17,7 @@ spec:
     related: true
     presets: [generic]
     patterns:
-      # The guest-kubelet provider. A cause that lists groups is left out, since their names hold other tenants' namespaces.
+      # The guest-kubelet provider. Events that list groups are skipped, as group names contain namespaces.
       - kind: Pod
         regex: '^no mirror for guest (?P<namespace>[-a-z0-9]+)/(?P<name>[-a-z0-9.]+): host node [-a-z0-9.]+ resolves to no group \([-a-z]+\)$'
   target:

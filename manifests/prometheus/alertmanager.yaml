@@ -3,7 +3,7 @@
 route:
   receiver: platform
   group_by: [alertname, namespace, exported_namespace]
-  # Alertmanager's defaults, 30s and 5m, can outlast a short grace period.
+  # Alertmanager's defaults, 30s and 5m, could delay an alert until after the pod has been deleted.
   group_wait: 10s
   group_interval: 1m
   repeat_interval: 12h

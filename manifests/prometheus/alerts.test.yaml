@@ -38,7 +38,7 @@ tests:
                 The namespace shop has held a Drifted node for 4h 1m 0s.
                 Holder: PodDisruptionBudget cart (BudgetUsedUp).
                 Holder: Deployment web (DoNotDisrupt).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
       # Nobody leads.
       - alertname: EventMirrorLongHold
         eval_time: 4h12m
@@ -49,7 +49,7 @@ tests:
               runbook_url: docs/holds.md
               description: >-
                 The namespace shop has held a Drifted node for 4h 12m 0s.
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
       # The new leader knows the hold, and not yet the namespace's labels.
       - alertname: EventMirrorLongHold
         eval_time: 4h13m
@@ -61,7 +61,7 @@ tests:
               description: >-
                 The namespace shop has held a Drifted node for 4h 13m 0s.
                 Holder: Deployment web (DoNotDisrupt).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
       - { alertname: EventMirrorLongHold, eval_time: 4h16m }
 
   - name: a forecast never alerts, nor does a hold that ended just in time, and a failover brings no cured hold back
@@ -125,7 +125,7 @@ tests:
               description: >-
                 The namespace shop has held a Drifted node for 4h 2m 0s.
                 Holder: PodDisruptionBudget cart (BudgetUsedUp).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
       - alertname: EventMirrorDeadlineNear
         eval_time: 1m
         exp_alerts:
@@ -136,7 +136,7 @@ tests:
               description: >-
                 Karpenter deletes a pod in ml at 1970-01-01 00:30:00 +0000 UTC, if it is still on its node.
                 Holder: Job train (DoNotDisrupt).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
 
   - name: a deadline alerts at once in its last hour, through a failover and the drain's start, until it is cured
     interval: 1m
@@ -169,7 +169,7 @@ tests:
               description: >-
                 Karpenter deletes a pod in ml at 1970-01-01 02:00:00 +0000 UTC, if it is still on its node.
                 Holder: Job train (DoNotDisrupt).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
       - alertname: EventMirrorDeadlineNear
         eval_time: 81m
         exp_alerts:
@@ -179,12 +179,12 @@ tests:
               runbook_url: docs/holds.md
               description: >-
                 Karpenter deletes a pod in ml at 1970-01-01 02:00:00 +0000 UTC, if it is still on its node.
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n ml
       - { alertname: EventMirrorDeadlineNear, eval_time: 82m, exp_alerts: *deadline }
       - { alertname: EventMirrorDeadlineNear, eval_time: 90m, exp_alerts: *deadline }
       - { alertname: EventMirrorDeadlineNear, eval_time: 100m }
 
-  - name: a budget that a healthy drain uses up is quiet, until it has lasted five minutes or its deadline is that near
+  - name: a PDB that a healthy drain uses up is quiet, until it has lasted five minutes or its deadline is that near
     interval: 1m
     input_series:
       - series: event_mirror_hold_deadline_timestamp_seconds{namespace="shop", state="Draining"}
@@ -208,7 +208,7 @@ tests:
               description: >-
                 Karpenter deletes a pod in shop at 1970-01-01 00:30:00 +0000 UTC, if it is still on its node.
                 Holder: PodDisruptionBudget cart (BudgetUsedUp).
-                For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
+                For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n shop
       - { alertname: EventMirrorDeadlineNear, eval_time: 11m }
       - { alertname: EventMirrorDeadlineNear, eval_time: 26m, exp_alerts: *used-up }
 
@@ -233,7 +233,7 @@ tests:
               summary: A node has been due for a long time, and no tenant holds it.
               runbook_url: docs/holds.md#my-node-will-not-go
               description: >-
-                A node has been Drifted for 12h 1m 0s with no pod or budget in its way.
+                A node has been Drifted for 12h 1m 0s with no pod or PDB in its way.
                 To see what it waits for: kubectl event-mirror holds -A --by node
       - alertname: EventMirrorLongWait
         eval_time: 7m
@@ -243,7 +243,7 @@ tests:
               summary: A node has been due for a long time, and no tenant holds it.
               runbook_url: docs/holds.md#my-node-will-not-go
               description: >-
-                A node has been Drifted for 12h 5m 0s with no pod or budget in its way.
+                A node has been Drifted for 12h 5m 0s with no pod or PDB in its way.
                 To see what it waits for: kubectl event-mirror holds -A --by node
       - { alertname: EventMirrorLongWait, eval_time: 10m }
 
@@ -289,7 +289,7 @@ tests:
           - exp_labels: { severity: warning, namespace: event-mirror }
             exp_annotations:
               summary: Nothing is being mirrored.
-              runbook_url: docs/monitoring.md#mend-the-operator
+              runbook_url: docs/monitoring.md#troubleshoot-the-operator
               description: No event-mirror replica reports that it leads. Check its pods, its Lease and the scrape.
       - { alertname: EventMirrorNoLeader, eval_time: 60m, exp_alerts: *no-leader }
 
@@ -310,12 +310,12 @@ tests:
           - exp_labels: { severity: warning, namespace: event-mirror, resource: events, source_namespace: default }
             exp_annotations:
               summary: event-mirror cannot see new Events or policies.
-              runbook_url: docs/monitoring.md#mend-the-operator
+              runbook_url: docs/monitoring.md#troubleshoot-the-operator
               description: The watch of events in default is down. The leader's log has the API server's answer.
           - exp_labels: { severity: warning, namespace: event-mirror, resource: eventmirrorpolicies }
             exp_annotations:
               summary: event-mirror cannot see new Events or policies.
-              runbook_url: docs/monitoring.md#mend-the-operator
+              runbook_url: docs/monitoring.md#troubleshoot-the-operator
               description: The watch of eventmirrorpolicies is down. The leader's log has the API server's answer.
 
   - name: a backlog alerts while it grows and while it stays full
@@ -335,7 +335,7 @@ tests:
           - exp_labels: { severity: warning, namespace: event-mirror }
             exp_annotations:
               summary: Mirrors are late, and event-mirror is not catching up.
-              runbook_url: docs/monitoring.md#mend-the-operator
+              runbook_url: docs/monitoring.md#troubleshoot-the-operator
               description: >-
                 The queue holds 3010 keys. If they are ready, raise --qps or narrow a policy.
                 If they are parked, look for failing requests in the leader's log.
@@ -375,7 +375,7 @@ tests:
           - exp_labels: { severity: warning, namespace: event-mirror, policy: rollouts, reason: Forbidden }
             exp_annotations:
               summary: A policy is not ready.
-              runbook_url: docs/monitoring.md#mend-the-operator
+              runbook_url: docs/monitoring.md#troubleshoot-the-operator
               description: >-
                 The policy rollouts has the reason Forbidden.
                 To see why: kubectl get eventmirrorpolicy rollouts -o wide

@@ -2,15 +2,15 @@
 # `namespace: event-mirror` and the start of each runbook_url.
 #
 # - The tenant is `namespace`, or `exported_namespace` where Prometheus does not honor our labels.
-# - An age is taken at the sample's own time, so an alert starts only on a scrape that showed it to be true.
-# - Only the leader reports holds, and a new one learns them namespace by namespace. So an alert that is already
-#   firing goes on for five minutes without its series, unless namespace_labels shows that its namespace was judged.
+# - Ages are computed from the sample's timestamp, so that a stale sample cannot make an alert fire.
+# - Only the leader reports holds, and a new leader rebuilds them one namespace at a time. So an alert that is
+#   firing continues for five minutes without its series, unless namespace_labels shows that the namespace is done.
 groups:
   - name: event-mirror
     interval: 15s
     rules:
-      # The holders are in the text and not in labels: during a drain, others come and go beside the one that is stuck,
-      # and each would be paged for an age that is not its own.
+      # The pods and PDBs that hold the node are named in the description and not in labels. During a drain, brief
+      # holders come and go beside the stuck one, and as labels each would raise its own alert with the stuck one's age.
       - alert: EventMirrorLongHold
         expr: |
           (
@@ -48,10 +48,10 @@ groups:
             The namespace {{ $tenant }} has held a {{ $labels.state }} node for {{ $value | humanizeDuration }}.
             {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}}
             Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}}
-            For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}
+            For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}
 
-      # Not by state, so that it goes on firing when an Expiring node starts to drain. A healthy drain uses a budget up
-      # again and again, so that alone counts once it has lasted five minutes, or its deadline is that near.
+      # Not grouped by state, so that the alert keeps firing when an Expiring node starts to drain. A healthy drain uses
+      # up a PDB repeatedly, so that cause counts only after five minutes, or within five minutes of the deadline.
       - alert: EventMirrorDeadlineNear
         expr: |
           (
@@ -96,7 +96,7 @@ groups:
             Karpenter deletes a pod in {{ $tenant }} at {{ $value | humanizeTimestamp }}, if it is still on its node.
             {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}}
             Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}}
-            For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}
+            For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}
 
       - alert: EventMirrorLongWait
         expr: |
@@ -115,11 +115,11 @@ groups:
           summary: A node has been due for a long time, and no tenant holds it.
           runbook_url: docs/holds.md#my-node-will-not-go
           description: >-
-            A node has been {{ $labels.state }} for {{ $value | humanizeDuration }} with no pod or budget in its way.
+            A node has been {{ $labels.state }} for {{ $value | humanizeDuration }} with no pod or PDB in its way.
             To see what it waits for: kubectl event-mirror holds -A --by node
 
-      # For clusters with no holds policy. A mirror shows neither that the node was wanted, nor that the block was unbroken.
-      # The gauge covers every mirror, so the reasons that report a block are picked out.
+      # For clusters with no holds policy. A mirror does not show that the node is due for removal, or that the block
+      # was continuous. The gauge covers all mirrors, so the query selects the reasons that report a block.
       - alert: EventMirrorLongBlock
         expr: |
           max by (namespace, exported_namespace, kind, reason) (
@@ -153,7 +153,7 @@ groups:
           namespace: event-mirror
         annotations:
           summary: Nothing is being mirrored.
-          runbook_url: docs/monitoring.md#mend-the-operator
+          runbook_url: docs/monitoring.md#troubleshoot-the-operator
           description: No event-mirror replica reports that it leads. Check its pods, its Lease and the scrape.
 
       - alert: EventMirrorWatchStalled
@@ -164,13 +164,14 @@ groups:
           namespace: event-mirror
         annotations:
           summary: event-mirror cannot see new Events or policies.
-          runbook_url: docs/monitoring.md#mend-the-operator
+          runbook_url: docs/monitoring.md#troubleshoot-the-operator
           description: >-
             The watch of {{ $labels.resource }}{{ with $labels.source_namespace }} in {{ . }}{{ end }} is down.
             The leader's log has the API server's answer.
 
-      # The queue is bounded, so a backlog that has stopped growing may only be full. It has to shrink to be excused.
-      # Work is also parked until a reminder or a node's expiry, so that counts only while requests fail.
+      # The queue has a limit, so a backlog that has stopped growing may simply be full. Only a shrinking one is
+      # healthy. Parked work includes routine timers, such as reminders, so it counts only while API requests are
+      # failing.
       - alert: EventMirrorBacklogGrowing
         expr: |
           sum(
@@ -184,7 +185,7 @@ groups:
           namespace: event-mirror
         annotations:
           summary: Mirrors are late, and event-mirror is not catching up.
-          runbook_url: docs/monitoring.md#mend-the-operator
+          runbook_url: docs/monitoring.md#troubleshoot-the-operator
           description: >-
             The queue holds {{ $value }} keys. If they are ready, raise --qps or narrow a policy.
             If they are parked, look for failing requests in the leader's log.
@@ -197,7 +198,7 @@ groups:
           namespace: event-mirror
         annotations:
           summary: A policy is not ready.
-          runbook_url: docs/monitoring.md#mend-the-operator
+          runbook_url: docs/monitoring.md#troubleshoot-the-operator
           description: >-
             The policy {{ $labels.policy }} has the reason {{ $labels.reason }}.
             To see why: kubectl get eventmirrorpolicy {{ $labels.policy }} -o wide

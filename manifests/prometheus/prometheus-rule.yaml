@@ -36,7 +36,7 @@ spec:
           annotations:
             summary: A tenant has held a node for a long time.
             runbook_url: '{{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q, state=%q}" $labels.namespace $labels.exported_namespace $labels.state -}} {{ $cause := "" }}{{ range query $holders | sortByLabel "cause" -}} {{ if eq $cause "" "BudgetUsedUp" }}{{ $cause = .Labels.cause }}{{ end }}{{ end -}} docs/holds.md{{ with $cause }}#{{ toLower . }}{{ end }}'
-            description: '{{ $tenant := or $labels.exported_namespace $labels.namespace -}} {{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q, state=%q}" $labels.namespace $labels.exported_namespace $labels.state -}} The namespace {{ $tenant }} has held a {{ $labels.state }} node for {{ $value | humanizeDuration }}. {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}} Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}} For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}'
+            description: '{{ $tenant := or $labels.exported_namespace $labels.namespace -}} {{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q, state=%q}" $labels.namespace $labels.exported_namespace $labels.state -}} The namespace {{ $tenant }} has held a {{ $labels.state }} node for {{ $value | humanizeDuration }}. {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}} Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}} For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}'
         - alert: EventMirrorDeadlineNear
           expr: |
             (
@@ -67,7 +67,7 @@ spec:
           annotations:
             summary: A tenant's pod will soon be deleted by force.
             runbook_url: '{{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q} and on (namespace, exported_namespace, policy, state) event_mirror_hold_deadline_timestamp_seconds == %.0f" $labels.namespace $labels.exported_namespace $value -}} {{ $cause := "" }}{{ range query $holders | sortByLabel "cause" -}} {{ if eq $cause "" "BudgetUsedUp" }}{{ $cause = .Labels.cause }}{{ end }}{{ end -}} docs/holds.md{{ with $cause }}#{{ toLower . }}{{ end }}'
-            description: '{{ $tenant := or $labels.exported_namespace $labels.namespace -}} {{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q} and on (namespace, exported_namespace, policy, state) event_mirror_hold_deadline_timestamp_seconds == %.0f" $labels.namespace $labels.exported_namespace $value -}} Karpenter deletes a pod in {{ $tenant }} at {{ $value | humanizeTimestamp }}, if it is still on its node. {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}} Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}} For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}'
+            description: '{{ $tenant := or $labels.exported_namespace $labels.namespace -}} {{ $holders := printf "event_mirror_holder_nodes{namespace=%q, exported_namespace=%q} and on (namespace, exported_namespace, policy, state) event_mirror_hold_deadline_timestamp_seconds == %.0f" $labels.namespace $labels.exported_namespace $value -}} Karpenter deletes a pod in {{ $tenant }} at {{ $value | humanizeTimestamp }}, if it is still on its node. {{ range printf "group by (kind, name, cause) (%s)" $holders | query | sortByLabel "name" -}} Holder: {{ .Labels.kind }} {{ .Labels.name }} ({{ .Labels.cause }}). {{ end -}} For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n {{ $tenant }}'
         - alert: EventMirrorLongWait
           expr: |
             max by (state) (
@@ -84,7 +84,7 @@ spec:
           annotations:
             summary: A node has been due for a long time, and no tenant holds it.
             runbook_url: docs/holds.md#my-node-will-not-go
-            description: "A node has been {{ $labels.state }} for {{ $value | humanizeDuration }} with no pod or budget in its way. To see what it waits for: kubectl event-mirror holds -A --by node"
+            description: "A node has been {{ $labels.state }} for {{ $value | humanizeDuration }} with no pod or PDB in its way. To see what it waits for: kubectl event-mirror holds -A --by node"
         - alert: EventMirrorLongBlock
           expr: |
             max by (namespace, exported_namespace, kind, reason) (
@@ -112,7 +112,7 @@ spec:
             namespace: event-mirror
           annotations:
             summary: Nothing is being mirrored.
-            runbook_url: docs/monitoring.md#mend-the-operator
+            runbook_url: docs/monitoring.md#troubleshoot-the-operator
             description: No event-mirror replica reports that it leads. Check its pods, its Lease and the scrape.
         - alert: EventMirrorWatchStalled
           expr: min by (resource, source_namespace) (event_mirror_watch_up) == 0
@@ -122,7 +122,7 @@ spec:
             namespace: event-mirror
           annotations:
             summary: event-mirror cannot see new Events or policies.
-            runbook_url: docs/monitoring.md#mend-the-operator
+            runbook_url: docs/monitoring.md#troubleshoot-the-operator
             description: The watch of {{ $labels.resource }}{{ with $labels.source_namespace }} in {{ . }}{{ end }} is down. The leader's log has the API server's answer.
         - alert: EventMirrorBacklogGrowing
           expr: |
@@ -137,7 +137,7 @@ spec:
             namespace: event-mirror
           annotations:
             summary: Mirrors are late, and event-mirror is not catching up.
-            runbook_url: docs/monitoring.md#mend-the-operator
+            runbook_url: docs/monitoring.md#troubleshoot-the-operator
             description: The queue holds {{ $value }} keys. If they are ready, raise --qps or narrow a policy. If they are parked, look for failing requests in the leader's log.
         - alert: EventMirrorPolicyNotReady
           expr: min by (policy, reason) (event_mirror_policy_ready) == 0
@@ -147,5 +147,5 @@ spec:
             namespace: event-mirror
           annotations:
             summary: A policy is not ready.
-            runbook_url: docs/monitoring.md#mend-the-operator
+            runbook_url: docs/monitoring.md#troubleshoot-the-operator
             description: "The policy {{ $labels.policy }} has the reason {{ $labels.reason }}. To see why: kubectl get eventmirrorpolicy {{ $labels.policy }} -o wide"

@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: event-mirror
 spec:
   clusterIP: None
-  # A leader whose watch is down is not ready, and is the one replica that can say so.
+  # Scrape unready pods too. The leader is unready while a watch is down, and only its metrics show that.
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: event-mirror
@@ -30,5 +30,5 @@ spec:
   endpoints:
     - port: metrics
       interval: 30s
-      # Our `namespace` label is the tenant's. Prometheus would otherwise put the operator's in its place.
+      # The metrics' `namespace` label is the tenant's namespace. Keep Prometheus from replacing it with the operator's.
       honorLabels: true

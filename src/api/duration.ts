@@ -9,11 +9,11 @@ const UNIT_MS: Record<string, number> = {
   h: 3_600_000,
 };
 
-/** Go's notation, from milliseconds to hours. */
+/** A duration in Go's notation, such as `1h30m`, with units from milliseconds to hours. */
 export const DURATION = /^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$/;
 
 const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|[uµμ]s|ms|s|m|h)/gy;
-/** Go counts nanoseconds in 63 bits. */
+/** The longest duration that Go can represent, which is 2^63 nanoseconds. */
 const LONGEST_MS = 2 ** 63 / 1e6;
 
 /** The milliseconds in a text that matches {@link DURATION}. */
@@ -24,7 +24,7 @@ export function durationMs(text: string): number {
   );
 }
 
-/** Someone else's duration, as Go's time.ParseDuration reads it. Nothing if that refuses it, or if it is negative. */
+/** Parses a duration as Go's time.ParseDuration does. Returns undefined if it is invalid or negative. */
 export function goDurationMs(text: string | null | undefined): number | undefined {
   const unsigned = text?.replace(/^\+/, "");
   if (!unsigned || (unsigned !== "0" && unsigned.replace(PART, "") !== "")) return undefined;

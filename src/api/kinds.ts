@@ -56,7 +56,7 @@ export const BUILT_IN: readonly Resource[] = [
 
 export const CLAIM_API_VERSION = "karpenter.sh/v1";
 export const NODE_CLAIM = clusterScoped(builtIn(CLAIM_API_VERSION, "NodeClaim", "nodeclaims"));
-/** What Karpenter keeps beside each Node: a NodeClaim, and before v0.32 a Machine. */
+/** The kinds that Karpenter uses to represent a Node: NodeClaim, and Machine before v0.32. */
 export const CLAIM_KINDS = ["NodeClaim", "Machine"];
 
 export function isClaim(kind: string, group: string): boolean {
@@ -69,7 +69,7 @@ export function pluralOf(kind: string): string {
   return `${stem.replace(/(s|x|ch|sh)$/, "$1e")}s`;
 }
 
-/** Splits a kind as kubectl spells it, such as `Service`, `Deployment.apps` or `deployments.v1.apps`. */
+/** Splits a "spelling", which is a kind as typed for kubectl: `Service`, `Deployment.apps` or `deployments.v1.apps`. */
 export function parseSpelling(spelling: string): { word: string; group?: string } {
   const [word = "", ...rest] = spelling.split(".");
   if (rest.length === 0) return { word };
@@ -77,7 +77,7 @@ export function parseSpelling(spelling: string): { word: string; group?: string 
   return { word, group: rest.join(".") };
 }
 
-/** The first of `resources` that kubectl would take this spelling for. */
+/** Finds the resource that kubectl would choose for this kind, plural or short name. */
 export function findSpelled<T extends Resource>(resources: readonly T[], spelling: string): T | undefined {
   const { word, group } = parseSpelling(spelling.toLowerCase());
   return resources.find(

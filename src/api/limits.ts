@@ -1,4 +1,4 @@
-/** The bounds on untrusted input. docs/reference.md is made from the comments that begin with two stars. */
+/** Limits on untrusted input. The doc comment of each entry is copied into docs/reference.md. */
 export const LIMITS = {
   /** The message of an Event. */
   messageBytes: 256 * 1024,
@@ -8,27 +8,27 @@ export const LIMITS = {
   patternsPerPolicy: 32,
   /** The characters in a pattern. */
   patternLength: 1024,
-  // Matching costs the text's length times this, and counted repeats make a large program of a short pattern.
+  // Matching takes time in proportion to this. A short pattern with counted repeats, such as x{1000}, can be large.
   /** The instructions that a pattern compiles to. */
   patternInstructions: 4096,
   /** The time for a policy's patterns on one Event. */
   patternMs: 500,
-  /** The labels that the operator keeps of a pod. If a hold depends on the rest, it blames nobody and logs a warning. */
+  /** The labels cached for one pod. If a hold depends on the rest, it is not reported and a warning is logged. */
   labelBytes: 4096,
-  /** The selector of a budget. The operator ignores a budget with a larger one. */
+  /** The selector of a PDB. The operator ignores a PDB with a larger one. */
   selectorBytes: 16 * 1024,
-  /** The overlapping budgets of one pod that count as holders. */
+  /** The PDBs that are reported as holders when several select the same pod. */
   budgetsPerPod: 16,
   /** The characters in `source.when`. */
   expressionLength: 1024,
   /** The time for `source.when` on one Event. */
   expressionMs: 250,
-  /** The words in a message that redaction looks up as namespaces. It assumes that the rest are other tenants'. */
+  /** The words in a message that redaction looks up to see if they are namespaces. Any more are assumed to be. */
   namespaceLookupsPerText: 16,
-  /** The `a/b` pairs in a message. The text after them is shown to nobody. */
+  /** The `a/b` pairs in a message. Any text after the last one is left out of every mirror. */
   pairsPerText: 4096,
   /** A file of JSON given to a command. */
   jsonFileBytes: 4 * 1024 * 1024 * 1024,
-  /** Any other file, and any one value in a file of JSON, other than a List or an array. */
+  /** A file that is not JSON, or a single object within a JSON file. Lists and arrays are streamed. */
   otherFileBytes: 256 * 1024 * 1024,
 } as const;

@@ -3,13 +3,15 @@ import type { Labels } from "./selector.ts";
 import { parseTime } from "./source.ts";
 
 const STATIC_POD_ANNOTATION = "kubernetes.io/config.mirror";
-/** No real name, kind or uid is longer. The API server bounds neither an annotation nor an owner reference. */
+/**
+ * No valid name, kind or uid is longer. The API server does not check these lengths in annotations or owner references.
+ */
 const MAX_NAME_LENGTH = 317;
-/** The most that a policy can ask an annotation to equal, in UTF-16 units. */
+/** The longest annotation value that a policy can match, in UTF-16 code units. Longer values are not cached. */
 const MAX_VALUE_LENGTH = 2048;
 const NONE: Labels = {};
 
-/** A namespaced object that an Event of ours is about. */
+/** A namespaced object on which we write an Event. */
 export interface Target {
   apiVersion: string;
   kind: string;
@@ -24,7 +26,10 @@ export interface OwnerRef {
   uid: string;
 }
 
-/** The API server has checked its shape, and to parse it again would copy every label. */
+/**
+ * An object's metadata. We cast to this type without validating: the API server already has, and zod would copy every
+ * label.
+ */
 export interface Metadata {
   name: string;
   namespace?: string;
@@ -40,13 +45,13 @@ export function metadataOf(object: unknown): Metadata {
   return (object as { metadata: Metadata }).metadata;
 }
 
-/** The little that we keep of an object. Its size depends on the policies, and never on the tenant. */
+/** The fields that we cache for a target, an owner or a namespace. A tenant cannot make this arbitrarily large. */
 export interface LiveObject {
   uid: string;
   /** The uid that the kubelet and kubectl use for a static pod's Events, in place of `uid`. */
   staticUid?: string;
   createdMs: number;
-  /** Only those that a policy reads. */
+  /** Only the labels that some policy's selector uses. */
   labels: Labels;
   optedOut: boolean;
   controller?: OwnerRef;
@@ -57,15 +62,15 @@ export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readon
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   return {
     uid: metadata.uid ?? "",
-    staticUid: staticUid && plausible(staticUid),
+    staticUid: staticUid && emptyIfTooLong(staticUid),
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
     labels: pick(metadata.labels, labelKeys),
     optedOut: metadata.annotations?.[IGNORE_ANNOTATION] === "true",
     controller: owner && {
-      apiVersion: plausible(owner.apiVersion),
-      kind: plausible(owner.kind),
-      name: plausible(owner.name),
-      uid: plausible(owner.uid),
+      apiVersion: emptyIfTooLong(owner.apiVersion),
+      kind: emptyIfTooLong(owner.kind),
+      name: emptyIfTooLong(owner.name),
+      uid: emptyIfTooLong(owner.uid),
     },
   };
 }
@@ -79,12 +84,12 @@ export function pick(map: Labels | undefined, keys: readonly string[]): Labels {
   return entries.length > 0 ? Object.fromEntries(entries) : NONE;
 }
 
-/** Roughly the bytes that it takes in memory. */
+/** Estimates the memory that a cached object takes, in bytes. */
 export function sizeOf({ staticUid = "", labels, controller }: LiveObject): number {
   const strings = [staticUid, ...Object.values(labels), ...(Object.values(controller ?? {}) as string[])];
   return strings.reduce((size, text) => size + 32 + text.length, 150);
 }
 
-function plausible(name: string): string {
+function emptyIfTooLong(name: string): string {
   return name.length <= MAX_NAME_LENGTH ? name : "";
 }

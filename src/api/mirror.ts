@@ -1,9 +1,12 @@
-/** The mirror as a core/v1 Event, in both directions. This is a stored format. */
+/**
+ * Converts between a mirror, which is an Event that we write on a target, and its core/v1 form. Mirrors written by
+ * earlier releases must stay readable.
+ */
 import type { Target } from "./live-object.ts";
 import { MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
 import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef, type Seen } from "./source.ts";
 
-/** The part of a mirror that merging decides. */
+/** The fields of a mirror that can change when another source Event is merged into it. */
 export interface MirrorState extends Seen {
   subject: ObjectRef;
   message: string;
@@ -20,14 +23,14 @@ export interface Mirror {
   state: MirrorState;
 }
 
-/** Events with these reasons are stored as mirrors are, but they are our own words and mirror nothing. */
+/** The reasons of Events about holds. They are stored in the same form as mirrors, but have no source Event. */
 export const HOLD_REASONS = ["HoldingNode", "WouldHoldNode", "HoldEnded"] as const;
 
 export function isHoldEvent({ component, reason }: Mirror): boolean {
   return component === PROGRAM && HOLD_REASONS.some((ours) => ours === reason);
 }
 
-/** It has no `eventTime`: OpenTelemetry's receiver prefers that, and would freeze the time of an updated mirror. */
+/** `eventTime` is left unset, as OpenTelemetry's receiver prefers it and would ignore later updates of the time. */
 export function toEvent(mirror: Mirror, resourceVersion?: string): object {
   const { name, policy, target, state } = mirror;
   return {
@@ -52,7 +55,7 @@ export function toEvent(mirror: Mirror, resourceVersion?: string): object {
   };
 }
 
-/** Nothing for an Event that is not a mirror. */
+/** Returns undefined if the Event is not one of our mirrors. */
 export function fromEvent(event: CoreEvent): Mirror | undefined {
   const { name, labels } = event.metadata;
   const policy = labels?.[POLICY_LABEL];
@@ -63,7 +66,7 @@ export function fromEvent(event: CoreEvent): Mirror | undefined {
   return {
     name,
     policy,
-    // Where it is stored: an Event in `default` can claim to be about any namespace's object.
+    // Use the Event's own namespace, because an Event in `default` can claim to be about an object in any namespace.
     target: { ...toObjectRef(event.involvedObject), namespace: event.metadata.namespace ?? "" },
     component: event.source?.component ?? "",
     type: event.type ?? "",
@@ -78,7 +81,9 @@ export function fromEvent(event: CoreEvent): Mirror | undefined {
   };
 }
 
-/** A subject in another namespace survives only as the kind in the message's bracket. */
+/**
+ * If the subject is in another namespace, the mirror has no `related`. Only its kind is kept, as in `... [Service]`.
+ */
 function hiddenSubject(message: string): ObjectRef {
   return toObjectRef({ kind: message.slice(message.lastIndexOf("[") + 1, -1) });
 }

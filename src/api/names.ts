@@ -1,4 +1,4 @@
-/** The names that users, and what they have stored, depend on. */
+/** Public names. Users' manifests and stored objects depend on them, so they must not change. */
 
 export const PROGRAM = "event-mirror";
 
@@ -12,17 +12,17 @@ export const POLICIES = { apiVersion: POLICY_API_VERSION, plural: POLICY_PLURAL 
 export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
 export const POLICY_LABEL = `${GROUP}/policy`;
 export const IGNORE_ANNOTATION = `${GROUP}/ignore`;
-/** On a policy: the fields that its manifest sets to other than their defaults, which an older CRD could prune. */
+/** A policy annotation that lists the fields its manifest sets, so that we can detect when an old CRD prunes one. */
 export const FIELDS_ANNOTATION = `${GROUP}/fields`;
 
 /** The label selector for the Events that we wrote. */
 export const MIRROR_SELECTOR = `${MANAGED_BY_LABEL}=${PROGRAM},${POLICY_LABEL}`;
 
-/** The drainers whose rules can take the place of plain eviction. */
+/** The values of `--drainer` and `holds.drainer`: tools whose drain rules can be applied instead of plain eviction. */
 export const NAMED_DRAINERS = ["kubectl-drain", "cluster-autoscaler"] as const;
 export type NamedDrainer = (typeof NAMED_DRAINERS)[number];
 
-/** A Kubernetes label's key as a metric's label, spelt as kube-state-metrics spells it. */
+/** Converts a Kubernetes label key to a Prometheus label name, the way kube-state-metrics does. */
 export function labelNameOf(key: string): string {
   return `label_${key.replace(/\W/g, "_").replace(/([a-z\d])([A-Z])/g, "$1_$2")}`.toLowerCase();
 }
@@ -39,7 +39,9 @@ export function isSubdomain(name: string): boolean {
   return name.length <= 253 && DNS_SUBDOMAIN.test(name);
 }
 
-/** Whether an object of some kind could have this name. Roles, for one, allow more than a DNS subdomain. */
+/**
+ * Whether this could be the name of an object of any kind. Some kinds, such as Role, allow more than a DNS subdomain.
+ */
 export function isObjectName(name: string): boolean {
   return name.length <= 253 && /^[\w.:@+=~-]+$/.test(name) && name !== "." && name !== "..";
 }

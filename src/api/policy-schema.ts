@@ -1,4 +1,7 @@
-/** The EventMirrorPolicy API. `crds/` is generated from this file, and its descriptions are `kubectl explain`. */
+/**
+ * The EventMirrorPolicy API. The CRD in `crds/` is generated from this file, and `kubectl explain` shows its
+ * descriptions.
+ */
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { READY_REASONS } from "./conditions.ts";
@@ -11,7 +14,9 @@ import { selectorSchema } from "./selector.ts";
 export const PRESETS = ["karpenter", "cluster-autoscaler", "kubectl-drain", "generic"] as const;
 export type PresetName = (typeof PRESETS)[number];
 
-/** Why someone wants a node gone. A holder takes the first in which it holds. */
+/**
+ * The states in which a node is due for removal. If it is in several, a hold is reported under the first that applies.
+ */
 export const DUE_STATES = ["Draining", "Drifted", "Cordoned", "Expiring"] as const;
 export const DEFAULT_EXPIRING_WITHIN = "24h";
 
@@ -83,8 +88,8 @@ const find = z.strictObject({
     .max(16)
     .default([...PRESETS])
     .describe(
-      "Built-in readers of the Event's text. generic finds a kind's word followed by namespace/name; " +
-        "the others know one emitter's wordings. An empty list turns them off.",
+      "Built-in parsers that find objects in the Event's message. generic finds a kind followed by namespace/name, as in pod shop/api-1; " +
+        "each of the others knows the messages of one tool. An empty list turns them off.",
     ),
   patterns: z
     .array(pattern)
@@ -99,7 +104,7 @@ const find = z.strictObject({
     })
     .optional()
     .describe(
-      "Tell every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons. " +
+      "Mirror onto every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons. " +
         "An Event whose text names an object is skipped, unless mirror.message leaves out {{message}}.",
     ),
 });
@@ -109,22 +114,22 @@ const target = z.strictObject({
     .array(
       withRules(text(317), isKind, {
         cel: `!self.lowerAscii().matches(r'${UNREADABLE_KIND.source}')`,
-        holds: (spelling) => !UNREADABLE_KIND.test(spelling.toLowerCase()),
+        isValid: (spelling) => !UNREADABLE_KIND.test(spelling.toLowerCase()),
         message: "cannot be Secret, which event-mirror never reads, or Event",
       }),
     )
     .min(1)
     .max(64)
     .default(["Pod", "PodDisruptionBudget"])
-    .describe("Namespaced kinds to mirror onto, as kubectl spells them: Pod, Service, Deployment.apps."),
+    .describe("Namespaced kinds to mirror onto, written as for kubectl: Pod, Service, Deployment.apps."),
   namespaceSelector: selectorSchema.default({}).describe("Only targets whose namespace has these labels."),
   selector: selectorSchema.default({}).describe("Only targets that have these labels."),
   owner: z
     .enum(["None", "Top", "Only"])
     .default("None")
     .describe(
-      "With Top, event-mirror also tells the target's highest controlling owner, such as a pod's Deployment. " +
-        "With Only, that owner is told instead of the target.",
+      "With Top, the Event is also written on the target's highest controlling owner, such as a pod's Deployment. " +
+        "With Only, it is written on that owner instead of the target.",
     ),
 });
 
@@ -135,7 +140,7 @@ const mirror = z.strictObject({
     .describe("The mirror's reason, if it should differ from the source's."),
   message: withRules(text(1024).min(1), {
     cel: `size(self.findAll('[{][{]')) == size(self.findAll(r'${PLACEHOLDER.source}'))`,
-    holds: (template) => template.split("{{").length - 1 === (template.match(PLACEHOLDER)?.length ?? 0),
+    isValid: (template) => template.split("{{").length - 1 === (template.match(PLACEHOLDER)?.length ?? 0),
     message: "may use only {{message}}, {{reason}}, {{target.kind}}, {{target.namespace}} and {{target.name}}",
   })
     .default("{{message}}")
@@ -154,30 +159,45 @@ const holds = z.strictObject({
     .min(1)
     .max(DUE_STATES.length)
     .default([...DUE_STATES])
-    .describe("The states of a node in which its holders are told."),
-  // A new field gets no default. The CRD outlives a rollback, and an older operator refuses a field that it does not know.
+    .describe("The node states in which the pods and PDBs that block a node's removal get an Event."),
+  // Never give a new field a default. After a rollback the CRD would keep adding it, and the older operator rejects it.
   allNodes: z
     .boolean()
     .optional()
-    .describe("If true, also warn those who would hold a node that nobody wants gone yet, with a WouldHoldNode Event."),
+    .describe(
+      "If true, also check nodes that are not due for removal, and write a WouldHoldNode Event on what would block them.",
+    ),
   drainer: z
     .enum(NAMED_DRAINERS)
     .optional()
-    .describe("Judge cordoned nodes, and those that are not due, by this tool's rules in place of plain eviction."),
+    .describe(
+      "Apply this tool's drain rules, instead of plain eviction, to nodes that are cordoned or not due for removal.",
+    ),
   nodeSelector: selectorSchema.default({}).describe("Only nodes that have these labels."),
   after: withRules(text(32), isDuration)
     .default("5m")
-    .describe("A holder is first told when it has held a node for this long, or when its deadline is this near."),
+    .describe(
+      "A pod or PDB gets its first Event once it has held a node for this long, or this long before a forced deletion.",
+    ),
   expiringWithin: withRules(text(32), isDuration)
     .default(DEFAULT_EXPIRING_WITHIN)
     .describe("A node is Expiring once its NodeClaim's expireAfter is less than this away."),
   remindEvery: positiveDuration
     .default("30m")
-    .describe("How often a standing hold's Event is written again. Keep it below the Events' lifetime, by default 1h."),
+    .describe(
+      "How often the Event of an ongoing hold is refreshed. Keep it below the API server's Event TTL, by default 1h.",
+    ),
 });
 
-/** The API server has filled in the defaults by the time that a rule runs, so a rule can only compare with them. */
-function unchangedWithHolds(field: "source" | "find", defaults: object, optional: readonly string[]): Rule<Reading> {
+/**
+ * A rule that forbids setting `field` together with `holds`. The API server applies defaults before it runs CEL rules,
+ * so the rule checks that the field still equals its defaults.
+ */
+function unchangedWithHolds(
+  field: "source" | "find",
+  defaults: object,
+  optional: readonly string[],
+): Rule<SpecSections> {
   const equal = Object.entries(defaults).map(([key, value]) => `self.${field}.${key} == ${JSON.stringify(value)}`);
   const absent = optional.map((key) => `!has(self.${field}.${key})`);
   return {
@@ -185,12 +205,12 @@ function unchangedWithHolds(field: "source" | "find", defaults: object, optional
       /(self[.\w]+) == \[\]/g,
       "size($1) == 0",
     ),
-    holds: (spec) => spec.holds === undefined || isDeepStrictEqual(spec[field], defaults),
+    isValid: (spec) => spec.holds === undefined || isDeepStrictEqual(spec[field], defaults),
     message: `a policy with holds reads nodes and no Events, so leave ${field} out`,
   };
 }
 
-interface Reading {
+interface SpecSections {
   source: object;
   find: object;
   holds?: object;
@@ -205,7 +225,7 @@ export const specSchema = withRules(
     holds: holds
       .optional()
       .describe(
-        "Tell the pods and PodDisruptionBudgets that keep a node from leaving. " +
+        "Write Events on the pods and PodDisruptionBudgets that hold a node, that is, block its removal. " +
           "Such a policy reads no Events, and may not set source, find, mirror.reason or mirror.type.",
       ),
     target: target.prefault({}).describe("Which of the objects found get a mirror."),
@@ -213,17 +233,19 @@ export const specSchema = withRules(
   }),
   {
     cel: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0",
-    holds: (spec) => spec.find.podsOnNode === undefined || spec.source.reasons.length > 0,
+    isValid: (spec) => spec.find.podsOnNode === undefined || spec.source.reasons.length > 0,
     message: "find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods",
   },
   unchangedWithHolds("source", source.parse({}), ["when"]),
   unchangedWithHolds("find", find.parse({}), ["podsOnNode"]),
   {
     cel: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))",
-    holds: (spec) => spec.holds === undefined || (spec.mirror.reason ?? spec.mirror.type) === undefined,
+    isValid: (spec) => spec.holds === undefined || (spec.mirror.reason ?? spec.mirror.type) === undefined,
     message: "a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out",
   },
-).describe("From these sources, find objects, keep these targets, and write this mirror. Every field is optional.");
+).describe(
+  "Selects Events (source), finds the objects that they concern (find), filters those objects (target), and writes a copy of the Event on each (mirror). Every field is optional.",
+);
 
 const timestamp = z.string().meta({ format: "date-time" });
 
@@ -260,12 +282,12 @@ export const statusSchema = z
       .optional()
       .describe("Deprecated. Earlier releases wrote this field, and the operator now ignores it."),
   })
-  .describe("What the operator made of the policy. Counts are in its metrics.");
+  .describe("The policy's state as observed by the operator. Counts are in the operator's metrics.");
 
 export type PolicySpec = z.output<typeof specSchema>;
 export type PolicyStatus = z.output<typeof statusSchema>;
 
-/** A policy as the API server stores it. The spec stays unread here, so that a wrong one can still get a status. */
+/** A policy as read from the API server. The spec is validated later, so an invalid policy can still get a status. */
 export const storedPolicySchema = z.object({
   metadata: z.object({
     name: z.string(),

@@ -7,7 +7,7 @@ import type { CoreEvent } from "./source.ts";
 export interface TargetKind {
   spelling: string;
   kind: string;
-  /** Unknown when the spelling gives none and the cluster has not told us. */
+  /** Undefined if the policy gives no group and discovery has not resolved the kind. */
   group?: string;
   /** Absent while the cluster serves no such namespaced kind. */
   resource?: Resource;
@@ -15,7 +15,7 @@ export interface TargetKind {
 
 /** One item of `source.kinds`. */
 export interface SourceKind {
-  /** As it was spelt, in lower case. */
+  /** The kind, plural or short name as the policy has it, in lower case. */
   word: string;
   group?: string;
   /** The kind that the word stands for, if the cluster serves it. */
@@ -66,7 +66,7 @@ export function isHoldPolicy(policy: Policy): policy is HoldPolicy {
   return policy.type === "hold";
 }
 
-/** The labels that these policies' selectors read, which are all that we keep of any object's. */
+/** The label keys that these policies' selectors use. No other labels are cached. */
 export function labelKeysOf(policies: readonly Policy[], field?: "selector" | "namespaceSelector"): string[] {
   const selectors = policies.flatMap(({ spec: { target } }) =>
     field ? [target[field]] : [target.selector, target.namespaceSelector],
@@ -91,7 +91,7 @@ export function describeProblem({ path, message }: Problem): string {
   return path.length > 0 ? `${fieldName(path)}: ${message}` : message;
 }
 
-/** An Event may leave a reference's apiVersion out, and then the kind alone decides. */
+/** Compares kinds. The group is ignored if either side lacks it, as an Event's reference may have no apiVersion. */
 export function isKind(kind: TargetKind, other: Partial<GroupKind>): boolean {
   return (
     kind.kind.toLowerCase() === other.kind?.toLowerCase() &&

@@ -8,22 +8,24 @@ export interface Span {
 export interface Reference extends Span {
   kind: string;
   group?: string;
-  /** Absent for a bare name, which only the pods on the subject's node can resolve. */
+  /** Undefined if the text gives only a name, which is then looked up among the pods on the Event's node. */
   namespace?: string;
   name: string;
-  /** Kept from other tenants like any reference, but not sure enough to make a target. */
+  /** The match is too uncertain to become a target, but it is still redacted from other tenants' mirrors. */
   mentionOnly?: boolean;
-  /** The text names it as one that is not at fault. */
+  /** The text mentions the object, but says that it is not the cause of the problem. */
   blameless?: boolean;
-  /** For a bare name in a list of distinct pods: the namespaces that the text says they are in. */
+  /** For a name without a namespace: the namespaces that the text lists separately, one of which it must be in. */
   within?: ReadonlySet<string>;
-  /** For an entry of an emitter's list: the lead-in and the entry, which are all that its object gets to read. */
+  /**
+   * For an entry of a list: the only spans that this object's mirror shows, usually the opening words and the entry.
+   */
   excerpt?: readonly Span[];
 }
 
 /** One of a policy's `find.patterns`, compiled. */
 export interface Pattern {
-  /** Stops one match past the limit on targets. */
+  /** Finds the pattern's matches. It stops at one more than the limit on targets, so callers can detect the excess. */
   read: (text: string) => Reference[];
   instructions: number;
 }

@@ -3,7 +3,7 @@ import type { Verdict } from "./outcomes.ts";
 import type { Policy } from "./policy.ts";
 import type { Labels } from "./selector.ts";
 
-/** Whose work something is. */
+/** The policy, source Event and target that an outcome belongs to. */
 export interface Origin<P extends Policy = Policy> {
   policy: P;
   source: { namespace: string; name: string };
@@ -12,13 +12,13 @@ export interface Origin<P extends Policy = Policy> {
 
 export type WatchEnd = "timeout" | "expired" | "reset" | "error";
 
-/** Where every part reports what it did. Behind it are the logs and the metrics: it writes no Events. */
+/** The interface through which controllers log and update metrics. It does not write Kubernetes Events. */
 export interface Reporter {
   /** `text` is what a dry run would have written. */
   outcome(origin: Origin, verdict: Verdict, text?: string): void;
-  /** From receiving a source to having written its mirror. */
+  /** Records the time from receiving a source Event to having written its mirror. */
   lag(ms: number): void;
-  /** Something failed and will be tried again. `namespace` is the tenant that it failed for. */
+  /** Reports a failure that will be retried. `part` names the component, and `namespace` the tenant affected. */
   error(part: string, error: unknown, namespace?: string): void;
   watchEnded(resource: string, reason: WatchEnd): void;
   log(level: "debug" | "info" | "warn", fields: object, message: string): void;

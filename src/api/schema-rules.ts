@@ -1,24 +1,29 @@
 import * as z from "zod";
 
-/** One check in two languages, so that the API server and the operator refuse the same values in the same words. */
+/**
+ * A validation rule written twice: in CEL for the CRD, and in TypeScript for the operator and `validate`. Both reject
+ * the same values with the same message.
+ */
 export interface Rule<T> {
   cel: string;
-  holds: (value: T) => boolean;
+  isValid: (value: T) => boolean;
   message: string;
 }
 
 export function withRules<S extends z.ZodType>(schema: S, ...rules: Rule<z.output<S>>[]): S {
   return rules
-    .reduce((checked, { holds, message }) => checked.refine(holds, message), schema)
+    .reduce((checked, { isValid, message }) => checked.refine(isValid, message), schema)
     .meta({ "x-kubernetes-validations": rules.map(({ cel, message }) => ({ rule: cel, message })) });
 }
 
 /** `regex` must mean the same to JavaScript and to RE2. */
 export function matching(regex: RegExp, message: string): Rule<string> {
-  return { cel: `self.matches(r'${regex.source}')`, holds: (value) => regex.test(value), message };
+  return { cel: `self.matches(r'${regex.source}')`, isValid: (value) => regex.test(value), message };
 }
 
-/** A string of bounded length. The API server counts characters, and needs the bound to price a CEL rule. */
+/**
+ * A string with a maximum length in code points, as the API server counts. It needs the limit to estimate CEL costs.
+ */
 export function text(maxLength: number): z.ZodString {
   return z
     .string()

@@ -12,7 +12,7 @@ const requirement = withRules(
   }),
   {
     cel: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
-    holds: ({ operator, values = [] }) => (operator === "In" || operator === "NotIn") === values.length > 0,
+    isValid: ({ operator, values = [] }) => (operator === "In" || operator === "NotIn") === values.length > 0,
     message: "In and NotIn need values; Exists and DoesNotExist take none",
   },
 );
@@ -22,7 +22,7 @@ export const selectorSchema = z.strictObject({
     .refine((labels) => Object.keys(labels).every((key) => KEY.test(key)), "every key must be a label key")
     .optional()
     .describe("Labels that must all be present, with these values."),
-  matchExpressions: z.array(requirement).max(32).optional().describe("Requirements that must all hold."),
+  matchExpressions: z.array(requirement).max(32).optional().describe("Requirements that must all be met."),
 });
 
 export type Selector = z.output<typeof selectorSchema>;

@@ -13,7 +13,7 @@ const objectReference = z.object({
 
 const time = z.string().nullish();
 
-/** The fields of a core/v1 Event that we read. The API server requires next to none of them. */
+/** The fields of a core/v1 Event that we read. Nearly all are optional, as the API server does not require them. */
 export const eventSchema = z.object({
   metadata: z.object({
     name: z.string().nullish(),
@@ -42,7 +42,7 @@ export const eventSchema = z.object({
 
 export type CoreEvent = z.output<typeof eventSchema>;
 
-/** Empty strings stand for what the Event left out. */
+/** An object reference from an Event. A field that the Event omits is an empty string. */
 export interface ObjectRef {
   apiVersion: string;
   kind: string;
@@ -58,12 +58,12 @@ export interface Seen {
   lastMs: number;
 }
 
-/** One version of an Event that we read. Every string in it is untrusted. */
+/** A source is an Event that we read and may mirror. This is one version of it. Every string in it is untrusted. */
 export interface Source {
   namespace: string;
   name: string;
   resourceVersion: string;
-  /** Its `involvedObject`. A mirror is about the target, and has this as its `related`. */
+  /** The Event's `involvedObject`, usually a Node. It becomes the `related` field of the mirror. */
   subject: ObjectRef;
   related?: ObjectRef;
   reason: string;
@@ -72,14 +72,14 @@ export interface Source {
   component: string;
   reportingComponent: string;
   seen: Seen;
-  /** One of our own Events, which must never be mirrored. */
+  /** True if event-mirror wrote this Event. Mirroring it would create a loop. */
   ours: boolean;
-  /** As it came, for `source.when`. */
+  /** The original Event, for evaluating `source.when`. */
   event: CoreEvent;
 }
 
 const COMBINED_PREFIX = "(combined from similar events): ";
-/** A time further ahead of our clock than this is not believed. */
+/** A timestamp that is further in the future than this is treated as wrong. */
 export const CLOCK_SKEW_MS = 5 * 60_000;
 const MAX_COUNT = 2 ** 31 - 1;
 
@@ -88,7 +88,7 @@ export function toSource(event: CoreEvent, nowMs: number): Source {
   const combined = message.startsWith(COMBINED_PREFIX);
   const seen = seenOf(event, nowMs);
   const subject = toObjectRef(event.involvedObject);
-  // Several emitters give a Node a namespace.
+  // Some controllers wrongly set a namespace on a reference to a Node.
   if (subject.kind === "Node") subject.namespace = "";
 
   return {
@@ -102,7 +102,7 @@ export function toSource(event: CoreEvent, nowMs: number): Source {
     message: combined ? message.slice(COMBINED_PREFIX.length) : message,
     component: event.source?.component ?? "",
     reportingComponent: event.reportingComponent ?? "",
-    // A combined Event's count and first time cover other messages, which may have been about other tenants.
+    // A combined Event's count and first timestamp include other messages, which may have been about other tenants.
     seen: combined ? { count: 1, firstMs: seen.lastMs, lastMs: seen.lastMs } : seen,
     ours: event.reportingComponent === PROGRAM || event.metadata.labels?.[MANAGED_BY_LABEL] === PROGRAM,
     event,
@@ -132,7 +132,7 @@ function seenOf(event: CoreEvent, nowMs: number): Seen {
   return { count: Math.min(Math.max(count, 1), MAX_COUNT), firstMs: Math.min(believable(began), lastMs), lastMs };
 }
 
-/** Go's zero time and the epoch both mean that the time was not set. */
+/** Parses a timestamp to whole seconds. Undefined for Go's zero time and the epoch, which both mean "not set". */
 export function parseTime(text: string | null | undefined): number | undefined {
   const ms = text ? Date.parse(text) : NaN;
   return ms > 0 ? wholeSeconds(ms) : undefined;

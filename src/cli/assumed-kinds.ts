@@ -1,11 +1,11 @@
-/** What stands in for discovery when there is no cluster to ask. */
+/** Replaces API discovery for the commands that run without a cluster. */
 import { BUILT_IN, findSpelled, groupOf, parseSpelling, pluralOf, spell, type Resource } from "../api/kinds.ts";
 import type { PolicySpec } from "../api/policy-schema.ts";
 import type { ObjectRef } from "../api/source.ts";
 import { targetSpellingsIn } from "../policy/compile.ts";
 import { nearest } from "./input/problems.ts";
 
-/** The rest of Kubernetes' own kinds, by API version. After a colon comes the short name. */
+/** The built-in kinds that `BUILT_IN` omits, by API version, each written as `Kind` or `Kind:shortName`. */
 const NAMESPACED = {
   v1: "Endpoints:ep LimitRange:limits PodTemplate ResourceQuota:quota",
   "apps/v1": "ControllerRevision",
@@ -34,8 +34,8 @@ const CLUSTER_SCOPED = {
 const KNOWN: readonly Resource[] = [...BUILT_IN, ...tabled(NAMESPACED, true), ...tabled(CLUSTER_SCOPED, false)];
 
 /**
- * Kubernetes' own kinds, and for any other that the policy names, a custom resource that is taken to exist.
- * `seen` are objects that Events refer to, which give such a kind its true spelling and version.
+ * The built-in kinds, plus an assumed custom resource for every other kind that the policy names. `seen` are object
+ * references from Events, which supply the exact name and version of such a kind.
  */
 export function assumedResources(spec: PolicySpec, seen: readonly ObjectRef[] = []): Resource[] {
   const resources = [...KNOWN, ...seen.map(({ apiVersion, kind }) => resourceOf(apiVersion, kind, true))];
@@ -50,7 +50,7 @@ export function assumedResources(spec: PolicySpec, seen: readonly ObjectRef[] = 
   return resources;
 }
 
-/** What to tell of a kind that is only taken to exist. */
+/** A warning for a kind that is not built in, and that we therefore only assume to exist. */
 export function doubtAbout(spelling: string): string | undefined {
   if (findSpelled(KNOWN, spelling)) return undefined;
   const guess = nearest(spelling, [...KNOWN.map(({ kind }) => kind), ...KNOWN.map(spell)]);

@@ -1,11 +1,11 @@
-/** The flags that say which cluster to use, and as whom. They are kubectl's. */
+/** The flags that select the cluster and the user. They have the same names and meanings as kubectl's. */
 import { InvalidArgumentError, Option } from "commander";
 import { goDurationMs } from "../api/duration.ts";
 
 export function clusterOptions(): Option[] {
   return [
-    new Option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config"),
-    new Option("--kuberc <file>", "says which login plugins may run, in place of KUBERC or ~/.kube/kuberc"),
+    new Option("--kubeconfig <file>", "the kubeconfig to use instead of KUBECONFIG or ~/.kube/config"),
+    new Option("--kuberc <file>", "the kuberc that limits credential plugins, instead of KUBERC or ~/.kube/kuberc"),
     new Option("--context <name>", "the kubeconfig's context to use"),
     new Option("--cluster <name>", "the kubeconfig's cluster to use"),
     new Option("--user <name>", "the kubeconfig's user to use"),
@@ -14,19 +14,21 @@ export function clusterOptions(): Option[] {
       (group: string, earlier?: string[]) => [...(earlier ?? []), group],
     ),
     new Option("--as-uid <uid>", "the uid to impersonate"),
-    new Option("--request-timeout <time>", "how long to wait for each request but a watch; 0 for no limit").argParser(
+    new Option("--request-timeout <time>", "the timeout for each request except watches; 0 for no limit").argParser(
       parseTimeout,
     ),
     new Option("-s, --server <url>", "the API server's address"),
     new Option("--token <token>", "the bearer token to send"),
-    new Option("--client-certificate <file>", "the client certificate to show"),
+    new Option("--client-certificate <file>", "the client certificate for TLS"),
     new Option("--client-key <file>", "the client certificate's key"),
-    new Option("--certificate-authority <file>", "the authority of the server's certificate"),
+    new Option("--certificate-authority <file>", "the CA that signed the server's certificate"),
     new Option("--tls-server-name <name>", "the name that the server's certificate must have"),
     new Option("--insecure-skip-tls-verify [bool]", "do not check the server's certificate")
       .argParser(parseBoolean)
       .preset("true"),
-    new Option("--disable-compression [bool]", "do not ask for lists in gzip").argParser(parseBoolean).preset("true"),
+    new Option("--disable-compression [bool]", "do not request gzip for list responses")
+      .argParser(parseBoolean)
+      .preset("true"),
   ].map((option) => option.helpGroup("Connection options, as in kubectl:"));
 }
 

@@ -1,18 +1,18 @@
-/** Reads a command line as kubectl does, where commander would not: flags before the command, and `-o=json`. */
+/** Rewrites a command line so that commander accepts kubectl's forms: flags before the subcommand, and `-o=json`. */
 import type { Command, Option } from "commander";
 
 export interface CommandLine {
-  /** The first word that is neither a flag nor a flag's value. */
+  /** The subcommand, which is the first word that is neither a flag nor a flag's value. */
   name?: string;
-  /** The others in their order, spelt as commander takes them. */
+  /** The other words, in order and in the form that commander expects. */
   rest: string[];
   /** The flag that ends the line, if it still needs a value. */
   awaiting?: Option;
-  /** The first flag before `name` that no command has. Then `name` may be its value. */
+  /** The first unknown flag before `name`. If there is one, `name` may really be that flag's value. */
   unknown?: string;
 }
 
-/** `-An=shop` has a switch, a flag and a value. */
+/** Splits `--long=value`, or `-An=shop` into boolean flags (`A`), the last flag (`n`) and its value. */
 const FLAG = /^(?:(--[^=]+)|-([A-Za-z]*)([A-Za-z]))(?:=(.*))?$/s;
 const PROGRAM_FLAG = /^(-h|--help|-V|--version)$/;
 
@@ -32,7 +32,7 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
       line.rest.push(word);
       line.awaiting = undefined;
     } else if (word === "--") {
-      // Before the command it is a wrapper's, as in `npx event-mirror -- holds -A`, and ends nothing.
+      // Before the subcommand, `--` comes from a wrapper, as in `npx event-mirror -- holds -A`, and is ignored.
       if (line.name !== undefined) return { ...line, rest: [...line.rest, ...words.slice(at)] };
     } else if (option?.required) {
       line.rest.push(...before, flag, ...(value === undefined ? [] : [value]));
@@ -40,7 +40,7 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
     } else if (option?.isBoolean() && (value === "true" || value === "false")) {
       line.rest.push(...before, ...(value === "true" ? [flag] : []));
     } else if (option?.optional && value === undefined && line.name === undefined) {
-      // Once it follows the command, it would take the command's argument for its value.
+      // Make the value explicit. Once moved after the subcommand, the flag would consume the subcommand's argument.
       line.rest.push(`${flag}=true`);
     } else if (line.name === undefined && !word.startsWith("-")) {
       line.name = word;
@@ -53,16 +53,16 @@ export function readCommandLine(program: Command, words: readonly string[]): Com
   return line;
 }
 
-/** The command comes first, and has every flag to itself. */
+/** Returns the words with the subcommand first and all flags after it. */
 export function forCommander(program: Command, words: readonly string[]): string[] {
   const { name, rest, unknown } = readCommandLine(program, words);
   if (name === "help") return words.slice(words.indexOf(name));
   const commands = program.commands.map((command) => command.name());
   if (unknown && !commands.includes(name ?? "") && !rest.some((word) => PROGRAM_FLAG.test(word))) {
-    // Commander refuses the flag, and suggests one of the command's.
+    // Pass only the unknown flag, so that commander rejects it and suggests a similar one.
     return [...words.filter((word) => commands.includes(word)).slice(0, 1), unknown];
   }
   if (name !== undefined) return [name, ...rest];
-  // To say that `--context` is unknown would be wrong. What is missing is a command, and the help lists them.
+  // There is no subcommand. Drop its flags, so that commander prints the help instead of calling `--context` unknown.
   return rest.filter((word) => PROGRAM_FLAG.test(word));
 }

@@ -1,4 +1,4 @@
-/** The values of flags that only the kubeconfig or the cluster knows. Loaded only when one of them is completed. */
+/** Completes the names of namespaces, contexts, clusters and users. This module is loaded only when one is needed. */
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
@@ -9,15 +9,15 @@ import { pages } from "../kube/list-watch.ts";
 import { clusterOptions } from "./cluster-flags.ts";
 import { withCluster } from "./connect.ts";
 
-/** The shell is frozen while it waits. */
-const PATIENCE_MS = 5000;
+/** The shell is unresponsive during completion, so do not wait long for the cluster. */
+const TIMEOUT_MS = 5000;
 
-/** Goes by the connection flags among `words`. A shell has no place to show an error, so a failure offers nothing. */
+/** Uses the connection flags in `words`. Returns no names on any failure, because completion cannot display errors. */
 export async function namesFor(kind: EntryKind | "namespace", words: string[]): Promise<string[]> {
   try {
     const flags = connectionFlagsIn(words);
     if (kind !== "namespace") return namesOf(kind, flags);
-    return await Promise.race([namespaces(flags), sleep(PATIENCE_MS, [], { ref: false })]);
+    return await Promise.race([namespaces(flags), sleep(TIMEOUT_MS, [], { ref: false })]);
   } catch {
     return [];
   }
@@ -30,7 +30,7 @@ function connectionFlagsIn(words: string[]): KubeconfigOptions {
   return command.opts();
 }
 
-/** The shell hands the words over as they were typed. */
+/** Expands quotes, `~` and variables, because the shell passes the words to a completer exactly as typed. */
 function expanded(word: string): string {
   return word
     .replace(/["']/g, "")

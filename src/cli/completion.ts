@@ -1,4 +1,6 @@
-/** Completion, in the protocol that kubectl speaks with a plugin: a candidate on each line, and then a directive. */
+/**
+ * Shell completion, in the Cobra protocol that kubectl uses with plugins: one candidate on each line, then a directive.
+ */
 import type { Argument, Command, Option } from "commander";
 import { readCommandLine } from "./command-line.ts";
 
@@ -41,14 +43,14 @@ export async function complete(program: Command, words: readonly string[]): Prom
   return valuesOf(argument, argument?.name());
 }
 
-/** Each script asks the program itself, so it stays right after an upgrade. */
+/** The completion script for each shell. It calls `event-mirror __complete`, so it needs no update after an upgrade. */
 export const SCRIPTS = {
   bash: `_event_mirror() {
   local line=\${COMP_LINE:0:COMP_POINT} words candidate
   # COMP_WORDS is split at = and : too.
   read -ra words <<<"$line"
   [[ $line == *[[:space:]] ]] && words+=("")
-  # Only what follows the last of those is replaced, and an EKS context's name has several.
+  # Bash replaces only the text after the last = or :, and an EKS context's name has several colons.
   local value=\${words[\${#words[@]}-1]#-*=}
   local kept=\${value%"$2"}
   COMPREPLY=()
@@ -74,7 +76,7 @@ _event-mirror() {
     _describe event-mirror candidates
   fi
 }
-# From a folder of fpath, this file is the function's first call.
+# When zsh autoloads this file from fpath, it must also run the first completion.
 if [[ $funcstack[1] == _event-mirror ]]; then _event-mirror; else compdef _event-mirror event-mirror; fi`,
 
   fish: `function __event_mirror_complete

@@ -1,4 +1,4 @@
-/** The API server, as a command that a person is waiting for should use it. */
+/** Connects a one-off command, such as `holds` or `report`, to the API server. */
 import { Client } from "../kube/client.ts";
 import { Credentials } from "../kube/credentials.ts";
 import { isBusy } from "../kube/errors.ts";
@@ -9,7 +9,7 @@ import { warn } from "./output/terminal.ts";
 
 export interface Connection {
   client: Client;
-  /** The context's. */
+  /** The namespace of the kubeconfig context. */
   namespace: string;
 }
 
@@ -21,7 +21,7 @@ export async function withCluster<T>(options: KubeconfigOptions, use: (to: Conne
   const warned = new Set<string>();
   const client = new Client(credentials, {
     rateLimiter: new RateLimiter(systemClock, QPS, BURST),
-    // The operator's queues try again later. A command has no later, so it waits out a busy server on the spot.
+    // Unlike the operator, a command has no work queue to retry from, so the client retries when the server is busy.
     retries: isBusy,
     onWarning(text): void {
       if (!warned.has(text)) warn("warning", text);

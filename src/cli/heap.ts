@@ -1,17 +1,17 @@
 import { setFlagsFromString } from "node:v8";
 
 /**
- * V8 sizes itself for the machine, and we are a small process that makes much garbage. These flags are set here, and not on
- * the command line, so that they hold however the program is started.
+ * Tunes V8's garbage collector for a small container. By default V8 sizes its heap for the whole machine. The flags are
+ * set here and not on the command line, so that they apply however the program is started.
  */
 export function keepHeapSmall(): void {
-  // The young generation would grow to 48 MiB or more during any backlog, and stay there. This keeps the size that
-  // loading our modules gave it. Set before they load, it saves 10 MiB more, but a backlog takes a tenth more CPU.
+  // During a backlog the young generation would grow to 48 MiB or more, and never shrink. This freezes it at its size
+  // after module loading. Freezing it earlier saves another 10 MiB, but a backlog then takes 10% more CPU.
   setFlagsFromString("--semi-space-growth-factor=1");
-  // The old one would be left to grow fourfold between collections.
+  // By default the old generation may grow fourfold between collections.
   setFlagsFromString("--heap-growing-percent=10");
-  // So small a young generation is collected often, and waking helper threads for it costs more than they save.
+  // A small young generation is collected often, and waking helper threads each time costs more than it saves.
   setFlagsFromString("--no-parallel-scavenge");
-  // Node 24 would not collect it at all while it marks the old one, and one scrape's garbage would then cost 40 MiB.
+  // Node 24 does not collect the young generation while it marks the old one, so one metrics scrape could add 40 MiB.
   if (process.versions.node.startsWith("24.")) setFlagsFromString("--no-separate-gc-phases");
 }

@@ -1,23 +1,23 @@
-/** What a cluster accepts in a policy, but its author cannot have meant. */
+/** Warns about things in a policy that are valid, but almost certainly not what its author meant. */
 import type { Policy, Problem } from "../api/policy.ts";
 import { doubtAbout } from "./assumed-kinds.ts";
 import { isFields, type Fields } from "./input/piece.ts";
 
-/** The signs of a glob, a regular expression or a negation. */
+/** Characters that suggest a glob, a regular expression or a negation. */
 const PATTERN = /[*?|]|^[!^]|\$$|\[.*\]/;
 
 export function warningsAbout({ spec, kinds }: Policy, written: Fields): Problem[] {
   const { source, find, target } = spec;
-  const literal = (path: PropertyKey[], text: string, cure: string): Problem[] =>
+  const literal = (path: PropertyKey[], text: string, advice: string): Problem[] =>
     PATTERN.test(text)
-      ? [{ path: ["spec", ...path], message: `there are no wildcards, so "${text}" matches only itself; ${cure}` }]
+      ? [{ path: ["spec", ...path], message: `there are no wildcards, so "${text}" matches only itself; ${advice}` }]
       : [];
   const isBare = isFields(written.spec) && isFields(written.spec.find) && written.spec.find.podsOnNode === null;
   const isOff = "has no value, and so is off; write podsOnNode: {} to turn it on";
 
   return [
     ...(isBare ? [{ path: ["spec", "find", "podsOnNode"], message: isOff }] : []),
-    // The schema refuses a wildcard in every other field that is compared: namespaces, kinds, types and labels.
+    // Only these fields need the check. The schema rejects wildcards in namespaces, kinds, types and labels.
     ...(["reasons", "components"] as const).flatMap((field) =>
       source[field].flatMap((text, at) => literal(["source", field, at], text, "list each one, or use source.when")),
     ),

@@ -1,4 +1,7 @@
-/** The command line. A command's code is loaded only when it runs, which keeps `--help` quick. */
+/**
+ * Defines the subcommands and their flags. A subcommand's code is imported only when it runs, which keeps `--help`
+ * quick.
+ */
 import path from "node:path";
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { NAMED_DRAINERS, PROGRAM } from "../api/names.ts";
@@ -15,7 +18,6 @@ import type { Format } from "./output/show.ts";
 import type { ReportFlags } from "./report.ts";
 import { parseNamespace, runOptions, type RunFlags } from "./run-flags.ts";
 
-/** Every command and flag. Nothing runs until it parses a command line. */
 export function buildProgram(name: string = PROGRAM): Command {
   const examples = (...pairs: [purpose: string, command: string][]): string =>
     `\nExamples:\n${pairs.map(([purpose, line]) => `  # ${purpose}\n  ${line.replace("$0", name)}`).join("\n\n")}`;
@@ -27,7 +29,7 @@ export function buildProgram(name: string = PROGRAM): Command {
     .addHelpText(
       "after",
       examples(
-        ["See who keeps your nodes from leaving, before installing anything", "$0 holds -A"],
+        ["See which pods and PDBs block the removal of nodes, before installing anything", "$0 holds -A"],
         ["See what would be mirrored in your cluster, before installing anything", "$0 explain"],
       ),
     )
@@ -35,30 +37,30 @@ export function buildProgram(name: string = PROGRAM): Command {
   const command = (usage: string, description: string, options: Option[]): Command =>
     options.reduce((it, option) => it.addOption(option), program.command(usage).description(description));
 
-  command("holds", "show who keeps a node from leaving, why, and what to do; writes nothing", [
+  command("holds", "show which pods and PDBs hold a node (block its removal), why, and how to fix it; writes nothing", [
     new Option(
       "-n, --namespace <name>",
-      "the namespace (default: the context's; with -f or a flag about nodes, all)",
+      "the namespace (default: the context's, or all namespaces with -f or a flag about nodes)",
     ).argParser(parseNamespace),
     new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold").conflicts("namespace"),
-    new Option("--by <what>", "node says what each due node waits for, held or not")
+    new Option("--by <what>", "how to group; node lists every node that is due for removal, and what it waits for")
       .choices(["namespace", "node"])
       .default("namespace"),
-    new Option("--all-nodes", "also judge the nodes that nobody wants gone yet, as before an upgrade"),
-    new Option("--drainer <name>", "judge cordoned nodes, and those that are not due, by this tool's rules").choices(
+    new Option("--all-nodes", "also check nodes that are not due for removal, for example before an upgrade"),
+    new Option("--drainer <name>", "apply this tool's drain rules to nodes that are cordoned or not due").choices(
       NAMED_DRAINERS,
     ),
     new Option("-l, --selector <selector>", "only the nodes that have these labels").argParser(parseSelector),
     new Option("--node <name>", "only this node; may be repeated").argParser(append),
     new Option(
       "-f, --filename <file>",
-      "a file or folder with a saved cluster, in place of a live one; - for standard input",
+      "read saved objects from a file or folder instead of a cluster; - for standard input",
     ).argParser(append),
-    new Option("--at <time>", "judge as of this time, such as when the file was saved").argParser(parseInstant),
+    new Option("--at <time>", "use this as the current time, such as when the file was saved").argParser(parseInstant),
     new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
       (keys: string, earlier?: string[]) => [...(earlier ?? []), ...keys.split(",")],
     ),
-    new Option("--exit-code", "exit with 3 if anything holds"),
+    new Option("--exit-code", "exit with 3 if any node is held"),
     outputOption(),
     ...clusterOptions(),
   ])
@@ -75,22 +77,26 @@ export function buildProgram(name: string = PROGRAM): Command {
       process.exitCode = await (await import("./holds.ts")).holds(flags);
     });
 
-  command("explain", "show what would be mirrored where, and why not; writes nothing", [
-    new Option("-n, --namespace <name>", "show only what concerns this namespace (default: all)").argParser(
-      parseNamespace,
-    ),
-    new Option("-A, --all-namespaces", "show every namespace, which is the default").conflicts("namespace"),
-    new Option(
-      "-f, --filename <file>",
-      "a file or folder of saved Events or logs, in place of a cluster; - for standard input",
-    ).argParser(append),
-    new Option(
-      "--policy <file>",
-      "a file or folder of policies to use, in place of the cluster's or the default",
-    ).argParser(append),
-    outputOption(),
-    ...clusterOptions(),
-  ])
+  command(
+    "explain",
+    "show which Events would be mirrored onto which objects, and why others would not; writes nothing",
+    [
+      new Option("-n, --namespace <name>", "show only what concerns this namespace (default: all)").argParser(
+        parseNamespace,
+      ),
+      new Option("-A, --all-namespaces", "show every namespace, which is the default").conflicts("namespace"),
+      new Option(
+        "-f, --filename <file>",
+        "a file or folder of saved Events or logs to read instead of a cluster; - for standard input",
+      ).argParser(append),
+      new Option(
+        "--policy <file>",
+        "a file or folder of policies to use instead of the cluster's or the default",
+      ).argParser(append),
+      outputOption(),
+      ...clusterOptions(),
+    ],
+  )
     .addHelpText(
       "after",
       examples(
@@ -111,7 +117,10 @@ export function buildProgram(name: string = PROGRAM): Command {
     outputOption(),
     ...ignoredClusterOptions(),
   ])
-    .argument("[file...]", "files or folders of YAML or JSON, which may hold other manifests too; - for standard input")
+    .argument(
+      "[file...]",
+      "files or folders of YAML or JSON, which may contain other manifests too; - for standard input",
+    )
     .addHelpText(
       "after",
       examples(
@@ -125,7 +134,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       process.exitCode = await (await import("./validate.ts")).validate(files, output);
     });
 
-  command("report", "list the live mirrors: which object, why, first and last seen", [
+  command("report", "list the mirrored Events in the cluster, with their object, reason and times", [
     new Option("-n, --namespace <name>", "the namespace (default: the context's)").argParser(parseNamespace),
     new Option("-A, --all-namespaces", "rank all namespaces by their oldest reported block").conflicts("namespace"),
     outputOption(),
@@ -136,7 +145,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       examples(
         ["What has been said about my objects?", "$0 report -n shop"],
         ["Every tenant, for a script", "$0 report -A -o json"],
-        ["A reported block may be over, or on a node that nobody wants gone. What holds a node now?", "$0 holds -A"],
+        ["A reported block may be over, or on a node that is not due for removal. To see current holds", "$0 holds -A"],
       ),
     )
     .action(async (flags: ReportFlags) => {
@@ -155,7 +164,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       await (await import("./run.ts")).run(flags);
     });
 
-  command("version", "print the version of this program; asks no cluster", [
+  command("version", "print the version of this program, without contacting a cluster", [
     new Option("--client").hideHelp(),
     outputOption(),
     ...ignoredClusterOptions(),
@@ -210,7 +219,10 @@ function outputOption(): Option {
   return new Option("-o, --output <format>", "how to print").choices(formats).default("table");
 }
 
-/** So that an alias such as `event-mirror --context prod -n shop` works before a command that asks no cluster. */
+/**
+ * Hidden flags for subcommands that need no cluster, so that an alias such as `event-mirror --context prod` still
+ * works.
+ */
 function ignoredClusterOptions(): Option[] {
   return [new Option("-n, --namespace <name>"), ...clusterOptions()].map((option) => option.hideHelp());
 }

@@ -1,4 +1,5 @@
-import { groupBy } from "../api/collections.ts";
+/** The `report` command, which lists the mirrors that are stored in the cluster. */
+import { distinct, groupBy } from "../api/collections.ts";
 import { PDB, POD } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
@@ -26,7 +27,7 @@ export interface ReportFlags extends KubeconfigOptions {
 }
 
 interface Row extends Mirror {
-  /** It reports a block by a pod that has since finished or been deleted. */
+  /** True if the mirror reports a block by a pod that has since finished or been deleted. */
   isOver?: boolean;
 }
 
@@ -34,7 +35,7 @@ interface Row extends Mirror {
 type Tenant = [Row, ...Row[]];
 
 interface View {
-  /** Every namespace when absent. */
+  /** Undefined for all namespaces. */
   namespace?: string;
   nowMs: number;
   isWide: boolean;
@@ -48,7 +49,7 @@ const WIDE_COLUMNS: Column<Row>[] = [
   { heading: "EVENT", text: ({ name }) => name },
 ];
 
-/** Past this many namespaces, one list of the whole cluster's pods takes the place of a list for each. */
+/** With more namespaces than this, pods are listed once for the whole cluster instead of once for each namespace. */
 const MAX_POD_LISTS = 10;
 
 export function report(flags: ReportFlags): Promise<number> {
@@ -76,16 +77,18 @@ export function report(flags: ReportFlags): Promise<number> {
   });
 }
 
-/** By the same rule as the metrics, so that the report and the dashboards agree. */
+/** Uses the same rule as the metrics, so that the report agrees with the dashboards. */
 function isActive({ state }: Mirror, nowMs: number): boolean {
   return nowMs - state.lastMs <= ACTIVE_MS;
 }
 
-/** The reasons of the long-block alert, and a policy's own if it is named like them. An interruption is no block. */
+/**
+ * The Event reasons that report a blocked node, as in the EventMirrorLongBlock alert. A spot interruption is not one.
+ */
 export const BLOCKING_REASON =
   /Block|Drain|^(ScaleDownFailed|Failed(Consistency|Inflight)Check|AwaitingPodCompletion|WaitingBeforeForceDelete)$/;
 
-/** A terminating pod is past what these complain of. Other drainers wait for it, so there it is still the blocker. */
+/** Karpenter's reasons, for which a block is over once the pod is terminating. Other drainers wait until it is gone. */
 const KARPENTER_REASON =
   /^((Disruption|Deprovisioning)Blocked|Failed(Draining|(Consistency|Inflight)Check)|LikelyBlockingDisruption)$/;
 
@@ -97,7 +100,9 @@ function isBlocking(row: Row, nowMs: number): boolean {
   return isCurrent(row, nowMs) && BLOCKING_REASON.test(row.reason);
 }
 
-/** The pod that a mirror is about: by uid on the pod itself, and on its owner by the name that the text begins with. */
+/**
+ * Identifies the pod that a mirror is about: by uid, or for a mirror on the pod's owner, by the name in its message.
+ */
 function podKeyOf({ target, state }: Mirror): string | undefined {
   const id = target.kind === POD.kind ? target.uid : /^Pod (\S+): /.exec(state.message)?.[1];
   return id && target.kind !== PDB.kind ? `${target.namespace}/${id}` : undefined;
@@ -108,10 +113,10 @@ function keysOf(pod: Metadata): string[] {
   return [pod.name, staticUid ?? uid].map((id) => `${pod.namespace ?? ""}/${id}`);
 }
 
-/** A mirror outlives its pod. Returns false if a list of pods was forbidden, and leaves those rows as they are. */
+/** Sets `isOver` on the rows whose pod has ended. Returns false if listing pods was forbidden in some namespace. */
 async function markEndedPods(client: Sender, rows: readonly Row[], progress: Progress): Promise<boolean> {
   const suspects = rows.filter((row) => isBlocking(row, systemClock.wallTime()) && podKeyOf(row));
-  const namespaces = [...new Set(suspects.map(({ target }) => target.namespace))];
+  const namespaces = distinct(suspects.map(({ target }) => target.namespace));
   const ended = new Set(suspects.map(podKeyOf));
   const terminating = new Set<string | undefined>();
   const query = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
@@ -141,7 +146,7 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
   return hasReadAll;
 }
 
-/** Whoever is still reported as a blocker comes first, and among those whoever was reported first. */
+/** Groups the mirrors by namespace. Current blocks come first, and among them the oldest. */
 function ranked(mirrors: readonly Row[], nowMs: number): Tenant[] {
   const urgency = (mirror: Row): number => Number(isCurrent(mirror, nowMs)) + Number(isBlocking(mirror, nowMs));
   const sorted = mirrors.toSorted((a, b) => urgency(b) - urgency(a) || a.state.firstMs - b.state.firstMs);
@@ -178,7 +183,6 @@ function* toTables(tenants: Tenant[], { namespace, nowMs, isWide }: View, screen
 
   const ago = (ms: number): string => (ms > 0 ? age(nowMs - ms) : "");
   const active = (tenant: Tenant): Mirror[] => tenant.filter((mirror) => isCurrent(mirror, nowMs));
-  const distinct = (mirrors: Mirror[], of: (mirror: Mirror) => string): string[] => [...new Set(mirrors.map(of))];
   const objectOf = ({ target }: Mirror): string => `${target.kind}/${target.name}`;
 
   const tenantColumns: Column<Tenant>[] = [
@@ -188,8 +192,8 @@ function* toTables(tenants: Tenant[], { namespace, nowMs, isWide }: View, screen
       text: ([it]) => (isBlocking(it, nowMs) ? ago(it.state.firstMs) : ""),
       style: () => "yellow",
     },
-    { heading: "OBJECTS", text: (tenant) => number(distinct(active(tenant), objectOf).length) },
-    { heading: "REASONS", text: (tenant) => distinct(active(tenant), ({ reason }) => reason).join(", ") || "-" },
+    { heading: "OBJECTS", text: (tenant) => number(distinct(active(tenant).map(objectOf)).length) },
+    { heading: "REASONS", text: (tenant) => distinct(active(tenant).map(({ reason }) => reason)).join(", ") || "-" },
   ];
   const mirrorColumns: Column<Row>[] = [
     { heading: "OBJECT", text: objectOf, style: (mirror) => (isCurrent(mirror, nowMs) ? "yellow" : "dim") },

@@ -22,14 +22,24 @@ export interface RunFlags extends KubeconfigOptions {
 export function runOptions(clusterOptions: readonly Option[]): Option[] {
   const options = [
     ...clusterOptions,
-    withDefault("--leader-elect [bool]", "mirror only while holding the Lease", parseBoolean, "false").preset("true"),
+    withDefault(
+      "--leader-elect [bool]",
+      "work only while this replica holds the leader election Lease",
+      parseBoolean,
+      "false",
+    ).preset("true"),
     new Option(
       "--leader-election-namespace <name>",
-      "where the Lease is (default: the pod's namespace, or the context's)",
+      "the namespace of the Lease (default: the pod's namespace, or the context's)",
     ).argParser(parseNamespace),
-    withDefault("--qps <rate>", "requests a second for targets and mirrors; 0 for no limit", parseRate, "100"),
-    withDefault("--burst <count>", "requests that may go at once before --qps applies", parseCount, "200"),
-    withDefault("--resync-interval <time>", "how often to read all sources and mirrors again", parseInterval, "10m"),
+    withDefault(
+      "--qps <rate>",
+      "API requests per second for reading targets and writing Events; 0 for no limit",
+      parseRate,
+      "100",
+    ),
+    withDefault("--burst <count>", "requests that may be sent in a burst before --qps applies", parseCount, "200"),
+    withDefault("--resync-interval <time>", "how often to relist all source Events and mirrors", parseInterval, "10m"),
     withDefault("--metrics-bind-address <address>", "serves /metrics; 0 for off", parseAddress, "127.0.0.1:8080"),
     withDefault(
       "--health-probe-bind-address <address>",
@@ -37,10 +47,10 @@ export function runOptions(clusterOptions: readonly Option[]): Option[] {
       parseAddress,
       "127.0.0.1:8081",
     ),
-    new Option("--log-level <level>", "debug logs every outcome")
+    new Option("--log-level <level>", "the lowest level to log; debug logs every Event's outcome")
       .choices(["debug", "info", "warn", "error"])
       .default("info"),
-    new Option("--namespace-labels <keys>", "labels of namespaces to export in a metric, such as team,owner").argParser(
+    new Option("--namespace-labels <keys>", "namespace labels to export in a metric, such as team,owner").argParser(
       parseLabelKeys,
     ),
   ];
@@ -59,7 +69,7 @@ export function parseNamespace(text: string): string {
 function parseLabelKeys(text: string, earlier: string[] = []): string[] {
   const keys = [...new Set([...earlier, ...text.split(",").map((key) => key.trim())])].filter(Boolean);
   if (!keys.every((key) => /^([a-z\d.-]+\/)?[A-Za-z\d][\w.-]*$/.test(key)))
-    throw new InvalidArgumentError("Give label keys between commas, such as team,example.com/owner.");
+    throw new InvalidArgumentError("Give label keys separated by commas, such as team,example.com/owner.");
   if (new Set(keys.map(labelNameOf)).size < keys.length)
     throw new InvalidArgumentError("Two of these keys would have the same name in Prometheus.");
   return keys;

@@ -4,7 +4,9 @@ import { keepHeapSmall } from "./heap.ts";
 import { Manager } from "../operator/manager.ts";
 import type { RunFlags } from "./run-flags.ts";
 
-/** The first SIGINT or SIGTERM lets the writes under way end and releases the Lease. A second ends the process. */
+/**
+ * Runs the operator. SIGINT or SIGTERM lets writes in flight finish and releases the Lease. A second one exits at once.
+ */
 export async function run(flags: RunFlags): Promise<void> {
   keepHeapSmall();
   const stop = new AbortController();
@@ -19,7 +21,7 @@ export async function run(flags: RunFlags): Promise<void> {
   const credentials = new Credentials(flags, (error) => {
     warnings.warn("credentials", {}, `The last credentials stay in use. ${messageOf(error)}`);
   });
-  // Credentials that do not work at the start are a mistake to report, not an outage to sit out.
+  // Fail at once if the credentials cannot be loaded. At startup that is a configuration error, not an outage.
   await credentials.get();
 
   const options = {

@@ -1,4 +1,7 @@
-/** What the chart's hook runs, since Helm does not update a CRD. The chart has decided that this one loses no field. */
+/**
+ * The hidden `update-crd` command, which the chart's hook Job runs because Helm never updates a CRD. The chart has
+ * already checked that the new CRD removes no field.
+ */
 import { GROUP, POLICY_PLURAL } from "../api/names.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { withCluster } from "./connect.ts";
@@ -7,7 +10,7 @@ const CRDS = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedef
 
 export async function updateCrd(json: string, flags: KubeconfigOptions): Promise<void> {
   const name = `${POLICY_PLURAL}.${GROUP}`;
-  // Under Helm's name, or Helm 4 would meet a conflict when it next installs the chart.
+  // Use Helm's field manager, or Helm 4 would get a server-side apply conflict when it next installs the chart.
   const query = { fieldManager: "helm", force: "true" };
   const body = JSON.parse(json) as object;
   await withCluster(flags, ({ client }) =>

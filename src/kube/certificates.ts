@@ -1,4 +1,4 @@
-/** Whom we trust, and the certificate that we show. */
+/** Builds the TLS context: the certificate authorities that we trust, and our client certificate. */
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
@@ -8,9 +8,9 @@ export type Pem = Partial<Record<"ca" | "cert" | "key", string | Buffer>>;
 
 const SYSTEM_FOLDERS = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
-/** With no authority given, the system's are trusted. As in Go, an authority need not be a root. */
+/** Trusts the system's authorities if `ca` is not given. As in Go, `ca` may be an intermediate certificate. */
 export function secureContextOf({ ca, cert, key }: Pem, { andSystem = false } = {}): SecureContext {
-  // OpenSSL takes these in silence, and then every handshake fails.
+  // OpenSSL accepts these mistakes without an error, and every handshake then fails with an unhelpful one.
   const text = ca?.toString();
   if (text !== undefined && text.lastIndexOf("-----END ") <= text.lastIndexOf("-----BEGIN "))
     throw new Error("the certificate authority is empty, cut short or not PEM");
@@ -22,7 +22,10 @@ export function secureContextOf({ ca, cert, key }: Pem, { andSystem = false } = 
   return tls.createSecureContext({ ca: trusted, cert, key, allowPartialTrustChain: true });
 }
 
-/** Node's own, and those that Go reads. Node reads the latter only under a flag that a program cannot set for itself. */
+/**
+ * Node's bundled authorities plus the operating system's, which Go programs such as kubectl trust. Node reads the
+ * latter only under a command-line flag, so we read the files ourselves.
+ */
 function systemAuthorities(): Set<string> {
   const { SSL_CERT_FILE, SSL_CERT_DIR, NODE_EXTRA_CA_CERTS } = process.env;
   const inFolders = (SSL_CERT_DIR ? SSL_CERT_DIR.split(path.delimiter) : SYSTEM_FOLDERS).flatMap(

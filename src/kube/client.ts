@@ -1,4 +1,7 @@
-/** Requests to the API server, on `node:https`. The library's generated clients open a new TLS connection for each. */
+/**
+ * Sends requests to the API server over `node:https`, with keep-alive. The generated clients of @kubernetes/client-node
+ * are not used, because they open a new TLS connection for every request.
+ */
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
@@ -21,38 +24,37 @@ import { jsonOrText, readText, warningsIn } from "./response.ts";
 
 export interface ClientOptions {
   rateLimiter?: RateLimiter;
-  /** Once it aborts, nothing more is sent. What is on its way may finish. */
+  /** After this signal aborts, no new request is sent. Requests in flight may finish. */
   signal?: AbortSignal;
-  /** Asked at the last moment before each request. */
+  /** Checked immediately before each request, so that a replica that has lost its Lease sends nothing. */
   maySend?: () => boolean;
   timeoutMs?: number;
-  /** Which failures to wait out. By default none, as a controller's queue tries again and does other work meanwhile. */
+  /** Which errors the client retries itself. By default none, because a controller retries through its work queue. */
   retries?: ApiRequest["retries"];
-  /** Told the text of each of the server's Warning headers. */
+  /** Called with the text of each `Warning` header. */
   onWarning?: (text: string) => void;
-  /** The code is 0 when no response came. */
+  /** Called after each attempt. `code` is the HTTP status, or 0 if there was no response. */
   onResponse?: (request: ApiRequest, code: number, elapsedMs: number, error?: unknown) => void;
 }
 
-/** All that most users of a client need. */
 export type Sender = Pick<Client, "send">;
 
 const TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 30_000;
 /**
- * When one connection goes silent, its idle neighbours are dead too. This is less than a timeout, so they have all
- * been closed by the time that a request is tried again.
+ * How long an idle connection is kept. When one connection stops responding, the idle ones are usually dead too. This
+ * is shorter than the request timeout, so they have all been closed before a timed-out request is retried.
  */
 const KEEP_ALIVE_MS = 8000;
-/** As in client-go. */
+/** The same number of retries as client-go. */
 const MAX_RETRIES = 10;
 const MAX_BACKOFF_MS = 4000;
-/** All the waits of one request, which must end well before the liveness probe takes its caller for stuck. */
+/** The total backoff for one request. It must end well before the liveness probe reports the caller as stuck. */
 const MAX_WAITING_MS = 120_000;
-/** Room for one object of the API server's largest size, with every byte escaped. */
+/** Enough for the largest object that the API server stores, even if JSON escapes every byte. */
 export const MAX_OBJECT_BYTES = 20 * 1024 * 1024;
 
-/** Has its own connections and its own rate limiter, so that no other client's load can starve it. */
+/** Each client has its own connection pool and rate limiter, so load on one cannot starve another. */
 export class Client {
   readonly #credentials: Credentials;
   readonly #options: ClientOptions;
@@ -66,7 +68,7 @@ export class Client {
     this.#server = { hostname, port, prefix: credentials.server.pathname.replace(/\/$/, "") };
   }
 
-  /** The response's JSON. */
+  /** Returns the parsed JSON body, or throws one of the errors in errors.ts. */
   send(request: ApiRequest): Promise<unknown> {
     return this.#retrying(request, async (response) => {
       const text = await readText(response, request.maxBytes ?? MAX_OBJECT_BYTES);
@@ -77,19 +79,19 @@ export class Client {
     });
   }
 
-  /** The response's lines as they come. The timeout covers them all. */
+  /** Returns the body line by line, for a watch. The timeout applies to the whole stream. */
   async stream(request: ApiRequest): Promise<AsyncIterable<string>> {
     return this.#linesOf(await this.#retrying(request, (response) => response));
   }
 
-  /** Also ends the requests in flight. */
+  /** Closes all connections, including those with a request in flight. */
   close(): void {
     void this.#pool?.agent.then((agent) => {
       agent.destroy();
     });
   }
 
-  /** Every request of ours is safe to repeat. */
+  /** Retrying is safe for every verb: our creates have fixed names, and our updates carry a resourceVersion. */
   async #retrying<T>(request: ApiRequest, read: (response: IncomingMessage) => T | Promise<T>): Promise<T> {
     const retries = request.retries ?? this.#options.retries;
     let hasReloaded = false;
@@ -97,7 +99,7 @@ export class Client {
       try {
         return await this.#attempt(request, read);
       } catch (error) {
-        // Tokens rotate, so one 401 is routine.
+        // Tokens rotate, so after the first 401 we reload the credentials and try again.
         if (hasCode(error, 401) && !hasReloaded) {
           hasReloaded = true;
           this.#credentials.reload();
@@ -134,8 +136,10 @@ export class Client {
       }
       const body = jsonOrText(await readText(response, MAX_OBJECT_BYTES));
       const refusal = new ApiError(request, code, body, response.headers["retry-after"]);
-      const isUnknown = code === 401 || refusal.message.includes('User "system:anonymous"');
-      throw isUnknown && this.#credentials.server.protocol === "http:" ? new PlainHttpError(request, code) : refusal;
+      const isUnauthenticated = code === 401 || refusal.message.includes('User "system:anonymous"');
+      throw isUnauthenticated && this.#credentials.server.protocol === "http:"
+        ? new PlainHttpError(request, code)
+        : refusal;
     } catch (error) {
       throw (failure = this.#classify(error as Error));
     } finally {
@@ -161,29 +165,30 @@ export class Client {
           resolve((response = incoming));
         },
       );
-      const giveUp = (error: Error): void => {
+      const fail = (error: Error): void => {
         (response ?? outgoing).destroy(error);
-        // A request that still waits for a proxy's tunnel says nothing when it is destroyed.
+        // A request that is still waiting for a proxy tunnel emits no error when it is destroyed.
         reject(error);
       };
       const cancelTimeout = systemClock.after(timeoutMs, () => {
-        giveUp(new TimeoutError(request, timeoutMs));
+        fail(new TimeoutError(request, timeoutMs));
       });
-      // Not Node's own `signal`: aborted just as the response ends, that raises an error on a socket with no listener.
+      // Node's `signal` option is not used: if it aborts just as the response ends, a socket emits an unhandled error.
       const abort = (): void => {
-        giveUp(new Error("the request was given up"));
+        fail(new Error("the request was aborted"));
       };
       signal?.addEventListener("abort", abort);
       outgoing.on("error", reject).on("close", () => {
         cancelTimeout();
         signal?.removeEventListener("abort", abort);
       });
-      // With a string, Node would encode the headers as UTF-8 too, and they are bytes already.
+      // Given a string body, Node would also encode the headers as UTF-8, and impersonation headers are already
+      // encoded.
       outgoing.end(body && Buffer.from(JSON.stringify(body)));
     });
   }
 
-  /** New certificates need new connections. The old ones close once they are idle. */
+  /** Starts a new connection pool when the certificates change. The old connections close once they are idle. */
   #agentFor(certificates: Certificates): Promise<http.Agent> {
     if (this.#pool?.certificates !== certificates) {
       this.#pool = { certificates, agent: this.#credentials.newAgent(certificates, KEEP_ALIVE_MS) };

@@ -1,4 +1,4 @@
-/** Current credentials for one cluster, and the connections that carry them. */
+/** Keeps the credentials for one cluster up to date, and creates the connection pools that use them. */
 import http from "node:http";
 import https from "node:https";
 import type { ConnectionOptions } from "node:tls";
@@ -11,25 +11,27 @@ import { authorizationOf, impersonationOf, type Headers, type IssuedCredential }
 
 export interface Certificates {
   pem: Pem;
-  /** The same, parsed once. Given the text, an agent would parse it for each connection and hash it for each request. */
+  /**
+   * `pem`, parsed once. An agent that is given PEM text parses it for each connection and hashes it for each request.
+   */
   options: ConnectionOptions;
 }
 
 export interface Identity {
   headers: Headers;
-  /** The same object for as long as the certificates are the same. */
+  /** This object is replaced only when the certificates change, so callers can compare it by identity. */
   certificates: Certificates;
 }
 
 const REFRESH_MS = 60_000;
-/** A run of 401s must not become a run of exec plugins. */
+/** Limits reloads, so that a burst of 401s does not start an exec plugin for each one. */
 const MIN_RELOAD_MS = 1000;
-/** While the last credentials serve, there is less hurry to try again. */
+/** The delay after a failed refresh, as long as the previous credentials are still usable. */
 const RETRY_REFRESH_MS = 10_000;
 
 export class Credentials {
   readonly server: URL;
-  /** The context's namespace, or the pod's own. */
+  /** The namespace of the kubeconfig context or, inside a cluster, of our own pod. */
   readonly namespace: string;
   /** From `--request-timeout`. */
   readonly timeoutMs?: number;
@@ -37,18 +39,18 @@ export class Credentials {
   readonly #options: KubeconfigOptions;
   readonly #access: Access;
   readonly #onRefreshFailed?: (error: unknown) => void;
-  /** Whose user we are. The cluster stays that of `#access`. */
+  /** The latest load of the kubeconfig. Only its user is used: the cluster always comes from `#access`. */
   #login: Access;
   #issued?: IssuedCredential;
   #identity?: Promise<Identity>;
   #identityWorks = false;
-  /** One at a time, or two plugins would prompt on one terminal. */
+  /** The refresh in progress. Only one runs at a time, so that two exec plugins never prompt on the same terminal. */
   #refreshing?: Promise<Identity>;
   #certificates?: Certificates;
   #staleAt = 0;
   #reloadedAt = -Infinity;
 
-  /** `onRefreshFailed` hears of the failures that no request does, because the last credentials still serve. */
+  /** `onRefreshFailed` reports a failed refresh that no request sees, because the previous credentials stay in use. */
   constructor(options: KubeconfigOptions, onRefreshFailed?: (error: unknown) => void) {
     this.#options = options;
     this.#onRefreshFailed = onRefreshFailed;
@@ -63,16 +65,16 @@ export class Credentials {
   get(): Promise<Identity> {
     if (this.#identity && performance.now() <= this.#staleAt) return this.#identity;
     this.#refreshing ??= this.#refresh();
-    // What we have serves while a plugin is slow or a file is half rewritten. If it expires meanwhile, a 401 says so.
+    // Keep using the previous credentials during the refresh. If they expire first, the 401 triggers `reload`.
     return (this.#identity ??= this.#refreshing);
   }
 
-  /** After a 401: reads the kubeconfig again, and drops what was issued. */
+  /** Called after a 401. Reads the kubeconfig again, and forgets any token from an exec plugin or an OIDC issuer. */
   reload(): void {
     if (performance.now() - this.#reloadedAt < MIN_RELOAD_MS) return;
     this.#reloadedAt = performance.now();
     const access = loadAccess(this.#options);
-    // The current context may have been switched, and another cluster's credentials must not go to this one.
+    // The user may have switched contexts, and another cluster's credentials must not be sent to this one.
     this.#login = access.server.href === this.server.href ? access : this.#access;
     [this.#identity, this.#identityWorks, this.#issued] = [undefined, false, undefined];
   }
@@ -82,7 +84,8 @@ export class Credentials {
     const settings = { keepAlive: true, timeout: idleMs, ...options };
     const { proxy } = this.#access;
     if (!proxy) return new (this.server.protocol === "http:" ? http : https).Agent(settings);
-    // kubectl checks an https:// proxy against the cluster's authority, and other programs against the system's.
+    // kubectl verifies an https:// proxy with the cluster's authority, and other programs with the system's. Trust
+    // both.
     const secureContext = proxy.protocol === "https:" ? secureContextOf(pem, { andSystem: true }) : undefined;
     const { proxyAgent } = await import("./proxy-agent.ts");
     return proxyAgent(proxy, this.server, settings, { secureContext, rejectUnauthorized: options.rejectUnauthorized });
@@ -134,7 +137,7 @@ export class Credentials {
   async #issue({ ca, cert }: Pem): Promise<IssuedCredential | undefined> {
     const { exec, "auth-provider": provider } = this.#login.user;
     if (provider?.name === "oidc") return (await import("./oidc.ts")).idToken(this.#login);
-    // As in kubectl, any other credential spares the plugin.
+    // As in kubectl, the exec plugin is not run if the user has a client certificate.
     if (!exec || cert) return undefined;
     return (await import("./exec-plugin.ts")).runPlugin(exec, this.#access.cluster, ca, this.#options.kuberc);
   }

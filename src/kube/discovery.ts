@@ -1,4 +1,7 @@
-/** Which kinds the cluster serves. Aggregated discovery gives them all in two requests, even with an API down. */
+/**
+ * Caches which kinds the cluster serves. Aggregated discovery lists them all in two requests, and still works while an
+ * aggregated API is down.
+ */
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { BUILT_IN, findSpelled, groupOf, type Resource } from "../api/kinds.ts";
@@ -10,7 +13,7 @@ const ACCEPT = ["v2", "v2beta1"]
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(",");
 
-/** However many Events name a kind that we do not know, we ask no more often than this. */
+/** The shortest time between two refreshes, however many Events name an unknown kind. */
 const MIN_REFRESH_MS = 3000;
 const RECHECK_UNSERVED_MS = 5000;
 
@@ -49,9 +52,9 @@ export class ApiUnavailableError extends Error {
 export class Discovery {
   /** In kubectl's order of preference, as of the last refresh. */
   resources: readonly Resource[] = BUILT_IN;
-  /** Groups that are registered and do not answer. */
+  /** API groups that are registered but not responding. */
   unavailable: ReadonlySet<string> = new Set();
-  /** What we know may be out of date, so the next question refreshes it. */
+  /** True if `resources` may be out of date. The next lookup then refreshes it. */
   isStale = false;
   readonly #client: Sender;
   readonly #unserved = new LRUCache<string, true>({ max: 1024, ttl: RECHECK_UNSERVED_MS });
@@ -63,38 +66,40 @@ export class Discovery {
   }
 
   /**
-   * Makes sure that `resources` knows these kinds if the cluster did when we last asked. For those that are `needed`,
-   * we ask again as long as it does not.
+   * Refreshes `resources` if it may lack some of these kinds, which are written as for kubectl. Any missing kind
+   * triggers the first discovery. After that, only a missing kind in `needed` triggers another.
    */
   learn(spellings: readonly string[], needed = spellings): Promise<void> {
     const wanted = this.resources === BUILT_IN ? spellings : needed;
-    return this.#seek(wanted.filter((spelling) => !findSpelled(this.resources, spelling)));
+    return this.#refreshFor(wanted.filter((spelling) => !findSpelled(this.resources, spelling)));
   }
 
-  /** The kind that a reference names, in its preferred version, or nothing if the cluster has no such kind. */
+  /** Resolves an object reference's kind to the cluster's preferred version. Undefined if the kind is not served. */
   async resolve(apiVersion: string, kind: string): Promise<Resource | undefined> {
     const group = groupOf(apiVersion);
     const isIt = (resource: Resource): boolean => resource.kind === kind && resource.group === group;
-    // A version that is new to us may have replaced the one that we know.
+    // An apiVersion that we have not seen may have replaced the one that we cached.
     const isKnown = this.resources.some((it) => isIt(it) && it.apiVersion === apiVersion);
-    if (!BUILT_IN.some(isIt)) await this.#seek(isKnown ? [] : [`${apiVersion} ${kind}`]);
+    if (!BUILT_IN.some(isIt)) await this.#refreshFor(isKnown ? [] : [`${apiVersion} ${kind}`]);
     const resource = this.resources.find(isIt);
     if (!resource && this.unavailable.has(group)) throw new ApiUnavailableError(group);
     return resource;
   }
 
-  /** The built-in kinds never change, so until others have been needed there is nothing to doubt. */
+  /** Marks the cache as stale, unless it has only the built-in kinds, which never change. */
   invalidate(): void {
     this.isStale = this.resources !== BUILT_IN;
   }
 
-  /** The server has answered that it does not serve this. */
+  /** Called when the API server answers 404 for a whole resource type. */
   noteUnserved({ apiVersion, plural }: Endpoint): void {
     if (this.resources.some((it) => it.apiVersion === apiVersion && it.plural === plural)) this.invalidate();
   }
 
-  /** Waits for a refresh that begins after this call, unless we looked for the same kinds a moment ago. */
-  async #seek(missing: readonly string[]): Promise<void> {
+  /**
+   * Waits for a refresh that starts after this call, unless a recent refresh has already failed to find these kinds.
+   */
+  async #refreshFor(missing: readonly string[]): Promise<void> {
     if (!this.isStale && missing.every((kind) => this.#unserved.has(kind))) return;
     await (this.#nextRefresh ??= sleep(systemClock, this.#refreshedAt + MIN_REFRESH_MS - systemClock.now()).then(() => {
       [this.#nextRefresh, this.#refreshedAt] = [undefined, systemClock.now()];

@@ -8,10 +8,10 @@ export class KubeconfigError extends Error {
   override readonly name = "KubeconfigError";
 }
 
-/** No response came, so a write may or may not have happened. */
+/** No response arrived. If the request was a write, it may or may not have been applied. */
 export class ConnectionError extends Error {
   override readonly name = "ConnectionError";
-  /** Node's, such as ECONNRESET. */
+  /** Node's error code, such as ECONNRESET. */
   readonly code: string;
 
   constructor(server: string, cause: Error) {
@@ -21,7 +21,7 @@ export class ConnectionError extends Error {
   }
 }
 
-/** As with a ConnectionError, a write may have happened. The cause may be one namespace's, and not the server's. */
+/** The write may have been applied. The cause can be specific to one namespace, such as a hung admission webhook. */
 export class TimeoutError extends Error {
   override readonly name = "TimeoutError";
 
@@ -31,7 +31,7 @@ export class TimeoutError extends Error {
   }
 }
 
-/** A server that wants to know who we are, over a connection on which we do not say. */
+/** An http:// server asked for authentication. Like kubectl, we never send credentials without TLS. */
 export class PlainHttpError extends Error {
   override readonly name = "PlainHttpError";
 
@@ -44,12 +44,12 @@ export class ResponseTooLargeError extends Error {
   override readonly name = "ResponseTooLargeError";
 }
 
-/** The request was not sent, because we are stopping or no longer lead. */
+/** The request was not sent, because the operator is shutting down or has lost its Lease. */
 export class StoppedError extends Error {
   override readonly name = "StoppedError";
 }
 
-/** Trying again cannot help, and the work ends in this outcome. */
+/** A failure that must not be retried. `outcome` is what the logs and metrics record for it. */
 export class TerminalError extends Error {
   override readonly name = "TerminalError";
   readonly outcome: Outcome;
@@ -62,7 +62,7 @@ export class TerminalError extends Error {
 
 const MAX_RETRY_AFTER_MS = 60_000;
 
-/** Checked, since a proxy may answer with any JSON. */
+/** An error body is validated, because a proxy may answer with arbitrary JSON. */
 const statusSchema: z.ZodType<V1Status> = z.object({
   message: z.string(),
   details: z
@@ -71,31 +71,31 @@ const statusSchema: z.ZodType<V1Status> = z.object({
     .catch(undefined),
 });
 
-/** The API server's refusal. */
+/** An error status from the API server. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly code: number;
   readonly retryAfterMs?: number;
-  /** The server asks us to come back: a 429, or a 5xx with Retry-After. */
+  /** The server asked us to retry later, with a 429 or with a 5xx that has Retry-After. */
   readonly isBusy: boolean;
   readonly causes: readonly (string | undefined)[];
-  /** A 403 that a role can cure. A terminating namespace, a quota and an admission rule also answer 403. */
+  /** RBAC denied the request. A terminating namespace, a quota and an admission policy also answer 403. */
   readonly isRbac: boolean;
-  /** A 404 that names no object: the server does not serve this kind, or no longer in this version. */
+  /** The 404 is for the resource type, not for one object: the kind or this version of it is not served. */
   readonly isUnserved: boolean;
   readonly #answer: string;
 
-  /** `body` is a Status, or the plain text of a proxy or of Priority and Fairness. */
+  /** `body` is a Status object, or plain text from a proxy or from API Priority and Fairness. */
   constructor(request: ApiRequest, code: number, body: unknown, retryAfter?: string) {
     const status = statusSchema.safeParse(body).data;
     const answer = (status?.message ?? (typeof body === "string" ? body : "")).trim().slice(0, 512);
     const isRbac = code === 403 && / cannot \w+ resource /.test(answer);
-    const cure = isRbac
+    const advice = isRbac
       ? `. Grant ${rbacRule(request.resource, [request.verb], request.subresource)}`
       : code === 401
         ? ". The credentials were refused; check that they have not expired"
         : "";
-    super(`Cannot ${describeRequest(request)}: ${code} ${answer}${cure}`);
+    super(`Cannot ${describeRequest(request)}: ${code} ${answer}${advice}`);
 
     this.code = code;
     this.retryAfterMs = Number(retryAfter) > 0 ? Math.min(Number(retryAfter) * 1000, MAX_RETRY_AFTER_MS) : undefined;
@@ -106,7 +106,7 @@ export class ApiError extends Error {
     this.#answer = answer;
   }
 
-  /** Asking again cannot help. A 403 is given time, unless admission control has judged the request itself. */
+  /** True if a retry cannot succeed. A 403 is final only if admission control denied it, since RBAC may be fixed. */
   get isFinal(): boolean {
     if (this.code === 403) return /denied (the )?request/.test(this.#answer);
     return this.code >= 400 && this.code < 500 && ![401, 404, 408, 409, 410, 425, 429].includes(this.code);
@@ -121,23 +121,23 @@ export function isBusy(error: unknown): boolean {
   return error instanceof ApiError && error.isBusy;
 }
 
-/** EventRateLimit has refused a write for its namespace's sake, which says nothing of the server. */
+/** The EventRateLimit admission plugin is throttling one namespace. The server as a whole is not overloaded. */
 export function isNamespaceLimit(error: unknown): boolean {
   return error instanceof ApiError && error.isBusy && error.message.includes("limit reached on type Namespace");
 }
 
-/** The version that a list or a watch goes on from is gone, or lies ahead of a restored etcd. */
+/** The resourceVersion of a list or watch has been compacted away, or is ahead of an etcd that was restored. */
 export function isExpiry(error: unknown): boolean {
   return hasCode(error, 410) || (error instanceof ApiError && error.causes.includes("ResourceVersionTooLarge"));
 }
 
-/** For `.catch()`: an object that is not there is an answer, not a failure. */
+/** For `.catch()`: turns a 404 into undefined, and rethrows any other error. */
 export function ifNotFound(error: unknown): undefined {
   if (hasCode(error, 404)) return undefined;
   throw error;
 }
 
-/** The same for a kind from discovery, whose version may have been retired while the object lives on. */
+/** Like `ifNotFound`, but rethrows if the API version is no longer served, because the object may still exist. */
 export function ifNoSuchObject(error: unknown): undefined {
   if (error instanceof ApiError && error.code === 404 && !error.isUnserved) return undefined;
   throw error;

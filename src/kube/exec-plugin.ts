@@ -1,4 +1,7 @@
-/** Runs a kubeconfig's exec plugin, which the library cannot give a terminal or stop. Loaded only when there is one. */
+/**
+ * Runs a kubeconfig's exec credential plugin. @kubernetes/client-node can neither give a plugin the terminal nor kill
+ * it. This module is loaded only for a user who has a plugin.
+ */
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
@@ -13,7 +16,7 @@ import { assertAllowed } from "./kuberc.ts";
 import type { IssuedCredential } from "./user.ts";
 
 const TIMEOUT_MS = 55_000;
-/** Someone may be looking for their phone, and can press Ctrl-C. */
+/** On a terminal the user may be in the middle of a multi-factor login, and can press Ctrl-C. */
 const TERMINAL_TIMEOUT_MS = 600_000;
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
 
@@ -46,7 +49,7 @@ export async function runPlugin(
   try {
     ({ status } = credentialSchema.parse(JSON.parse(output)));
   } catch {
-    // The error would quote what the plugin printed, which may be a token.
+    // The parse error is dropped, because it would quote the plugin's output, which may contain a token.
     throw new Error("the exec plugin printed no ExecCredential. Run it by hand to see why");
   }
   const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status;
@@ -58,7 +61,10 @@ export async function runPlugin(
   };
 }
 
-/** By our own PATH. Node would go by one that the kubeconfig gives the plugin, and run another file than was allowed. */
+/**
+ * Resolves the command with our own PATH. `spawn` would use the PATH in the plugin's `env`, and so could run a
+ * different file from the one that the kuberc allows.
+ */
 function programOf(exec: ExecConfig): string {
   const program = path.isAbsolute(exec.command) ? exec.command : which.sync(exec.command, { nothrow: true });
   if (!program) throw cannotRun(exec, "is not installed");
@@ -87,7 +93,7 @@ async function outputOf(program: string, exec: ExecConfig, info: string, interac
     argv0: command,
     env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
     stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
-    // In a process group of its own, all that it starts can be killed with it. But it could not open /dev/tty.
+    // A separate process group lets us kill the plugin's children too. It loses /dev/tty, so not on a terminal.
     detached: !hasTerminal,
   });
   await once(child, "spawn").catch((cause: unknown) => {
@@ -118,16 +124,16 @@ function killChild(child: ChildProcess, withGroup: boolean): void {
   try {
     if (withGroup && child.pid) process.kill(-child.pid, "SIGKILL");
   } catch {
-    // It has just ended.
+    // The process group has already exited.
   }
   child.kill("SIGKILL");
 }
 
-/** Calls back when this process exits or is told to. Returns the function that cancels it. */
+/** Calls `callback` when this process exits or gets a termination signal. Returns a function that unregisters it. */
 function beforeEnd(callback: () => void): () => void {
   const onSignal = (signal: NodeJS.Signals): void => {
     callback();
-    // Listening has kept the signal from ending the process.
+    // Our listener suppressed the signal's default action, so raise it again.
     if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
   };
   process.once("exit", callback);

@@ -2,20 +2,21 @@ import type { KubernetesObject } from "@kubernetes/client-node";
 import { Reflector, type ReflectorOptions } from "./reflector.ts";
 
 export interface InformerOptions<T> extends ReflectorOptions {
-  /** Cuts an object down to what is kept of it, or to nothing if it is of no interest. */
+  /** Reduces an object to the fields that we cache. Returns undefined to leave the object out of the store. */
   transform: (object: unknown) => T | undefined;
-  /** Called once the store holds the change. A list calls it for every key, old and new. */
+  /** Called after the store has been updated. A relist calls it for every key, changed or not. */
   onChange?: (key: string, before: T | undefined, after: T | undefined) => void;
 }
 
 /**
- * Every object of a collection, kept current by a reflector. Keys are `namespace/name`, or the name alone. The client
- * library's informer would not do: it lists without paging, keeps whole objects and stops on most errors.
+ * A cache of one collection, which a reflector keeps up to date. Keys are `namespace/name`, or `name` for
+ * cluster-scoped objects. The informer in @kubernetes/client-node is not used, because it lists without paging, keeps
+ * whole objects and stops on most errors.
  */
 export class Informer<T> {
   readonly reflector: Reflector;
   readonly store = new Map<string, T>();
-  /** The store has held a whole list. It may be out of date unless the reflector is healthy too. */
+  /** True once a list has completed. The store can still be out of date while the reflector is unhealthy. */
   hasSynced = false;
   readonly #options: InformerOptions<T>;
 
@@ -34,8 +35,8 @@ export class Informer<T> {
   }
 
   /**
-   * Replaces what the store holds, in place so that memory does not double, and returns the list's version. A command
-   * that needs no watch calls this in place of `run`.
+   * Lists the collection into the store and returns the list's resourceVersion. The store is updated in place, so that
+   * memory use does not double. A command that needs no watch calls this instead of `run`.
    */
   async list(signal?: AbortSignal): Promise<string> {
     const { listWatch, transform, reporter } = this.#options;

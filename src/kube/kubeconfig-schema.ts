@@ -1,7 +1,10 @@
-/** The fields of a kubeconfig that we read. The library's loader drops many, and refuses a file for one bad entry. */
+/**
+ * The kubeconfig fields that we read. The loader in @kubernetes/client-node drops many of them, and rejects the whole
+ * file if one entry is invalid.
+ */
 import * as z from "zod";
 
-/** kubectl writes `null` or `""` for what is not set. */
+/** An optional field. kubectl writes `null` or `""` for a field that is not set. */
 export function optional<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z.output<T> | undefined>> {
   return z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional()).optional();
 }
@@ -12,7 +15,7 @@ const scalar = z.preprocess(
 );
 export const text = optional(scalar);
 const flag = optional(z.union([z.boolean(), z.stringbool()]));
-/** What an entry holds is checked only if it is the one in use. */
+/** A list of contexts, clusters or users. Only the entry in use is validated further. */
 const entries = optional(z.array(z.looseObject({ name: text })));
 
 export const fileSchema = z.object({ "current-context": text, contexts: entries, clusters: entries, users: entries });
@@ -57,7 +60,7 @@ const providerSchema = z.object({
 export const userSchema = z.object({
   token: text,
   tokenFile: text,
-  /** The client library's spelling. */
+  /** How @kubernetes/client-node spells `tokenFile`. */
   "token-file": text,
   username: text,
   password: text,

@@ -1,8 +1,8 @@
-/** Finds and merges kubeconfigs, and lays the flags over them, by kubectl's rules. */
+/** Finds and merges kubeconfig files and applies the connection flags, by the same rules as kubectl. */
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
-// The package's index would load every generated client: 60 MiB that we have no use for.
+// Importing the package's index would load every generated client, which costs 60 MiB.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { parseAllDocuments } from "yaml";
 import type * as z from "zod";
@@ -11,7 +11,7 @@ import { clusterSchema, contextSchema, faultsIn, fileSchema, userSchema } from "
 import type { ClusterConfig, UserConfig } from "./kubeconfig-schema.ts";
 import { proxyFor } from "./proxy.ts";
 
-/** kubectl's flags. */
+/** The connection flags, which have the same meaning as kubectl's. */
 export interface KubeconfigOptions {
   kubeconfig?: string;
   kuberc?: string;
@@ -29,11 +29,11 @@ export interface KubeconfigOptions {
   as?: string;
   asGroup?: string[];
   asUid?: string;
-  /** In milliseconds, and Infinity for none. */
+  /** In milliseconds. Infinity means no timeout. */
   requestTimeout?: number;
 }
 
-/** Its paths are absolute. */
+/** The cluster and user that the kubeconfig and the flags select. All file paths in it are absolute. */
 export interface Access {
   server: URL;
   proxy?: URL;
@@ -52,15 +52,15 @@ type File = z.output<typeof fileSchema> & { path: string };
 const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key", "tokenFile", "token-file"];
 
 export function loadAccess(options: KubeconfigOptions): Access {
-  // As for kubectl, an empty flag is no flag.
+  // As in kubectl, a flag with an empty value counts as not given.
   const flags: KubeconfigOptions = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== ""));
   const files = loadFiles(flags);
 
   const contextName = flags.context ?? files.map((file) => file["current-context"]).find(Boolean);
   const known = namesIn(files, "context").join(", ") || "none";
   if (!contextName && !flags.cluster && !flags.server) {
-    const ownAccount = known === "none" && inCluster(flags);
-    if (ownAccount) return ownAccount;
+    const serviceAccount = known === "none" && inCluster(flags);
+    if (serviceAccount) return serviceAccount;
     throw new KubeconfigError(
       files.length > 0
         ? `The kubeconfig has no current context. Pass --context; it has: ${known}.`
@@ -89,7 +89,7 @@ export function loadAccess(options: KubeconfigOptions): Access {
     server,
     proxy: proxyFor(server, cluster["proxy-url"], process.env),
     cluster,
-    // As in kubectl, no credential goes in the clear.
+    // As in kubectl, credentials are never sent over plain HTTP.
     user: server.protocol === "https:" ? userWith(flags, user) : impersonationIn(userWith(flags, user)),
     userName: userName ?? "anonymous",
     userFile: files.find(({ users }) => users?.some(({ name }) => name === userName))?.path,
@@ -97,7 +97,7 @@ export function loadAccess(options: KubeconfigOptions): Access {
   };
 }
 
-/** As the file has it now. */
+/** Reads a user from the file again, to see changes made since the kubeconfig was loaded. */
 export function userIn(file: string, name: string): UserConfig | undefined {
   return find([loadFile(file)], "user", name, userSchema);
 }
@@ -106,13 +106,16 @@ export function namesOf(kind: EntryKind, flags: KubeconfigOptions): string[] {
   return namesIn(loadFiles(flags), kind);
 }
 
-/** For kubectl, a bare host:port is http://, whatever certificates are given with it. */
+/** As in kubectl, `host:port` without a scheme means http://, even if certificates are configured. */
 function serverUrl(text: string): URL | undefined {
   const url = URL.parse(/^[^/]+\/?$/.test(text) ? `http://${text}` : text);
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
 }
 
-/** With no proxy: clusters inject HTTPS_PROXY into pods for the way out, and seldom list the Service in NO_PROXY. */
+/**
+ * Connects with the pod's service account. HTTPS_PROXY is ignored: clusters inject it into pods for outbound traffic,
+ * and often leave the API server's Service out of NO_PROXY.
+ */
 function inCluster(flags: KubeconfigOptions): Access | undefined {
   if (!process.env.KUBERNETES_SERVICE_HOST || !process.env.KUBERNETES_SERVICE_PORT) return undefined;
   const config = new KubeConfig();
@@ -120,7 +123,7 @@ function inCluster(flags: KubeconfigOptions): Access | undefined {
   const [cluster, user] = [config.getCurrentCluster(), config.getCurrentUser()];
   const { tokenFile } = (user?.authProvider as { config: { tokenFile: string } }).config;
   if (!cluster || !user || !existsSync(tokenFile)) return undefined;
-  // The library takes some ports for plain HTTP, and the token would go in the clear.
+  // @kubernetes/client-node assumes plain HTTP for some ports, which would expose the token.
   const server = cluster.server.replace(/^http:/, "https:");
   return {
     server: new URL(server),
@@ -169,7 +172,7 @@ function impersonationIn(user: UserConfig): UserConfig {
   return Object.fromEntries(Object.entries(user).filter(([field]) => /^as(-|$)/.test(field)));
 }
 
-/** The first file to define a name wins, and the entry's paths start from that file's folder. */
+/** Returns the entry from the first file that defines `name`, with its paths resolved against that file's folder. */
 function find<T extends object>(
   files: File[],
   kind: EntryKind,
@@ -211,7 +214,7 @@ function loadFile(file: string): File {
     if (document?.errors[0]) throw document.errors[0];
     content = document?.toJS();
   } catch (error) {
-    // The YAML library's messages quote the file, which holds credentials.
+    // A YAML error quotes the file, which contains credentials, so only its line number is reported.
     const { syscall, message, linePos } = error as NodeJS.ErrnoException & { linePos?: [{ line: number }] };
     throw unreadable(file, syscall ? message : `bad YAML${linePos ? ` at line ${linePos[0].line}` : ""}`);
   }

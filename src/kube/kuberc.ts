@@ -1,4 +1,7 @@
-/** Which exec plugins may run, by the `credentialPluginPolicy` in kubectl's preferences. */
+/**
+ * Enforces `credentialPluginPolicy` from kubectl's preferences file (kuberc), which limits the exec plugins that may
+ * run.
+ */
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
@@ -52,7 +55,7 @@ function kubercPath(flag?: string): string | undefined {
   return existsSync(usual) ? usual : undefined;
 }
 
-/** kubectl goes on without a ~/.kube/kuberc that it cannot read. We do not, since the file may forbid this very plugin. */
+/** Throws if the file is unreadable. kubectl would ignore it, but the file may be meant to forbid this plugin. */
 function policyIn(file: string): z.output<typeof policySchema> {
   try {
     const documents = parseAllDocuments(readFileSync(file, "utf8"), { merge: true, uniqueKeys: false });
@@ -60,7 +63,7 @@ function policyIn(file: string): z.output<typeof policySchema> {
     if (fault) throw new Error(`bad YAML at line ${fault.linePos?.[0].line ?? 1}`);
     const contents = documents.map((document) => document.toJS() as unknown).filter(Boolean);
     const preference = contents.find((content) => preferenceSchema.safeParse(content).success);
-    if (!preference && contents.length > 0) throw new Error("it holds no Preference of kubectl.config.k8s.io");
+    if (!preference && contents.length > 0) throw new Error("it contains no Preference of kubectl.config.k8s.io");
     return policySchema.parse(preference ?? {});
   } catch (cause) {
     const reason = cause instanceof z.ZodError ? faultsIn(cause) : (cause as Error).message;

@@ -3,8 +3,8 @@ import { ResponseTooLargeError } from "./errors.ts";
 const NEWLINE = 0x0a;
 
 /**
- * The complete lines of a stream. It splits bytes and then decodes them, since a chunk may end inside a character.
- * An unfinished last line is dropped: the stream was cut, and the next watch sends it again.
+ * Splits a watch's body into lines. Each line is decoded only when complete, because a chunk can end in the middle of a
+ * UTF-8 character. An unfinished last line is dropped, since the next watch sends that event again.
  */
 export async function* lines(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncIterable<string> {
   let pieces: Buffer[] = [];

@@ -22,7 +22,7 @@ export interface WatchEvent {
 export interface ListWatch {
   collection: Collection;
   list(signal?: AbortSignal): AsyncIterable<Page>;
-  /** The version from which a watch sees only what happens from now on. */
+  /** The collection's current resourceVersion. A watch that starts from it sees only later changes. */
   currentVersion(signal: AbortSignal): Promise<string>;
   /** Resolves once the server has accepted the watch. */
   watch(version: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>>;
@@ -30,12 +30,12 @@ export interface ListWatch {
 
 const PAGE_SIZE = 500;
 const FIRST_PAGE_SIZE = 100;
-/** A tenant decides how large its objects are, so we size each page by the bytes of the one before. */
+/** The page size we aim for. Objects vary widely in size, so each page's limit is derived from the previous page. */
 const PAGE_BYTES = 512 * 1024;
 const MAX_PAGE_BYTES = 6 * 1024 * 1024;
 /**
- * A quiet watch of Events gets no bookmarks, so it looks just like a dead one. We have the server end each watch after
- * 30 to 40 s, and take one that outlasts that for dead.
+ * A watch of Events gets no bookmarks, so an idle watch looks the same as a dead connection. We ask the server to end
+ * each watch after 30 to 40 s, and treat one that stays open longer as dead.
  */
 const MIN_WATCH_SECONDS = 30;
 const GRACE_SECONDS = 5;
@@ -46,8 +46,8 @@ const listSchema = z.object({
 });
 
 /**
- * Asks for a page only when the one before has been consumed, and again if the server is busy. Throws a 410 if that
- * takes so long that the list expires.
+ * Lists a collection page by page. The next page is requested only when the caller has consumed the previous one.
+ * Throws a 410 if the caller is so slow that the continue token expires.
  */
 export async function* pages(client: Sender, collection: Collection): AsyncIterable<Page> {
   let { query } = collection;
@@ -57,7 +57,7 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
     let response: unknown;
     try {
       const maxBytes = limit === 1 ? MAX_OBJECT_BYTES : MAX_PAGE_BYTES;
-      const retries = query?.continue ? isPassing : isBusy;
+      const retries = query?.continue ? isTransient : isBusy;
       response = await client.send({
         ...collection,
         verb: "list",
@@ -69,7 +69,7 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
     } catch (error) {
       if (!(error instanceof ResponseTooLargeError) || limit === 1) throw error;
       limit = Math.ceil(limit / 8);
-      // A list at version 0 comes from the watch cache, which ignores the limit.
+      // A list with resourceVersion 0 is served from the watch cache, which ignores `limit`.
       query = { ...query, resourceVersion: undefined };
       continue;
     }
@@ -82,10 +82,10 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
 }
 
 /**
- * A failure after the first page would cost all the pages before it, and a long list that starts again each time may
- * never end. So there we also wait out what a proxy does unannounced: a bad gateway, or a connection that it cuts.
+ * The errors that are retried after the first page. Failing there would restart the list, and a long list might never
+ * finish. So we also retry what a proxy causes without a Retry-After: a 5xx or a reset connection.
  */
-function isPassing(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   if (error instanceof ConnectionError) return error.code === "ECONNRESET";
   return !isExpiry(error) && (isBusy(error) || hasCode(error, 500, 502, 503, 504));
 }
@@ -95,7 +95,7 @@ export function listWatch(client: Client, collection: Collection): ListWatch {
     collection,
     list: (signal) => pages(client, { ...collection, signal }),
 
-    // Without the selectors, so that the server reads one object.
+    // The selectors are left out, so that the server stops after reading one object.
     async currentVersion(signal): Promise<string> {
       const request: ApiRequest = { ...collection, verb: "list", metadataOnly: true, query: { limit: 1 }, signal };
       return listSchema.parse(await client.send(request)).metadata.resourceVersion;
@@ -114,7 +114,7 @@ export function listWatch(client: Client, collection: Collection): ListWatch {
 async function* eventsIn(lines: AsyncIterable<string>, request: ApiRequest): AsyncIterable<WatchEvent> {
   for await (const line of lines) {
     const event = JSON.parse(line) as WatchEvent & { object: V1Status };
-    // A 410 arrives like this, inside a 200 response.
+    // A watch reports errors, such as 410 Gone, as an event inside its 200 response.
     if (event.type === "ERROR") throw new ApiError(request, event.object.code ?? 500, event.object);
     yield event;
   }

@@ -11,19 +11,19 @@ const REVIEW = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectacce
 
 const RECHECK_DENIAL_MS = 5000;
 
-/** What RBAC lets us do. A yes holds until it is invalidated; a no is asked again after a few seconds. */
+/** Caches SelfSubjectAccessReviews. "Allowed" is kept until `invalidate` is called, and "denied" for a few seconds. */
 export class Permissions {
-  /** A request was refused that we took to be allowed, and `invalidate` has not been called since. */
+  /** True if RBAC has denied a request that the cache says is allowed. `invalidate` resets it. */
   isStale = false;
   readonly #client: Sender;
-  /** Only settled answers, so that a review that hangs holds up nobody but whoever sent it. */
+  /** Caches results and not promises, so that a review that hangs blocks only its own caller. */
   readonly #answers = new LRUCache<string, boolean>({ max: 4096 });
 
   constructor(client: Sender) {
     this.#client = client;
   }
 
-  /** Without a namespace, the question is about all of them. */
+  /** Without `namespace`, checks for the permission in all namespaces. */
   async allows(verb: Verb, resource: Endpoint, namespace?: string): Promise<boolean> {
     const key = keyOf(verb, resource, namespace);
     const known = this.#answers.get(key);

@@ -1,4 +1,4 @@
-/** Connections through a proxy. Loaded only when there is one. */
+/** Connects through an HTTP or SOCKS proxy. This module is loaded only when it is needed. */
 import type http from "node:http";
 import type https from "node:https";
 import type { Socket } from "node:net";
@@ -8,10 +8,10 @@ import { SocksProxyAgent } from "socks-proxy-agent";
 import { systemClock } from "../runtime/clock.ts";
 import { hostOf } from "./proxy.ts";
 
-/** The same as the SOCKS library's. */
+/** Matches the timeout of socks-proxy-agent. */
 const TUNNEL_TIMEOUT_MS = 30_000;
 
-/** `options` are for the pool and the API server, and `proxyTls` is for an https:// proxy itself. */
+/** `options` configure the pool and TLS to the server. `proxyTls` configures TLS to an https:// proxy. */
 export function proxyAgent(
   proxy: URL,
   server: URL,
@@ -19,7 +19,7 @@ export function proxyAgent(
   proxyTls: ConnectionOptions,
 ): http.Agent {
   const { keepAlive, servername } = options;
-  // For kubectl it is the proxy that resolves the server's name, which the library calls socks5h.
+  // With kubectl, a socks5:// proxy resolves the server's name. socks-proxy-agent calls that mode socks5h.
   const agent = proxy.protocol.startsWith("socks")
     ? new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), { keepAlive })
     : new TunnelAgent(proxy, { keepAlive, ...proxyTls });
@@ -28,15 +28,18 @@ export function proxyAgent(
   agent.options = {
     ...agent.options,
     ...options,
-    // Or the libraries would look for "https" in a stack trace, for each request.
+    // Without this, the proxy agents inspect a stack trace on every request to guess the protocol.
     ...{ protocol: server.protocol },
-    // They do not tell TLS of a server's IP address, and the certificate would be checked against the proxy's name.
+    // If the server is an IP address, the proxy agents would check its certificate against the proxy's name.
     checkServerIdentity: (_, certificate) => checkServerIdentity(servername ?? hostOf(server), certificate),
   };
   return agent;
 }
 
-/** The library waits for a tunnel for ever, and passes a proxy's refusal off as the server's answer. */
+/**
+ * Adds two things that https-proxy-agent lacks: a timeout for the CONNECT request, and an error when the proxy refuses
+ * it. The library would present the proxy's refusal as the server's response.
+ */
 class TunnelAgent extends HttpsProxyAgent<string> {
   override async connect(...[request, options]: Parameters<HttpsProxyAgent<string>["connect"]>): Promise<Socket> {
     let code = 0;

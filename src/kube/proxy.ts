@@ -1,4 +1,7 @@
-/** Which proxy leads to a server, by Go's rules. The libraries for this know neither CIDRs nor loopback. */
+/**
+ * Chooses the proxy for a server by Go's rules, as kubectl does. The npm libraries for this support neither CIDRs in
+ * NO_PROXY nor the exemption for loopback addresses.
+ */
 import { BlockList, isIP } from "node:net";
 import { KubeconfigError } from "./errors.ts";
 
@@ -16,12 +19,12 @@ export function proxyFor(server: URL, proxyUrl: string | undefined, env: NodeJS.
   return parseProxy(proxy.includes("://") ? proxy : `http://${proxy}`, name);
 }
 
-/** Without the brackets of an IPv6 address. */
+/** The URL's host name, without the brackets around an IPv6 address. */
 export function hostOf({ hostname }: URL): string {
   return hostname.replace(/^\[|\]$/g, "");
 }
 
-/** The error leaves the URL out, since it may hold a password. */
+/** The error does not quote the URL, which may contain a password. */
 function parseProxy(text: string, source: string): URL {
   const url = URL.parse(text);
   if (url?.hostname && /^(https?|socks(4a?|5h?)?):$/.test(url.protocol) && !/%(?![\da-f]{2})/i.test(text)) return url;
@@ -30,7 +33,9 @@ function parseProxy(text: string, source: string): URL {
   );
 }
 
-/** An entry of NO_PROXY is `*`, a CIDR, or an address or a domain that may have a port. */
+/**
+ * Whether a NO_PROXY entry matches the server. An entry is `*`, a CIDR, or an address or domain with an optional port.
+ */
 function covers(entry: string, server: URL): boolean {
   if (entry === "*") return true;
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(entry) ?? [];

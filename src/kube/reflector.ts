@@ -1,12 +1,12 @@
 /**
- * Lists and then watches one collection, for as long as it runs. A watch that ends goes on from its last version. It
- * lists again whenever that could miss a change:
+ * Lists and then watches one collection, like client-go's Reflector. When a watch ends, the next one resumes from the
+ * last resourceVersion. The collection is listed again whenever resuming could miss a change:
  *
- * - after a 410, when the server no longer has that version;
- * - when the server's version has gone backwards, because etcd was wiped or restored. The server does not refuse a
- *   watch from a version that it has not reached, so we ask for its version before each watch;
- * - when that question failed, since a restored etcd may have passed our version by the time that it answers;
- * - after a line that we cannot read, which would only come again.
+ * - after a 410, which means that the server no longer has that resourceVersion;
+ * - when the server's resourceVersion has gone backwards, because etcd was wiped or restored. The server accepts a
+ *   watch from a future resourceVersion and stays silent, so we check its current one before each watch;
+ * - when that check failed, because a restored etcd may have passed our resourceVersion by the time it responds;
+ * - after a watch event that cannot be parsed, because resuming would deliver it again.
  */
 import type { Reporter, WatchEnd } from "../api/reporter.ts";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "../runtime/clock.ts";
@@ -18,15 +18,15 @@ export interface ReflectorOptions {
   listWatch: ListWatch;
   clock: Clock;
   reporter: Reporter;
-  /** We can do without this watch, so a server that does not allow it is asked only seldom, and that is no error. */
+  /** The operator works without this watch. If it is forbidden, it is retried rarely and no error is logged. */
   optional?: boolean;
 }
 
 export interface ReflectorHandlers {
   /**
-   * Lists, or starts a list that runs beside the watch, and returns the version to watch from.
-   * `lastVersion` is given if it has not expired, which means that
-   * etcd may have lost what we saw up to there.
+   * Lists the collection, or starts a list that runs alongside the watch, and returns the resourceVersion to watch
+   * from. `lastVersion` is set if the previous watch had not expired, in which case etcd may have been restored and
+   * lost changes up to that version.
    */
   resume: (signal: AbortSignal, lastVersion?: string) => Promise<string>;
   onEvent: (object: unknown, deleted: boolean) => void;
@@ -34,22 +34,22 @@ export interface ReflectorHandlers {
 
 const MAX_BACKOFF_MS = 8000;
 const MAX_REFUSED_BACKOFF_MS = 10 * 60_000;
-/** A watch that ends sooner than this is no sign of health, whatever its status. */
-const SETTLED_MS = 1000;
+/** A watch that ends sooner than this counts as a failure, even if it ended without an error. */
+const MIN_HEALTHY_WATCH_MS = 1000;
 
 export class Reflector {
   readonly collection: Collection;
-  /** From a successful connection until a failure. A routine restart leaves it true. */
+  /** True from a successful watch request until a failure. A routine restart of the watch does not clear it. */
   healthy = false;
   readonly #attempted = new Cond();
-  /** Resolves when the first attempt to list and watch has come to something, good or bad. */
+  /** Resolves when the first attempt to list and watch has succeeded or failed. */
   readonly firstAttempt = this.#attempted.wait();
   readonly #options: ReflectorOptions;
   readonly #handlers: ReflectorHandlers;
   #version?: string;
-  /** What the server gave as its current version when we last asked. A quiet watch's own version falls behind it. */
+  /** The server's resourceVersion at the last check. It is ahead of `#version` while the watch gets no events. */
   #serverVersion = "";
-  /** When `resume` last returned. Absent while it has to be called again. */
+  /** When `resume` last returned. Undefined while a relist is needed. */
   #unbrokenSince?: number;
   #activeAt: number;
 
@@ -65,17 +65,17 @@ export class Reflector {
     return `watch of ${resource.plural}${namespace ? ` in ${namespace}` : ""}`;
   }
 
-  /** The handlers have been told of every change since this time. It is Infinity while the watch is down. */
+  /** The monotonic time since which the handlers have received every change. Infinity while the watch is down. */
   get currentSince(): number {
     return (this.healthy ? this.#unbrokenSince : undefined) ?? Infinity;
   }
 
-  /** How long since it last began an attempt, or made progress in one. */
+  /** The time since the reflector last started an attempt or made progress, for the liveness probe. */
   get idleMs(): number {
     return this.#options.clock.now() - this.#activeAt;
   }
 
-  /** A long list is not a stuck one while its pages keep coming. */
+  /** Called for each page of a list, so that the liveness probe does not mistake a long list for a hang. */
   noteProgress(): void {
     this.#activeAt = this.#options.clock.now();
   }
@@ -93,14 +93,14 @@ export class Reflector {
       if (signal.aborted) return;
 
       if (reason === "expired") this.#version = this.#unbrokenSince = undefined;
-      const settled = this.healthy && clock.now() - startedAt > SETTLED_MS;
-      failures = settled ? 0 : failures + 1;
+      const wasHealthy = this.healthy && clock.now() - startedAt > MIN_HEALTHY_WATCH_MS;
+      failures = wasHealthy ? 0 : failures + 1;
       if (reason === "error" || failures > 3) this.healthy = false;
 
       const isRefused = optional && hasCode(error, 403, 405);
       if (!isRefused) reporter.watchEnded(this.collection.resource.plural, reason);
       if (!isRefused && reason === "error") reporter.error(this.name, error);
-      if (settled && reason !== "error") continue;
+      if (wasHealthy && reason !== "error") continue;
       const maxMs = isRefused ? MAX_REFUSED_BACKOFF_MS : MAX_BACKOFF_MS;
       await sleep(clock, (retryAfterOf(error) ?? 0) + backoffMs(failures, maxMs), signal);
     }
@@ -134,7 +134,7 @@ export class Reflector {
     try {
       this.#serverVersion = await this.#options.listWatch.currentVersion(signal);
     } catch (error) {
-      // A server that asks us to slow down has been there all along, and a list is the last thing that it needs.
+      // A 429 shows that the server is up but overloaded, so do not add to its load with a relist.
       if (!hasCode(error, 429)) this.#unbrokenSince = undefined;
       throw error;
     }
@@ -146,13 +146,13 @@ export class Reflector {
     try {
       if (type !== "BOOKMARK") this.#handlers.onEvent(object, type === "DELETED");
     } catch (error) {
-      // It would fail again, and must not keep the later events from us.
+      // Skip this event. Retrying it would fail again, and would block all later events.
       this.#options.reporter.error(this.name, error);
     }
   }
 }
 
-/** Versions from etcd are numbers. An aggregated API may use others, and of those we cannot tell. */
+/** Compares resourceVersions. Returns false unless both are numbers, as an aggregated API may use other strings. */
 export function isOlder(version: string, than: string): boolean {
   return /^\d+$/.test(version) && /^\d+$/.test(than) && BigInt(version) < BigInt(than);
 }

@@ -2,7 +2,7 @@ import { groupOf } from "../api/kinds.ts";
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch";
 
-/** Enough of a kind to address it. */
+/** The two parts of a resource type that appear in its URL. */
 export interface Endpoint {
   apiVersion: string;
   plural: string;
@@ -16,18 +16,18 @@ export interface ApiRequest {
   subresource?: string;
   query?: Record<string, string | number | undefined>;
   body?: object;
-  /** Makes a patch a server-side apply, in place of a merge patch. */
+  /** Sends a patch as a server-side apply instead of a merge patch. */
   isApply?: boolean;
-  /** Ask for the objects' metadata alone. */
+  /** Requests only the objects' metadata (PartialObjectMetadata). */
   metadataOnly?: boolean;
-  /** In place of the path and the media type that the fields above imply. */
+  /** Overrides the URL path and the Accept header, for discovery. */
   raw?: { path: string; accept: string };
-  /** In place of the client's own bounds on the response. */
+  /** Overrides the client's limit on the size of the response. */
   maxBytes?: number;
   timeoutMs?: number;
-  /** Says which failures the client waits out by itself, in place of the client's own rule. */
+  /** Overrides which errors the client retries. */
   retries?: (error: unknown) => boolean;
-  /** Told the length of the response, once inflated. */
+  /** Called with the length of the response after decompression. */
   onSize?: (bytes: number) => void;
   signal?: AbortSignal;
 }
@@ -57,7 +57,7 @@ export function pathOf({ verb, resource, namespace, name, subresource, query, ra
   return parameters.length > 0 ? `${path}?${parameters.join("&")}` : path;
 }
 
-/** An aggregated API may not know the metadata-only form, hence the fallback. */
+/** The Accept header. Plain JSON is the fallback, because an aggregated API may not support metadata-only responses. */
 export function acceptOf({ verb, metadataOnly, raw }: ApiRequest): string {
   if (raw) return raw.accept;
   if (!metadataOnly) return "application/json";
@@ -70,7 +70,7 @@ export function describeRequest({ verb, resource, namespace, name, raw }: ApiReq
   return `${verb} ${resource.plural}${name ? ` ${name}` : ""}${namespace ? ` in ${namespace}` : ""}`;
 }
 
-/** A rule in YAML's flow style, to be pasted into a role. */
+/** An RBAC rule on one line of YAML, which the user can paste into a Role. */
 export function rbacRule({ apiVersion, plural }: Endpoint, verbs: readonly Verb[], subresource?: string): string {
   const resource = subresource ? `${plural}/${subresource}` : plural;
   const list = (items: readonly string[]): string => `[${items.map((item) => `"${item}"`).join(", ")}]`;

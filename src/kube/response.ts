@@ -2,10 +2,10 @@ import type { IncomingMessage } from "node:http";
 import { gunzipSync } from "node:zlib";
 import { ResponseTooLargeError } from "./errors.ts";
 
-/** The API server's own have the code 299. The others are about HTTP caches. */
+/** One entry of a `Warning` header. The API server uses the code 299; other codes come from HTTP caches. */
 const WARNING = /(?:^|,)\s*(\d{3}) \S+ "((?:[^"\\]|\\.)*)"/g;
 
-/** `maxBytes` bounds the body both as it comes and once it is inflated. */
+/** Reads the whole body. `maxBytes` applies both before and after decompression. */
 export async function readText(response: IncomingMessage, maxBytes: number): Promise<string> {
   const body = await new Promise<Buffer>((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -35,7 +35,7 @@ export function jsonOrText(body: string): unknown {
   }
 }
 
-/** Node joins repeated headers with commas, and gives a character for each byte. */
+/** The texts in a `Warning` header. Node joins repeated headers with commas, and decodes them as Latin-1. */
 export function warningsIn(header: string): string[] {
   return [...Buffer.from(header, "latin1").toString().matchAll(WARNING)].flatMap(([, code, text]) =>
     code === "299" && text ? [text.replace(/\\(.)/g, "$1")] : [],

@@ -1,15 +1,15 @@
-/** What a kubeconfig's user shows to the API server, as far as that takes no exec plugin and no OIDC issuer. */
+/** Builds the Authorization and Impersonate-* headers from the static fields of a kubeconfig user. */
 import { readFileSync } from "node:fs";
 import type { Pem } from "./certificates.ts";
 import type { UserConfig } from "./kubeconfig-schema.ts";
 
 export type Headers = Record<string, string | string[]>;
 
-/** What an exec plugin or an OIDC issuer gave. */
+/** A credential that was obtained from an exec plugin or an OIDC issuer. */
 export interface IssuedCredential {
   token?: string;
   pem?: Pem;
-  /** By the wall clock. Infinity if it names no time. */
+  /** In epoch milliseconds, compared with this machine's clock. Infinity if the credential has no expiry. */
   expiresAt: number;
 }
 
@@ -20,7 +20,7 @@ export function authorizationOf(user: UserConfig): string | undefined {
   const token = tokenOf(user);
   if (token) return `Bearer ${token}`;
   if (username) return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
-  return provider && provider.name !== "oidc" ? `Bearer ${leftToken(provider)}` : undefined;
+  return provider && provider.name !== "oidc" ? `Bearer ${cachedProviderToken(provider)}` : undefined;
 }
 
 export function impersonationOf({
@@ -44,7 +44,7 @@ export function impersonationOf({
   return headers;
 }
 
-/** The file comes first, since it is the one that rotates. */
+/** Prefers `tokenFile` to `token`, because the file is the one that gets rotated. */
 function tokenOf({ token, tokenFile }: UserConfig): string | undefined {
   if (!tokenFile) return token?.trim();
   try {
@@ -57,9 +57,9 @@ function tokenOf({ token, tokenFile }: UserConfig): string | undefined {
   }
 }
 
-/** kubectl has dropped every provider but oidc. A token that one of them left serves for as long as it lasts. */
-function leftToken({ name, config }: NonNullable<UserConfig["auth-provider"]>): string {
-  const { "access-token": left, expiry = "", "expires-on": seconds } = config ?? {};
-  if (left && (Date.parse(expiry) || Number(seconds) * 1000 || Infinity) > Date.now()) return left;
+/** kubectl has removed every auth-provider but oidc. We still use such a provider's cached token until it expires. */
+function cachedProviderToken({ name, config }: NonNullable<UserConfig["auth-provider"]>): string {
+  const { "access-token": token, expiry = "", "expires-on": seconds } = config ?? {};
+  if (token && (Date.parse(expiry) || Number(seconds) * 1000 || Infinity) > Date.now()) return token;
   throw new Error(`the auth-provider "${name}" is not supported. Use ${REPLACEMENTS[name] ?? "an exec plugin"}`);
 }

@@ -5,7 +5,7 @@ import type { ListWatch, Page, WatchEvent } from "./list-watch.ts";
 const NO_VERSION = "0";
 const RECHECK_MS = 10_000;
 
-/** For a kind whose CRD may come and go. While it is not served, the collection is empty and its watch is quiet. */
+/** Wraps the ListWatch of a custom resource. While its CRD is not installed, the collection appears empty. */
 export function whenServed(plain: ListWatch, clock: Clock): ListWatch {
   let isServed = true;
 
@@ -32,8 +32,8 @@ export function whenServed(plain: ListWatch, clock: Clock): ListWatch {
     async currentVersion(signal): Promise<string> {
       const version = await plain.currentVersion(signal).catch(ifNotFound);
       if (isServed === (version !== undefined)) return version ?? NO_VERSION;
-      // As after any 410, the reflector lists again.
-      throw new ApiError({ ...plain.collection, verb: "watch" }, 410, "its CRD has come or gone");
+      // A 410 makes the reflector list again.
+      throw new ApiError({ ...plain.collection, verb: "watch" }, 410, "its CRD was installed or removed");
     },
   };
 }

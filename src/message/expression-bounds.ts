@@ -7,18 +7,18 @@
  */
 import type { ASTNode } from "@marcbachmann/cel-js";
 
-/** The characters and list items that one run may compute in all: eight of the longest message. */
+/** The total characters and list items that one evaluation may compute. This is eight times the longest message. */
 const MAX_COMPUTED = 2 * 1024 * 1024;
-/** Room for any `namespace/name`. */
+/** The longest string that an expression may search for (the "needle"). Any `namespace/name` fits. */
 export const MAX_NEEDLE = 320;
 const MAX_SEPARATOR = 16;
 
-/** At worst, these take the text's length times that of their first argument. */
+/** String functions whose worst-case time is the length of the text times the length of the needle. */
 const SEARCHES = ["contains", "indexOf", "lastIndexOf", "split"];
 
 type Evaluate = (evaluator: unknown, node: unknown, context: unknown) => unknown;
 
-/** How the library runs a node. It has no hook for this. */
+/** The private fields through which cel-js evaluates an AST node. */
 interface Runnable {
   evaluate: Evaluate;
   meta: { evaluate: Evaluate; alternate?: { evaluate: Evaluate }; macro?: { evaluate: Evaluate } };
@@ -32,7 +32,9 @@ export function needleOf(node: ASTNode): ASTNode | undefined {
   return node.op === "rcall" && SEARCHES.includes(node.args[0]) ? node.args[2][0] : undefined;
 }
 
-/** Makes the nodes of a checked expression fail past the limits. Returns what to call before each run. */
+/**
+ * Adds the size checks to a type-checked expression. Returns a function to call before each evaluation, to reset them.
+ */
 export function bound(nodes: readonly ASTNode[]): () => void {
   let computed = 0;
   const limits = new Map<ASTNode, ((value: unknown) => void)[]>();

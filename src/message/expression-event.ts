@@ -1,6 +1,6 @@
 /**
- * The variable `event` of a CEL expression: the core/v1 Event. As in a protocol buffer, an absent field reads as empty,
- * while `has` and optionals tell that it is absent.
+ * Declares the CEL variable `event`, which is the core/v1 Event. As with protocol buffers, an absent field reads as its
+ * empty value, while `has()` and optional selection (`.?`) still report it as absent.
  */
 import { Optional, type ASTNode, type Environment } from "@marcbachmann/cel-js";
 
@@ -29,12 +29,12 @@ const EVENT_FIELDS: Fields = {
   series: { count: "int", lastObservedTime: "string" },
 };
 
-/** The Event or an object in it. Its entries are the fields that are set. */
+/** The CEL value of the Event or of an object nested in it. The map contains only the fields that are set. */
 abstract class Struct extends Map<string, unknown> {
   abstract emptyValueOf(field: string): unknown;
 }
 
-/** Registers the type and those of its fields. Returns what makes a value of it. */
+/** Registers a CEL type and its nested types. Returns a function that converts a JSON object to that type. */
 function registerStruct(environment: Environment, name: string, fields: Fields): (object: unknown) => Struct {
   const declared: Record<string, string> = {};
   const converters = new Map<string, (value: unknown) => unknown>();
@@ -49,7 +49,7 @@ function registerStruct(environment: Environment, name: string, fields: Fields):
     }
   }
 
-  // The library tells types apart by their classes.
+  // cel-js identifies a value's type by its class, so each type needs its own.
   class OfThisType extends Struct {
     emptyValueOf(field: string): unknown {
       return converters.get(field)?.(undefined);
@@ -61,14 +61,14 @@ function registerStruct(environment: Environment, name: string, fields: Fields):
     const struct = new OfThisType();
     for (const [field, convert] of converters) {
       const value = (object as Record<string, unknown> | undefined)?.[field];
-      // The API server writes a time that is not set as null, and some texts as "".
+      // The API server writes null for an unset time, and "" for some unset strings.
       if ((value ?? "") !== "") struct.set(field, convert(value));
     }
     return struct;
   };
 }
 
-/** Declares `event`, and returns what makes its value of an Event. */
+/** Declares `event`, and returns a function that converts an Event to the variable's value. */
 export function declareEvent(environment: Environment): (event: object) => unknown {
   const convert = registerStruct(environment, "Event", EVENT_FIELDS);
   environment.registerVariable("event", "Event");
@@ -88,7 +88,9 @@ export interface Evaluator {
   run: (node: ASTNode, context: unknown) => unknown;
 }
 
-/** In the library, `a.b` and `has(a.b.c)` fail if `b` is absent. This changes the nodes of a checked expression. */
+/**
+ * Patches a type-checked expression so that `a.b` and `has(a.b.c)` work if `b` is absent. In cel-js both would throw.
+ */
 export function allowAbsentFields(nodes: readonly ASTNode[]): void {
   for (const node of nodes) {
     const internals = node as unknown as Internals;

@@ -1,4 +1,4 @@
-/** A user's CEL expression about an Event. */
+/** Compiles and evaluates a policy's `source.when`, which is a CEL expression about an Event. */
 import { Environment, type ASTNode } from "@marcbachmann/cel-js";
 import type { RE2JS } from "re2js";
 import { LIMITS } from "../api/limits.ts";
@@ -19,12 +19,12 @@ export class ExpressionFailedError extends Error {
 
 interface Program {
   run: (event: CoreEvent) => unknown;
-  /** Steps for each character of the Event. Infinity if the text of the expression does not bound them. */
+  /** The estimated steps for each character of the Event. Infinity if the expression can take more than linear time. */
   cost: number;
   resetBounds: () => void;
 }
 
-/** What the library hands to a macro. */
+/** The argument that cel-js passes to a macro. */
 interface Call {
   receiver: ASTNode | null;
   args: [ASTNode, ...ASTNode[]];
@@ -44,7 +44,7 @@ let language: { environment: Environment; toVariable: (event: CoreEvent) => unkn
 export function compileExpression(expression: string): (event: CoreEvent) => boolean {
   let compiled: Program | undefined = compile(expression);
   return (event) => {
-    // The watchdog leaves the program's caches half changed, so it is put back only by a run that ends.
+    // A timeout can leave the program's caches corrupt. So it is kept for reuse only if this evaluation finishes.
     const program = compiled ?? compile(expression);
     compiled = undefined;
     const work = (): boolean => {
@@ -82,8 +82,8 @@ function compile(expression: string): Program {
 }
 
 function newLanguage(): NonNullable<typeof language> {
-  // The library's `matches` backtracks, and cannot be replaced. But a macro takes every call of its name, whatever
-  // receiver it is declared for.
+  // The `matches` of cel-js uses backtracking regular expressions and cannot be redefined. But a macro intercepts every
+  // call with its name, whatever receiver type it declares, so these two route all calls to RE2.
   const environment = new Environment({ enableOptionalTypes: true })
     .registerFunction("bytes.matches(ast): bool", matchesMacro)
     .registerFunction("matches(ast, ast): bool", matchesMacro);
@@ -140,7 +140,7 @@ function costOf(node: ASTNode): number {
   return literalRegex(node.op === "call" ? node.args[1][1] : node.args[2][0])?.programSize() ?? Infinity;
 }
 
-/** On one line, as in `Unknown variable: evnt, at line 1, column 9`. It may quote the Event. */
+/** Formats an error as in `Unknown variable: evnt, at line 1, column 9`. It may quote the Event, so it is sanitized. */
 function describe(error: unknown, expression: string): string {
   const { message, summary = message, range } = error as Error & { summary?: string; range?: { start: number } };
   const what = printable(cutToBytes(summary, ERROR_BYTES));

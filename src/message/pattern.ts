@@ -1,4 +1,4 @@
-/** A user's RE2 expressions. */
+/** Compiles and runs the RE2 expressions in a policy's `find.patterns`. */
 import { RE2JS, RE2JSException } from "re2js";
 import { LIMITS } from "../api/limits.ts";
 import type { Pattern, Reference } from "../api/reference.ts";
@@ -16,7 +16,7 @@ export class PatternTooSlowError extends Error {
   }
 }
 
-/** One match takes linear time, but each may read to the end of the text, and so all of them quadratic time. */
+/** Runs every pattern under a timeout. RE2 finds one match in linear time, but finding all of them can be quadratic. */
 export function readAll(patterns: readonly Pattern[], text: string): Reference[][] {
   const work = (): Reference[][] => patterns.map(({ read }) => read(text));
   const instructions = patterns.reduce((sum, pattern) => sum + pattern.instructions, 0);
@@ -32,11 +32,13 @@ export function compilePattern(regex: string, kind: string, group?: string): Pat
   if (!("name" in groups)) throw new InvalidPatternError("must have a group called name");
   const qualified = "namespace" in groups;
   if (!qualified && kind !== "Pod") {
-    throw new InvalidPatternError(`must have a group called namespace: only a Pod can be sought without, not ${kind}`);
+    throw new InvalidPatternError(
+      `must have a group called namespace: only a Pod can be found by name alone, not ${kind}`,
+    );
   }
 
   const read = (text: string): Reference[] => {
-    // The watchdog leaves the expression's caches half changed, so it is put back only by a run that ends.
+    // A timeout can leave the expression's caches corrupt. So it is kept for reuse only if this run finishes.
     const expression = compiled ?? compileRegex(regex);
     compiled = undefined;
     const references: Reference[] = [];

@@ -3,7 +3,7 @@
  * which of those is its subject's, and a mirror's text must follow from the Event alone, so all of them are masked.
  */
 import type { ObjectRef } from "../api/source.ts";
-import { MARK } from "./mend.ts";
+import { MARK } from "./tidy.ts";
 import { OPENING } from "./presets/karpenter.ts";
 import { allMatches, NAME } from "./presets/syntax.ts";
 

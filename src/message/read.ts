@@ -1,4 +1,4 @@
-/** Finds every reference in a text. */
+/** Runs the presets and a policy's patterns over a message, to find every place where it names an object. */
 import { LIMITS } from "../api/limits.ts";
 import type { PresetName } from "../api/policy-schema.ts";
 import type { MirrorPolicy } from "../api/policy.ts";
@@ -15,13 +15,13 @@ import { printable, withoutColours } from "./text.ts";
 export interface Reading {
   text: string;
   subject: ObjectRef;
-  /** All that we can see, whether or not the policy looks for them: these are what tenants must not learn. */
+  /** Every reference found, including by presets that the policy has turned off. All of them count for redaction. */
   references: Reference[];
-  /** Each bare `a/b` that is a reference too if `a` is a namespace. */
+  /** Each `a/b` that also counts as a reference if `a` turns out to be a namespace. */
   pairs: Pair[];
-  /** The `a` of those, once each. */
+  /** The distinct words in `pairs` that must be looked up to see whether they are namespaces. */
   maybeNamespaces: string[];
-  /** The references that the policy's own finders take for targets. */
+  /** The references that become targets, because the policy's own presets or patterns found them. */
   chosen: Reference[];
   /** A pattern stopped at the limit, so the rest of the text may hold references that we have not seen. */
   incomplete: boolean;
@@ -29,14 +29,14 @@ export interface Reading {
 
 type Found = readonly (readonly [PresetName, Reference[]])[];
 
-/** What a text holds whatever the policy. */
+/** The results of parsing a text that do not depend on the policy, and so can be shared between policies. */
 export interface Scan {
   text: string;
   byEmitters: Found;
   pairs: Pair[];
 }
 
-/** For the short fields, such as the reason, which the API server lets hold any text too. */
+/** Reads a field such as `reason`. The API server allows any text there too, so it also needs redaction. */
 export function readField(value: string, source: Source, policy: MirrorPolicy): Reading {
   return read(scan(value), source, policy);
 }
@@ -74,7 +74,7 @@ export function read({ text, byEmitters, pairs }: Scan, source: Source, policy: 
   };
 }
 
-/** A word that a reference has for its namespace needs no asking, and so most texts need none. */
+/** The words to look up as namespaces. A word that is already the namespace of a reference needs no lookup. */
 function maybeNamespacesIn(pairs: readonly Pair[], references: readonly Reference[]): string[] {
   const known = new Set(references.map(({ namespace }) => namespace));
   const open = pairs.filter(({ namespace }) => namespace && !known.has(namespace));
@@ -85,15 +85,15 @@ function maybeNamespacesIn(pairs: readonly Pair[], references: readonly Referenc
   return [...words].slice(0, LIMITS.namespaceLookupsPerText);
 }
 
-/** Where the Event's own fields say that `namespace/name` is an object, the text needs no kind's word to say so. */
+/** Finds the `namespace/name` of the Event's `involvedObject` or `related` in the text, even with no kind before it. */
 function mentionsOf(object: ObjectRef | undefined, text: string): Reference[] {
-  // A search for a longer needle could take quadratic time.
+  // No valid name is longer, and searching for a very long string could take quadratic time.
   if (!object?.namespace || !object.name || object.namespace.length > 63 || object.name.length > 253) return [];
   const { kind, namespace, name } = object;
   const pair = `${namespace}/${name}`;
   const mentions: Reference[] = [];
   for (let start = text.indexOf(pair); start >= 0; start = text.indexOf(pair, start + pair.length)) {
-    // `a/x` in `team-a/x` is someone else's.
+    // `a/x` inside `team-a/x` is a different object.
     if (/[-\w]/.test(text[start - 1] ?? "")) continue;
     mentions.push({ kind, namespace, name, start, end: start + pair.length, mentionOnly: true });
   }

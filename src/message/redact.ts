@@ -1,44 +1,49 @@
 /**
- * Redaction: what keeps one tenant's names from another. Each reader gets the text's lead-in, and then:
- * - of an emitter's list, its own entry without separators or a tail, so that a reshuffled list reads the same;
- * - of a list in square brackets, its own item and what follows the list;
- * - of any other text, its namespace's parts. A part runs from one reference to the next.
- * Every reference counts, whichever finder chose the target, and whether or not the object exists.
- * In what is left, the names of NodePools are masked.
+ * Redaction keeps one tenant's object names out of another tenant's mirror. The message is divided into parts, each
+ * running from one reference to the next. A target always gets the lead-in, which is the text before the first
+ * reference. It also gets:
+ *
+ * - from a list that a preset knows, its own entry without separators, so that reordering the list changes nothing;
+ * - from a list in square brackets, its own item and the text after the list;
+ * - from any other text, the parts that belong to its namespace.
+ *
+ * Every reference counts, however the target was found and whether or not the object exists. Finally, the names of
+ * NodePools are masked.
  */
 import { groupBy } from "../api/collections.ts";
 import type { Reference, Span } from "../api/reference.ts";
-import { isBetweenItems, mended, withCut, type Cut } from "./mend.ts";
+import { isBetweenItems, tidied, withCut, type Cut } from "./tidy.ts";
 import { poolsIn, withoutPools } from "./pools.ts";
 import type { Reading } from "./read.ts";
 
+/** The target for which a message is redacted. */
 export interface Reader {
   namespace: string;
   name: string;
   kind: string;
-  /** The bare `name` in the text is known to mean this object. */
+  /** True if this name, where the text has it without a namespace, is known to mean this object. */
   ownsBareName?: boolean;
 }
 
-/** Whether a namespace of this name exists. Undefined if nobody has asked the cluster. */
+/** Whether a namespace of this name exists. Undefined if it has not been looked up. */
 export type IsNamespace = (word: string) => boolean | undefined;
 
 /** The text from one reference to the next, and who may read it. */
 interface Part extends Span {
   audience: string;
-  /** From here on, the part names nothing. */
+  /** The position at which the object names in this part end. */
   namesEnd: number;
-  /** A finder knows what it names, so the part begins with the kind's word or is an item of a list. */
+  /** True if a preset or pattern identified the kind, as opposed to an unexplained `a/b`. */
   hasKind?: boolean;
 }
 
 const NOBODY = "";
 
-/** More than any mirror can hold, so there is no use in gathering more. */
-const ENOUGH = 1024;
+/** No mirror's message is longer than this, so gathering stops here. */
+const MAX_LENGTH = 1024;
 const LAST_NAME = /(?<![-.\w])[-.\w]{1,253}$/;
 
-/** It fails closed: a bare `a/b` is a reference unless `a` is known to be no namespace. */
+/** All references that count for redaction. To be safe, `a/b` counts unless `a` is known not to be a namespace. */
 export function referencesIn({ references, pairs, maybeNamespaces }: Reading, isNamespace?: IsNamespace): Reference[] {
   const mayBeNamespace = (word: string): boolean => !maybeNamespaces.includes(word) || isNamespace?.(word) !== false;
   const confirmed = pairs.flatMap((pair) => {
@@ -71,14 +76,14 @@ export function redactor({ text, subject }: Reading, references: readonly Refere
   };
 }
 
-/** What `ownParts`, and the lead-ins, hold of these spans. */
+/** Concatenates the text within `spans` that the reader may see: any lead-in, and the reader's `ownParts`. */
 function gather(text: string, spans: readonly Span[], parts: readonly Part[], ownParts: readonly Part[]): string {
   let result = "";
   let reached = 0;
   let cuts = 0;
   const skipTo = (end: number, span: Span): void => {
     const start = Math.max(reached, span.start);
-    if (start >= end || result.length >= ENOUGH) return;
+    if (start >= end || result.length >= MAX_LENGTH) return;
     result = withCut(result, cutAt(text, parts, { start, end }, end < span.end));
     reached = end;
     cuts++;
@@ -91,25 +96,25 @@ function gather(text: string, spans: readonly Span[], parts: readonly Part[], ow
   };
 
   for (const span of spans) {
-    // A list's lead-in is for all of its entries, even where it follows someone else's.
+    // Every entry of a list may see the list's lead-in, even if that is within another tenant's part.
     const first = parts[firstEndingAfter(parts, span.start)];
     if (first && first.namesEnd <= span.start) take(first, span);
-    for (let at = firstEndingAfter(ownParts, span.start); result.length < ENOUGH; at++) {
+    for (let at = firstEndingAfter(ownParts, span.start); result.length < MAX_LENGTH; at++) {
       const part = ownParts[at];
       if (!part || part.start >= span.end) break;
       take(part, span);
     }
     skipTo(span.end, span);
   }
-  if (result.length < ENOUGH) return cuts > 0 ? mended(result) : result.trim();
-  // Half of a pool's name would not be masked.
-  return result.slice(0, ENOUGH).replace(LAST_NAME, "").trim();
+  if (result.length < MAX_LENGTH) return cuts > 0 ? tidied(result) : result.trim();
+  // Drop a name that the length limit cut in half, because a partial NodePool name would not be masked.
+  return result.slice(0, MAX_LENGTH).replace(LAST_NAME, "").trim();
 }
 
 function cutAt(text: string, parts: readonly Part[], { start, end }: Span, goesOn: boolean): Cut {
   const [first, last] = [firstEndingAfter(parts, start), firstEndingAfter(parts, end - 1)];
   const nameEnd = parts[first - 1]?.namesEnd ?? 0;
-  // Or `a/x needs pod b/y; pod a/z is fine` would say that a/x needs a/z.
+  // The cut must be marked in `a/x needs pod b/y; pod a/z is fine`, or the result would say that a/x needs a/z.
   const mayBeList = nameEnd === 0 || /^[-\w]+\/[-\w.]+$/.test(text.slice(start, parts[first]?.namesEnd));
   return {
     ending: text.slice(parts[last]?.namesEnd, end),
@@ -118,17 +123,17 @@ function cutAt(text: string, parts: readonly Part[], { start, end }: Span, goesO
   };
 }
 
-/** A bare name could be anybody's, so only the pod that turns out to bear it may read its part. */
+/** Who may read a reference's part: its namespace or, if it has none, only the pod that turns out to have that name. */
 function audienceOf({ namespace, name }: Pick<Reference, "namespace" | "name">): string {
   return namespace === undefined ? `pod ${name}` : `namespace ${namespace}`;
 }
 
 function divide(text: string, references: readonly Reference[]): Part[] {
   const sorted = references.toSorted((a, b) => a.start - b.start);
-  // The lead-in names nothing, which is what lets everyone read it.
+  // The lead-in contains no reference. It has no audience of its own, and `gather` shows it to every reader.
   const parts: Part[] = [{ start: 0, end: sorted[0]?.start ?? text.length, audience: NOBODY, namesEnd: 0 }];
 
-  // Finders overlap. A part that begins inside other references holds their names too, so all must agree on it.
+  // References can overlap. A part that starts inside several is shown only if they all have the same audience.
   let open: Reference[] = [];
   sorted.forEach((reference, at) => {
     open = [...open.filter(({ end }) => end > reference.start), reference];

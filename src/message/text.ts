@@ -9,7 +9,7 @@ export function printable(text: string): string {
 // eslint-disable-next-line no-control-regex
 const COLOURS = /(?:\x1b\[[0-9;]{0,32}m)+/g;
 
-/** Or `printable` would leave the `[1m` of a colour code glued to the next word. Two words stay apart. */
+/** Removes ANSI colour codes, of which `printable` would leave the `[1m`. A code between two words becomes a space. */
 export function withoutColours(text: string): string {
   return text.replace(COLOURS, (codes, at: number) =>
     /^[-\w]{2}$/.test(text.charAt(at - 1) + text.charAt(at + codes.length)) ? " " : "",
@@ -17,8 +17,8 @@ export function withoutColours(text: string): string {
 }
 
 /**
- * At most `maxBytes` of UTF-8, cut between characters. The result is a copy: V8 would otherwise keep the whole of a
- * large message alive for as long as we remember a few words of it.
+ * Truncates to at most `maxBytes` of UTF-8, at a character boundary. The result is a copy, because a V8 string slice
+ * would keep the whole original message in memory.
  */
 export function cutToBytes(text: string, maxBytes: number): string {
   const bytes = Buffer.from(text.slice(0, maxBytes + 1));
@@ -31,7 +31,7 @@ function isContinuation(byte = 0): boolean {
   return (byte & 0xc0) === 0x80;
 }
 
-/** The total length of these records' strings, for bounding what we keep of untrusted objects. */
+/** The total length of these records' string values, for estimating the memory that untrusted objects take. */
 export function lengthOfStrings(...records: object[]): number {
   let length = 0;
   for (const record of records) {
@@ -40,7 +40,7 @@ export function lengthOfStrings(...records: object[]): number {
   return length;
 }
 
-/** Roughly the bytes that a JSON value takes in memory, however deep it is. */
+/** Estimates the memory that a JSON value takes, in bytes, including nested values. */
 export function weightOf(value: unknown): number {
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null) return 0;

@@ -1,13 +1,16 @@
-/** Only V8's watchdog can end a computation under way. It costs a thread, so work that cannot be slow goes without. */
+/**
+ * A timeout for synchronous work, such as a user's pattern. Only `node:vm` can interrupt running JavaScript. It starts
+ * a thread for each call, so callers skip it for work that is certain to be quick.
+ */
 import { Script } from "node:vm";
 
-/** Work that is far short of any of our limits, in steps of the RE2 matcher. */
+/** Work of fewer steps of the RE2 matcher than this finishes well within every timeout, and needs no watchdog. */
 export const CERTAINLY_QUICK = 2_000_000;
 
 const CALL = new Script("work()");
 const sandbox: { work?: () => unknown } = {};
 
-/** Undefined if `work` was stopped, which it cannot catch or clean up after. */
+/** Returns undefined on a timeout. `work` is then terminated without running its `catch` or `finally` blocks. */
 export function withinMs<T>(timeout: number, work: () => T): T | undefined {
   try {
     return CALL.runInNewContext(Object.assign(sandbox, { work }), { timeout }) as T;

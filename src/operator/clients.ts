@@ -13,18 +13,21 @@ export interface Rate {
   burst: number;
 }
 
-const SIDE_RATE: Rate = { qps: 20, burst: 50 };
-/** A list has one small page in flight, and 150,000 pods make thousands of them. */
+const STATUS_RATE: Rate = { qps: 20, burst: 50 };
+/** Lists need a high rate: pages are small and requested one at a time, and 150,000 pods make thousands of them. */
 const LIST_RATE: Rate = { qps: 100, burst: 100 };
 
-/** A term's three clients. Each has its own connections and rate limiter, so no flood of mirrors can starve the others. */
+/**
+ * The API clients for one term as leader. Each has its own connections and rate limiter, so that a flood of mirrors
+ * cannot starve the watches or the status updates.
+ */
 export class Clients {
-  /** Reads of targets and writes of mirrors: all the load that grows with the Events. `--qps` caps it. */
+  /** Reads targets and writes mirrors. This is the load that grows with the number of Events, and `--qps` limits it. */
   readonly mirrors: Client;
   readonly rateLimiter: RateLimiter;
   /** Lists and watches. */
   readonly watches: Client;
-  /** Policies' status, discovery and access reviews. */
+  /** Updates the status of policies, and runs discovery and access reviews. */
   readonly status: Client;
   readonly discovery: Discovery;
   readonly permissions: Permissions;
@@ -32,7 +35,7 @@ export class Clients {
   constructor(credentials: Credentials, rate: Rate, term: Term, telemetry: Telemetry) {
     const onResponse: ClientOptions["onResponse"] = (request, code, elapsedMs, error): void => {
       telemetry.response(request, code, elapsedMs);
-      // Whoever sent it, a refusal shows that what we know of our rights or of the cluster's kinds may be out of date.
+      // These errors, from any client, mean that the cached permissions or the cached discovery may be out of date.
       if (error instanceof ApiError && error.isRbac) this.permissions.noteDenial(request);
       if (error instanceof ApiError && error.isUnserved) this.discovery.noteUnserved(request.resource);
     };
@@ -44,12 +47,12 @@ export class Clients {
     this.rateLimiter = limiterFor(rate);
     this.mirrors = clientWith(this.rateLimiter);
     this.watches = clientWith(limiterFor(LIST_RATE));
-    this.status = clientWith(limiterFor(SIDE_RATE));
+    this.status = clientWith(limiterFor(STATUS_RATE));
     this.discovery = new Discovery(this.status);
     this.permissions = new Permissions(this.status);
 
     term.signal.addEventListener("abort", () => {
-      // On a shutdown, the writes in flight may finish. With the Lease lost, nothing may.
+      // During a shutdown, writes in flight may finish. If the Lease was lost, they must be cut off at once.
       if (term.isLeader()) this.watches.close();
       else this.close();
     });

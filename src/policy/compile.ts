@@ -1,4 +1,4 @@
-/** From a policy's spec to something that can judge Events, or to the list of what is wrong with it. */
+/** Validates a policy's spec and compiles its patterns, expression and kinds, or returns what is wrong with it. */
 import { durationMs } from "../api/duration.ts";
 import { BUILT_IN, findSpelled, parseSpelling, type Resource } from "../api/kinds.ts";
 import { PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
@@ -18,7 +18,7 @@ export function parseSpec(spec: unknown): Checked<PolicySpec> {
   };
 }
 
-/** `resources` is what the cluster serves, as far as the policy's kinds go. */
+/** `resources` are the kinds that the cluster serves. They must include any that the policy names. */
 export function compilePolicy(
   name: string,
   spec: PolicySpec,
@@ -89,7 +89,7 @@ export function targetSpellingsIn(spec: PolicySpec): string[] {
   return [...spec.target.kinds, ...spec.find.patterns.map(({ kind }) => kind)];
 }
 
-/** Every kind that the spec spells out, and that compiling it needs to resolve. */
+/** Every kind that the spec names, as the user wrote it. */
 export function spellingsIn(spec: PolicySpec): string[] {
   return [...targetSpellingsIn(spec), ...spec.source.kinds];
 }

@@ -1,4 +1,4 @@
-/** Keeps each policy's status true. Its keys are the policies' names. */
+/** The controller that keeps each policy's status up to date. Its work queue is keyed by policy name. */
 import { isDeepStrictEqual } from "node:util";
 import { READY_REASONS, type Readiness } from "../api/conditions.ts";
 import type { Policy } from "../api/policy.ts";
@@ -20,23 +20,23 @@ export interface PolicyControllerParts {
   client: Sender;
   discovery: Discovery;
   permissions: Permissions;
-  /** What the hold controller needs and has not been able to read. */
+  /** The resources that the hold controller's informers have not synced yet. */
   unsynced: () => string[];
   clock: Clock;
   reporter: Reporter;
   resyncIntervalMs: number;
 }
 
-/** What we know of a policy that its stored status may not say yet. */
+/** The latest state of a policy, which may not have been written to its status yet. */
 interface Observed {
   uid: string;
   readiness?: Readiness;
   lastMirrorMs?: number;
-  /** By the clock: when `lastMirrorTime` may next be written. */
+  /** The monotonic time at which `lastMirrorTime` may next be written. */
   timeDueAt: number;
 }
 
-/** Between writes of `lastMirrorTime`, and between looks at a kind, a right or a field that is missing. */
+/** The interval between writes of `lastMirrorTime`, and between rechecks of a missing kind, permission or field. */
 const INTERVAL_MS = 10_000;
 const POLL_MS = 1000;
 
@@ -108,7 +108,10 @@ export class PolicyController implements Runnable {
     return Promise.resolve();
   };
 
-  /** No watch reports a change to our rights or to the cluster's kinds. A refused request does, and the resync. */
+  /**
+   * Reconciles every policy again if our RBAC permissions or the cluster's kinds may have changed. No watch reports
+   * that, so this is triggered by a denied request and by the resync interval.
+   */
   async #recheckIfDue(signal: AbortSignal): Promise<void> {
     const { policies, discovery, permissions, clock, reporter, resyncIntervalMs } = this.#parts;
     if (clock.now() - this.#checkedAt >= resyncIntervalMs) discovery.invalidate();
@@ -128,7 +131,7 @@ export class PolicyController implements Runnable {
     const [entry, observed] = [policies.get(name), this.#observed.get(name)];
     if (!entry || !observed) return undefined;
     const readiness = await this.#assess(entry);
-    // Edited meanwhile, and so in the queue again.
+    // The policy was edited during the assessment, so it is already queued again.
     if (policies.get(name) !== entry) return undefined;
     observed.readiness = readiness;
 
@@ -141,7 +144,7 @@ export class PolicyController implements Runnable {
     if (isTimeDue) status.lastMirrorTime = lastMirrorTime;
 
     if (!isDeepStrictEqual(status, before)) {
-      // On a conflict our copy is behind, and the informer will requeue the key when it catches up.
+      // On a conflict our cached policy is stale. The informer will queue it again when the new version arrives.
       if (!(await writeStatus(client, metadata, status))) return undefined;
       if (isTimeDue) observed.timeDueAt = clock.now() + INTERVAL_MS;
       if (readyCondition(before)?.reason !== readiness.reason) {
@@ -163,7 +166,7 @@ export class PolicyController implements Runnable {
     try {
       if (entry.spec.ok) await discovery.learn(spellingsIn(entry.spec.value), targetSpellingsIn(entry.spec.value));
     } catch (error) {
-      // With discovery down, the kinds that need none still work.
+      // Compile anyway, so that the built-in kinds keep working while discovery is down.
       policies.compile(entry);
       throw error;
     }

@@ -1,4 +1,4 @@
-/** What a policy's Ready condition should say. */
+/** Works out the reason and the message of a policy's Ready condition. */
 import type { Readiness } from "../api/conditions.ts";
 import {
   CLAIM_KINDS,
@@ -18,12 +18,13 @@ import type { Discovery } from "../kube/discovery.ts";
 import type { Permissions } from "../kube/permissions.ts";
 import { rbacRule, type Verb } from "../kube/request.ts";
 
+/** An RBAC permission that a policy requires. */
 interface Need {
-  /** The field that needs it. */
+  /** The policy field that requires the permission. */
   field: string;
   resource: Resource;
   verbs: Verb[];
-  /** Not needed, and worth granting while at it: they save requests. */
+  /** Optional verbs that save requests. They are included in the rule that we suggest. */
   helpful?: Verb[];
   namespace?: string;
 }
@@ -48,7 +49,7 @@ export function outdated(lost: readonly string[]): Readiness {
 export function notSynced(resources: string): Readiness {
   return {
     reason: "NotSynced",
-    message: `Waiting to read ${resources}. Until then, no hold that depends on them is told or ended. If this lasts, see the logs.`,
+    message: `Waiting to read ${resources}. Until then, holds that depend on them are neither reported nor ended. If this lasts, see the logs.`,
   };
 }
 
@@ -58,7 +59,7 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
   const unknown = unknownKinds(policy, discovery).map(describeProblem);
   if (nodeFinderOf(policy)) await discovery.learn(CLAIM_KINDS, []);
   const missing: string[] = [];
-  // One after another: no mirror waits for these, and side by side each review would open a connection.
+  // Sequential on purpose: no mirror waits for these reviews, and in parallel each would open a connection.
   for (const need of needsOf(policy, discovery.resources)) missing.push(...(await missingRule(need, permissions)));
   if (missing.length > 0) {
     missing.push(`A ClusterRole labelled ${GROUP}/aggregate-to-event-mirror: "true" adds its rules to ours`);
@@ -74,7 +75,7 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
       : { reason: "Active", message: `Telling who holds ${nodes}.` };
   }
   const where = policy.spec.source.namespaces.join(", ");
-  // No error, since one policy may serve clusters with and without Karpenter.
+  // An unserved source kind is only a note, because one policy may be used on clusters with and without Karpenter.
   const unserved = policy.spec.source.kinds.filter((_, at) => !policy.sourceKinds[at]?.kind);
   const notes = unserved.length > 0 ? [`Of spec.source.kinds, the cluster does not serve ${unserved.join(", ")}`] : [];
   return policy.spec.dryRun
@@ -112,7 +113,7 @@ function needsOf(policy: Policy, served: readonly Resource[]): Need[] {
         verbs,
         namespace,
       }));
-  // Who was told is known from our own Events.
+  // The hold controller lists its own Events to learn which holds it has already reported.
   if (spec.holds) needs.push({ field: "spec.holds", resource: EVENT, verbs: ["list"] });
   for (const { resource } of kinds) {
     if (resource) needs.push({ field: "spec.target.kinds", resource, verbs: ["get"], helpful });
@@ -131,7 +132,7 @@ function needsOf(policy: Policy, served: readonly Resource[]): Need[] {
   return needs;
 }
 
-/** The field that has the policy list the pods on a node, if one does. */
+/** The policy field, if any, that requires listing the pods on a node. */
 function nodeFinderOf({ spec: { find } }: Pick<Policy, "spec">): string | undefined {
   if (find.podsOnNode) return "spec.find.podsOnNode";
   return find.patterns.some(({ regex }) => !regex.includes("<namespace>")) ? "spec.find.patterns" : undefined;

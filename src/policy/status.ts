@@ -40,7 +40,7 @@ export function withReadiness(
   };
 }
 
-/** Returns false if the policy has changed or gone since we saw it. */
+/** Returns false if the policy was changed or deleted after we read it. */
 export async function writeStatus(
   client: Sender,
   { name, resourceVersion }: Identity,
@@ -56,7 +56,7 @@ export async function writeStatus(
   }
 }
 
-/** An Event on the policy. Like any about a cluster-scoped object, it has to live in `default`. */
+/** Writes an Event on the policy about its new Ready reason. Events about cluster-scoped objects go in `default`. */
 export async function announce(
   client: Sender,
   { name, uid }: Identity,
@@ -81,7 +81,7 @@ export async function announce(
   await pRetry(
     () =>
       client.send({ verb: "create", resource: EVENT, namespace: "default", body }).catch((error: unknown) => {
-        // An earlier try got through.
+        // A 409 means that an earlier attempt succeeded.
         if (!hasCode(error, 409)) throw error;
       }),
     { retries: 3, minTimeout: 250, randomize: true, signal, shouldRetry: ({ error }) => !hasCode(error, 403, 422) },

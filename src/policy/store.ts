@@ -1,5 +1,9 @@
-/** The policies in force. A change takes effect as soon as the informer sees it, and does not wait for its status. */
+/**
+ * Caches and compiles the cluster's policies. A change takes effect when the informer sees it, before its status is
+ * written.
+ */
 import { isDeepStrictEqual } from "node:util";
+import { byName } from "../api/collections.ts";
 import { findSpelled } from "../api/kinds.ts";
 import { POLICIES } from "../api/names.ts";
 import { storedPolicySchema, type PolicySpec, type StoredPolicy } from "../api/policy-schema.ts";
@@ -39,17 +43,20 @@ export function policyListWatch(client: Client, onMissingCrd?: () => void): List
 export interface PolicyEntry {
   stored: StoredPolicy;
   spec: Checked<PolicySpec>;
-  /** The fields that the API server pruned. With any, the policy is not in force. */
+  /** The fields that an outdated CRD pruned. If there are any, the policy is not active. */
   lost: string[];
-  /** Absent until discovery has been asked about its kinds. */
+  /** Undefined until discovery has resolved the policy's kinds. */
   compiled?: Checked<Policy>;
-  /** What those kinds were then. */
+  /** The resolved kinds that `compiled` was built with, to detect when it must be compiled again. */
   resources?: unknown[];
 }
 
 export class PolicyStore {
   readonly informer: Informer<StoredPolicy>;
-  /** Those that are valid, whole and not suspended, in the order of their names. An edit gives a new object. */
+  /**
+   * The policies that are valid, unpruned and not suspended, sorted by name. Editing a spec creates a new Policy
+   * object.
+   */
   active: ReadonlySet<Policy> = new Set();
   readonly #client: Client;
   readonly #discovery: Discovery;
@@ -63,7 +70,7 @@ export class PolicyStore {
     this.informer = new Informer({
       ...parts,
       listWatch: policyListWatch(parts.client, () => {
-        // The policies went with their CRD, though a watch that was down has not told us.
+        // Deleting the CRD deleted all policies. If the watch was down, we saw no delete events for them.
         this.informer.store.clear();
         for (const name of [...this.names()]) this.#changed(name);
       }),
@@ -78,7 +85,7 @@ export class PolicyStore {
     this.#activeHandlers.push(handler);
   }
 
-  /** Any change to the stored policy, its status and its deletion included. */
+  /** Calls `handler` on any change to a stored policy, including a status update and a deletion. */
   onChange(handler: (name: string) => void): void {
     this.#changeHandlers.push(handler);
   }
@@ -91,7 +98,9 @@ export class PolicyStore {
     return this.#entries.keys();
   }
 
-  /** Compiles the policy with the kinds that discovery knows now, unless that would change nothing. */
+  /**
+   * Compiles the policy with the kinds that discovery currently knows. Reuses the last result if those are unchanged.
+   */
   compile(entry: PolicyEntry): Checked<Policy> {
     const { stored, spec } = entry;
     const resources = this.#resourcesOf(entry);
@@ -103,14 +112,15 @@ export class PolicyStore {
   }
 
   /**
-   * For some seconds after a CRD is updated, an open watch still prunes by the old one, and it never sends that version
-   * again. So a policy that seems to have lost a field is read afresh. Our rights allow a list, and no get.
+   * Reads a policy that appears to have lost a field again, bypassing the watch. For a few seconds after a CRD update,
+   * an open watch still prunes objects by the old schema, and it never resends them. This uses a list because our role
+   * does not allow `get` on policies.
    */
   async reread(name: string, signal: AbortSignal): Promise<void> {
     const query = { fieldSelector: `metadata.name=${name}` };
     for await (const { items } of pages(this.#client, { resource: POLICIES, query, signal })) {
       const [fresh, cached] = [storedPolicySchema.safeParse(items[0]).data, this.informer.store.get(name)];
-      // Any other version is the informer's to bring.
+      // If the policy has changed since, leave it to the informer to deliver the new version.
       if (!fresh || fresh.metadata.resourceVersion !== cached?.metadata.resourceVersion) continue;
       if (isDeepStrictEqual(fresh, cached)) continue;
       this.informer.store.set(name, fresh);
@@ -126,7 +136,7 @@ export class PolicyStore {
   #update(name: string): void {
     const [stored, previous] = [this.informer.store.get(name), this.#entries.get(name)];
     const lost = stored ? lostFields(stored) : [];
-    // By content: after a restore of etcd, one generation can stand for two specs.
+    // Compare the specs, not the generations: after an etcd restore, the same generation can have a different spec.
     if (stored && previous?.stored.metadata.uid === stored.metadata.uid) {
       const isSame = isDeepStrictEqual([previous.stored.spec, previous.lost], [stored.spec, lost]);
       previous.stored = stored;
@@ -148,7 +158,7 @@ export class PolicyStore {
     const active = [...this.#entries.values()]
       .filter(({ lost }) => lost.length === 0)
       .flatMap(({ compiled }) => (compiled?.ok && !compiled.value.spec.suspend ? [compiled.value] : []))
-      .sort((a, b) => (a.name < b.name ? -1 : 1));
+      .sort(byName);
     this.active = new Set(active);
     for (const handler of this.#activeHandlers) handler(active);
   }

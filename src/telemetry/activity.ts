@@ -1,4 +1,8 @@
-/** Who has mirrors, and since when. It is derived from the mirrors alone, so any replica arrives at the same figures. */
+/**
+ * Computes the `active_targets` and `active_since` gauges. They are derived only from the stored mirrors, so a new
+ * leader reports the same values.
+ */
+import { distinct, groupBy } from "../api/collections.ts";
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
 
 export interface Activity {
@@ -7,38 +11,28 @@ export interface Activity {
   sinceMs: number;
 }
 
-/** A block that still holds can be silent for over 5 minutes, and Karpenter repeats some Events only every 15. */
+/**
+ * A mirror counts as active for this long after it was last seen. client-go's recorder can suppress a repeating Event
+ * for over 5 minutes, and Karpenter repeats some Events only every 15.
+ */
 export const ACTIVE_MS = 15 * 60_000;
 
-/** A reason is untrusted text, and a tenant can write an Event that looks like a mirror. Past this, both read `Other`. */
+/**
+ * Limits label cardinality, because a tenant can create Events that look like mirrors, with any kind and reason.
+ * Further series are merged into one whose kind and reason are `Other`.
+ */
 const SERIES_PER_NAMESPACE = 24;
 const WORD = /^[\w.-]{1,128}$/;
+const OVERFLOW = "Other Other";
 
 export function activityOf(mirrors: Iterable<Mirror>, nowMs: number): Activity[] {
-  const namespaces = new Map<string, Map<string, Mirror[]>>();
-  for (const mirror of mirrors) {
-    if (isHoldEvent(mirror) || nowMs - mirror.state.lastMs > ACTIVE_MS) continue;
-    const { namespace, kind } = mirror.target;
-    const groups = namespaces.get(namespace) ?? new Map<string, Mirror[]>();
-    const key = [kind, mirror.reason].map((value) => (WORD.test(value) ? value : "Other")).join(" ");
-    const group = groups.get(key) ?? [];
-    group.push(mirror);
-    namespaces.set(namespace, groups.set(key, group));
-  }
+  const active = [...mirrors].filter((mirror) => !isHoldEvent(mirror) && nowMs - mirror.state.lastMs <= ACTIVE_MS);
 
-  return [...namespaces].flatMap(([namespace, groups]) => {
-    const excess = [...groups.keys()]
-      .filter((key) => key !== "Other Other")
-      .sort()
-      .slice(SERIES_PER_NAMESPACE);
-    if (excess.length > 0) {
-      groups.set(
-        "Other Other",
-        ["Other Other", ...excess].flatMap((key) => groups.get(key) ?? []),
-      );
-      for (const key of excess) groups.delete(key);
-    }
-    return Array.from(groups, ([key, group]) => {
+  return [...groupBy(active, ({ target }) => target.namespace)].flatMap(([namespace, inNamespace]) => {
+    const keys = distinct(inNamespace.map(seriesKeyOf)).filter((key) => key !== OVERFLOW);
+    const kept = new Set(keys.sort().slice(0, SERIES_PER_NAMESPACE));
+    const series = groupBy(inNamespace, (mirror) => (kept.has(seriesKeyOf(mirror)) ? seriesKeyOf(mirror) : OVERFLOW));
+    return Array.from(series, ([key, group]) => {
       const [kind = "", reason = ""] = key.split(" ");
       return {
         labels: { namespace, kind, reason },
@@ -47,4 +41,8 @@ export function activityOf(mirrors: Iterable<Mirror>, nowMs: number): Activity[]
       };
     });
   });
+}
+
+function seriesKeyOf({ target, reason }: Mirror): string {
+  return [target.kind, reason].map((value) => (WORD.test(value) ? value : "Other")).join(" ");
 }

@@ -13,14 +13,14 @@ export function createLogger(level: string): Logger {
   return pino(options, destination({ fd: 1, sync: true }));
 }
 
-/** Only ever the message: an error's other properties can hold a request, and that holds a token. */
+/** An error's message on one line. Never log the error itself: its properties can include a request with a token. */
 export function messageOf(error: unknown): string {
   return (error instanceof Error ? error.message : String(error)).replace(/\s+/g, " ");
 }
 
 const QUIET_MS = 5 * 60_000;
 
-/** Warns of each kind of trouble once in five minutes, with the number of repeats. The rest go to the debug level. */
+/** Logs each kind of warning at most once in five minutes, with a count of repeats. Repeats go to the debug level. */
 export class Warnings {
   readonly #log: Logger;
   readonly #recent = new LRUCache<string, { at: number; repeats: number }>({ max: 1024 });

@@ -1,16 +1,17 @@
-/** Every metric, in one place. docs/reference.md is made from the registry. */
+/** Defines every Prometheus metric. The table in docs/reference.md is generated from these definitions. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { getOrCompute } from "../api/collections.ts";
 import { labelNameOf } from "../api/names.ts";
 import type { Outcome } from "../api/outcomes.ts";
 import type { HoldGauges } from "../api/reporter.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import type { Activity } from "./activity.ts";
 
-/** What the leader knows at the moment of a scrape. */
+/** The leader's state at the time of a scrape. */
 export interface Snapshot {
   queue: Record<string, number>;
   watches: { resource: string; namespace: string; healthy: boolean }[];
-  /** Every policy that exists. One that has not been judged yet has no reason. */
+  /** Every policy that exists. `reason` is undefined until the policy has been reconciled. */
   policies: { name: string; reason?: string; ready: boolean }[];
   activity: Activity[];
   holds: HoldGauges;
@@ -24,15 +25,15 @@ export class Metrics {
   readonly #gauges: Gauge[] = [];
   readonly #outcomes = this.#counter(
     "outcomes_total",
-    "Outcomes for each target. An Event counts again each time it is listed.",
+    "Results of processing a source Event, one for each target. An Event is counted again at each relist.",
     "policy",
     "outcome",
   );
-  /** Counted apart, as there is one for each source, policy and target, and prom-client hashes the labels each time. */
+  /** Outcomes are counted here and copied at each scrape, because prom-client hashes the labels on every increment. */
   readonly #outcomeCounts = new Map<string, Map<Outcome, number>>();
   readonly requests = this.#counter(
     "api_requests_total",
-    "Requests to the API server. Code 0 means that no answer came.",
+    "Requests to the API server. Code 0 means that there was no response.",
     "verb",
     "code",
   );
@@ -49,15 +50,15 @@ export class Metrics {
     registers: [this.registry],
   });
 
-  readonly #leader = this.#gauge("leader", "1 on the replica that mirrors, 0 on a standby.");
+  readonly #leader = this.#gauge("leader", "1 on the leader, 0 on a standby replica.");
   readonly #queue = this.#gauge(
     "queue_depth",
-    "Work that is ready, running, or parked by a failure or by minInterval.",
+    "Items in the work queues that are ready, running, or parked (waiting for a retry, a timer or minInterval).",
     "state",
   );
   readonly #watches = this.#gauge(
     "watch_up",
-    "1 while a watch that mirroring needs works.",
+    "1 while a required watch is healthy, 0 while it is down.",
     "resource",
     "source_namespace",
   );
@@ -71,20 +72,20 @@ export class Metrics {
   );
   readonly #since = this.#gauge(
     "active_since_timestamp_seconds",
-    "When the oldest active mirror was first seen.",
+    "When the oldest mirror seen in the last 15 minutes was first seen.",
     "namespace",
     "kind",
     "reason",
   );
   readonly #due = this.#gauge(
     "due_nodes",
-    "Nodes that are due to leave. A node can be in several states.",
+    "Nodes that are due for removal, such as cordoned or drifted ones. A node can be in several states.",
     "policy",
     "state",
   );
   readonly #held = this.#gauge(
     "held_nodes",
-    "Due nodes that a namespace holds. Several namespaces can hold one node.",
+    "Due nodes whose removal is blocked (held) by a pod or PDB in the namespace. Several namespaces can hold one node.",
     ...HOLD_LABELS,
   );
   readonly #heldSince = this.#gauge(
@@ -94,39 +95,39 @@ export class Metrics {
   );
   readonly #deadline = this.#gauge(
     "hold_deadline_timestamp_seconds",
-    "When a namespace's first pod will be deleted by force.",
+    "The earliest time at which a holding pod in the namespace will be deleted by force.",
     ...HOLD_LABELS,
   );
   readonly #holders = this.#gauge(
     "holder_nodes",
-    "Nodes that one budget, or the pods of one top owner, hold. At most 20 series for each policy and namespace.",
+    "Nodes held by one holder, which is a PDB or the pods of one workload. At most 20 series for each policy and namespace.",
     ...HOLDER_LABELS,
   );
   readonly #holderSince = this.#gauge(
     "holder_since_timestamp_seconds",
-    "When that holder's oldest hold began. NotDue has none.",
+    "When a holder's oldest hold began. There is no series for the state NotDue.",
     ...HOLDER_LABELS,
   );
   readonly #holderDeadline = this.#gauge(
     "holder_deadline_timestamp_seconds",
-    "When that holder's first pod will be deleted by force. BudgetUsedUp has one after five minutes, or when it is that near.",
+    "The earliest time at which a holder's pod will be deleted by force. For the cause BudgetUsedUp, it appears only once the hold has lasted five minutes or the deadline is within five minutes.",
     ...HOLDER_LABELS,
   );
-  readonly #unheld = this.#gauge("unheld_nodes", "Due nodes that no pod or budget holds.", "policy", "state");
+  readonly #unheld = this.#gauge("unheld_nodes", "Due nodes that no pod or PDB holds.", "policy", "state");
   readonly #unheldSince = this.#gauge(
     "unheld_since_timestamp_seconds",
-    "Since when one of those has been due with no holder.",
+    "Since when the longest-waiting due node has had no holder.",
     "policy",
     "state",
   );
   readonly #costs = this.#counter(
     "held_node_seconds_total",
-    "The time for which a namespace has held nodes, Expiring and NotDue aside. A new leader starts from 0.",
+    "Node-seconds for which a namespace has held nodes, not counting the states Expiring and NotDue. A new leader starts from 0.",
     "policy",
     "namespace",
   );
   readonly #namespaceLabels: Gauge;
-  /** Each key of `--namespace-labels`, by its name in Prometheus. */
+  /** Maps a Prometheus label name to the key in `--namespace-labels` that it stands for. */
   readonly #labelKeys: ReadonlyMap<string, string>;
   readonly #build = this.#gauge("build_info", "Always 1.", "version", "node_version");
   readonly #memory = this.#gauge("process_resident_memory_bytes", "Resident memory.");
@@ -136,7 +137,7 @@ export class Metrics {
     this.#labelKeys = new Map(namespaceLabels.map((key) => [labelNameOf(key), key]));
     this.#namespaceLabels = this.#gauge(
       "namespace_labels",
-      "1 for each namespace that has a series about holds, with the labels that --namespace-labels names, as label_team.",
+      "1 for each namespace that has a series about holds, with a label such as label_team for each key in --namespace-labels.",
       "namespace",
       ...this.#labelKeys.keys(),
     );
@@ -147,12 +148,11 @@ export class Metrics {
   }
 
   countOutcome(policy: string, outcome: Outcome): void {
-    let counts = this.#outcomeCounts.get(policy);
-    if (!counts) this.#outcomeCounts.set(policy, (counts = new Map<Outcome, number>()));
+    const counts = getOrCompute(this.#outcomeCounts, policy, () => new Map());
     counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
   }
 
-  /** Gauges are made anew for each scrape, so no series outlives what it describes. A standby has no snapshot. */
+  /** Rebuilds the gauges from `snapshot`, so that no stale series remains. A standby replica has no snapshot. */
   render(snapshot: Snapshot | undefined, nowMs: number): Promise<string> {
     for (const metric of [...this.#gauges, this.#cpu, this.#outcomes, this.#costs]) metric.reset();
     this.#build.set({ version: PROGRAM_VERSION, node_version: process.versions.node }, 1);

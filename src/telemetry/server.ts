@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { messageOf } from "./log.ts";
 
 export interface Address {
-  /** Every interface when absent. */
+  /** If undefined, the server listens on all interfaces. */
   host?: string;
   port: number;
 }
@@ -22,7 +22,7 @@ export interface Listener {
   close: () => void;
 }
 
-/** A probe's answer: fine, or the list of what is wrong. */
+/** The response to a health probe: 200, or 503 with one problem on each line. */
 export function probeReply(problems: readonly string[]): Reply {
   return problems.length === 0 ? { status: 200, body: "ok\n" } : { status: 503, body: `${problems.join("\n")}\n` };
 }

@@ -1,10 +1,10 @@
-/** Logs and counts, once, whatever the operator's parts report. */
+/** Implements `Reporter`: turns what the controllers report into log lines and metrics. */
 import type { Outcome, Verdict } from "../api/outcomes.ts";
 import type { Origin, Reporter, WatchEnd } from "../api/reporter.ts";
 import { messageOf, Warnings, type Logger } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 
-/** Someone should have heard and did not. The other outcomes are routine. */
+/** The outcomes in which a tenant missed an Event that they should have received. The others are routine. */
 const WORTH_A_WARNING: ReadonlySet<Outcome> = new Set([
   "TooLarge",
   "TooManyTargets",
@@ -43,7 +43,7 @@ export class Telemetry implements Reporter {
       text,
     };
     const message = why ? `${outcome}: ${why}` : outcome;
-    // These two are a tenant's own, and one tenant's must not hide another's.
+    // These outcomes are specific to a namespace, so rate-limit their warnings separately for each one.
     const tenant = outcome === "Shed" || outcome === "Rejected" ? target?.namespace : undefined;
     if (warn) this.#warnings.warn(`${policy.name} ${outcome} ${tenant ?? ""}`, fields, message);
     else this.#log[level](fields, message);
@@ -56,12 +56,12 @@ export class Telemetry implements Reporter {
   error(part: string, error: unknown, namespace?: string): void {
     const { name = "", code = "" } = error as { name?: string; code?: string | number };
     if (name === "StoppedError") return;
-    // An outage is one warning, however many parts run into it.
+    // All connection errors share one key, so that an outage logs one warning and not one for each controller.
     const kind = name === "ConnectionError" ? name : `${part} ${name} ${code} ${namespace ?? ""}`;
     this.#warnings.warn(kind, { part, namespace }, messageOf(error));
   }
 
-  /** A Warning header. */
+  /** Logs a `Warning` header from the API server. */
   serverWarning(text: string): void {
     this.#warnings.warn(`server ${text}`, { part: "api" }, `The API server warns: ${text}`);
   }

@@ -23,7 +23,7 @@ With no cluster to ask, as under `helm template`, or no CRD in it yet, there is 
 {{- toJson $difference }}
 {{- end }}
 
-{{/* Not empty if the hook will update the CRD. It never takes anything away, which stored policies could be using. */}}
+{{/* Not empty if the hook will update the CRD. The hook never removes a field, because stored policies may use it. */}}
 {{- define "event-mirror.updatesCrd" }}
 {{- if and (dig "update" true (.Values.crd | default dict)) (dig "create" true (.Values.rbac | default dict)) }}
 {{- $difference := include "event-mirror.crdDifference" . | fromJson }}
@@ -68,7 +68,7 @@ With no cluster to ask, as under `helm template`, or no CRD in it yet, there is 
 {{- $schema := get $.schema.properties $key }}
 {{- if and $schema (not (kindIs "invalid" $value)) }}
 {{- $path := print $.path "." $key }}
-{{- /* The API server fills in an object that has a default, so only what is inside it can tell. */}}
+{{- /* The API server fills in an object that has a default, so only its own fields can show that one was pruned. */}}
 {{- if not (and (hasKey $schema "default") (or $schema.properties (eq (toJson $value) (toJson $schema.default)))) }}
 {{- print $path " " }}
 {{- end }}

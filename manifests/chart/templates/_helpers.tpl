@@ -1,6 +1,6 @@
 {{/*
-Every object is named event-mirror, whatever the release: policies are cluster-wide, so a cluster needs one.
-`--reuse-values` brings the defaults of an older chart, so the templates repeat those of the values that it lacks.
+Every object is named event-mirror, whatever the release's name, because a cluster needs only one installation.
+`--reuse-values` keeps an older chart's defaults, so the templates repeat the default of each value added since.
 */}}
 
 {{- define "event-mirror.selector" -}}
@@ -19,7 +19,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{ include "event-mirror.labelsWith" (list . dict) }}
 {{- end }}
 
-{{/* Given the root and one object's labels. Those win over commonLabels, and the chart's own win over both. */}}
+{{/* Takes the root context and an object's labels. These override commonLabels, and the chart's own override both. */}}
 {{- define "event-mirror.labelsWith" -}}
 {{- $root := first . }}
 {{- $own := include "event-mirror.ownLabels" $root | fromYaml }}
@@ -49,12 +49,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- join " " $names }}
 {{- end }}
 
-{{/* What an alert's link starts with. */}}
+{{/* The prefix of each alert's runbook URL. */}}
 {{- define "event-mirror.docs" -}}
 {{ with .Values.runbookBaseUrl }}{{ trimSuffix "/" . }}/{{ end }}docs/
 {{- end }}
 
-{{/* In seconds, as strings. */}}
+{{/* The alert thresholds in seconds, as strings. */}}
 {{- define "event-mirror.thresholds" -}}
 {{- range $name, $default := dict "longHold" "4h" "deadlineNear" "1h" "longWait" "12h" }}
 {{- $duration := get ($.Values.thresholds | default dict) $name | default $default }}
@@ -64,7 +64,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 
 {{/*
 The senders of EKS Auto Mode and AKS, with spaces between, if the guard is on and does not cover them. We do not know
-their users, so they cannot be trusted by default, and anyone could speak under their names.
+their users, so they cannot be trusted by default, and anyone could write Events under their names.
 */}}
 {{- define "event-mirror.unguardedComponents" -}}
 {{- if .Values.forgeryGuard.enabled }}
@@ -74,7 +74,7 @@ their users, so they cannot be trusted by default, and anyone could speak under 
 {{- end }}
 {{- end }}
 
-{{/* Not empty if the guard is on and refuses. While it only warns or audits, it changes no policy. */}}
+{{/* Not empty if the forgery guard is on with Deny. While it only warns or audits, the policies are left unchanged. */}}
 {{- define "event-mirror.guardDenies" -}}
 {{- if and .Values.forgeryGuard.enabled (has "Deny" (.Values.forgeryGuard.actions | default (list "Deny"))) }}true{{ end }}
 {{- end }}

@@ -41,7 +41,7 @@ templated, so their own {{message}} reaches the cluster as written.
 {{- fail (printf "%s: %q is not in policies.readyMade, which has [%s]." $path $name (keys $specs | sortAlpha | join ", ")) }}
 {{- end }}
 {{- include "event-mirror.refuseUnknownFields" (dict "path" $path "value" $override "schema" (include "event-mirror.specSchema" $ | fromJson)) }}
-{{- /* A heading whose lines are all commented out is null too, and a policy without one would mirror far more. */}}
+{{- /* A section whose lines are all commented out is null in YAML. Removing it would make the policy mirror far more. */}}
 {{- range $section := list "source" "find" "holds" "target" "mirror" }}
 {{- if and (hasKey $override $section) (not (kindIs "map" (index $override $section))) }}
 {{- fail (printf "%s.%s must be a map. To remove a field of it, set that field to null." $path $section) }}
@@ -67,7 +67,7 @@ templated, so their own {{message}} reaches the cluster as written.
 {{- toJson $specs }}
 {{- end }}
 
-{{/* Changes the first map by the second, as a JSON merge patch does. Sprig's merges cannot remove a field. */}}
+{{/* Applies the second map to the first as a JSON merge patch. Sprig's merges cannot remove a field. */}}
 {{- define "event-mirror.mergePatch" }}
 {{- $target := first . }}
 {{- range $key, $value := last . }}

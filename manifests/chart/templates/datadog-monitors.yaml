@@ -12,7 +12,7 @@
 {{- $query := regexReplaceAllLiteral "\\S+$" $monitor.query $threshold }}
 {{- $usual := dict "name" $monitor.name "query" $query "notify" $settings.notify }}
 {{- $variants := dict $name $usual }}
-{{- /* A monitor that is grouped by a tag misses every series without it, so namespaces with no team keep their own. */}}
+{{- /* A monitor that is grouped by a tag misses every series without it, so namespaces with no team get a separate monitor. */}}
 {{- if and $team (contains "kube_namespace" $query) }}
 {{- $_ := set $usual "query" (replace "{!state" (printf "{!%s:*,!state" $team) $query) }}
 {{- $byTeam := $query | replace "{!state" (printf "{%s:*,!state" $team) | replace " by {" (printf " by {%s," $team) }}

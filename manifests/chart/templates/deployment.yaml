@@ -16,7 +16,7 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxSurge: 1
-      # A leader whose watch is down is not ready, and must not hold up the rollout that would mend it.
+      # The leader is unready while one of its watches is down. That must not block the rollout that would fix it.
       maxUnavailable: 1
   template:
     metadata:
@@ -26,7 +26,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "event-mirror.serviceAccountName" . | quote }}
-      # A Service called event-mirror would otherwise fill our own EVENT_MIRROR_ prefix with variables.
+      # Otherwise a Service named event-mirror would inject EVENT_MIRROR_* variables, which the operator reads as flags.
       enableServiceLinks: false
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
@@ -94,7 +94,7 @@ spec:
             {{- end }}
 {{- if dig "enabled" true (.Values.podDisruptionBudget | default dict) }}
 ---
-# One replica may always go, and so may one that is not ready.
+# Allows evicting one replica at a time, and always allows evicting one that is not ready.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

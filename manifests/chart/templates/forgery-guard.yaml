@@ -24,7 +24,7 @@ metadata:
   labels: {{- include "event-mirror.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  # This and matchResources are each compared as one value, so their defaults are written out for GitOps tools.
+  # Defaults are written out here and in matchResources, because GitOps tools compare each as a single value.
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector: {}
@@ -36,14 +36,14 @@ spec:
         operations: [CREATE, UPDATE]
         scope: "*"
   matchConditions:
-    # A mirror keeps its source's component, and lands in a source namespace when its target lives there.
+    # Exempts the operator: its mirrors keep the source's component, and their targets can be in a guarded namespace.
     - name: not-event-mirror
       expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "event-mirror.serviceAccountName" . }}'
   variables:
-    # For each component, the users and groups that may speak as it.
+    # For each component, the users and groups that may write Events under its name.
     - name: trusted
       expression: {{ toJson .Values.forgeryGuard.trusted | quote }}
-    # Each Events API has two fields for the sender. An update answers for the old sender as well as the new.
+    # Each Events API has two fields that name the sender. An update is checked against both the old and the new object.
     - name: claimed
       expression: >-
         (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(e, [

@@ -22,7 +22,7 @@ metadata:
   name: {{ quote $name }}
   labels: {{- include "event-mirror.labels" $ | nindent 4 }}
   annotations:
-    {{- /* If the API server prunes one of these all the same, the operator stops the policy. */}}
+    {{- /* If an outdated CRD still prunes one of these fields, the operator stops the policy. */}}
     eventmirror.dev/fields: {{ join " " $fields | quote }}
     {{- if and $isCustom $.Values.policies.keepCustom }}
     helm.sh/resource-policy: keep

@@ -11,29 +11,29 @@ rules:
   - apiGroups: [eventmirror.dev]
     resources: [eventmirrorpolicies/status]
     verbs: [patch]
-  # Sources are listed and watched. Mirrors are created and updated, and read after a conflict.
+  # The operator watches source Events. It creates and updates its own Events, and reads one again after a conflict.
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create, update]
-  # The default targets and their namespaces. Holds are worked out from the same pods and budgets.
+  # The default target kinds and their namespaces. Holds are computed from the same pods and PDBs.
   - apiGroups: [""]
     resources: [namespaces, pods]
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
-  # The way up from a pod, for `target.owner: Top`. Only metadata is asked for.
+  # To follow a pod's owner references, for `target.owner: Top`.
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [get]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get]
-  # The way from a claim to its Node, for `find.podsOnNode`.
+  # To find the Node of a Karpenter NodeClaim or Machine, for `find.podsOnNode`.
   - apiGroups: [karpenter.sh]
     resources: [machines, nodeclaims]
     verbs: [get]
-  # Which nodes are due. Used only while a policy has `holds`.
+  # To find the nodes that are due for removal. Used only while a policy has `holds`.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]

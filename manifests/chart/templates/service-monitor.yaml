@@ -7,7 +7,7 @@ metadata:
   labels: {{- include "event-mirror.labels" . | nindent 4 }}
 spec:
   clusterIP: None
-  # A leader whose watch is down is not ready, and is the one replica that can say so.
+  # Scrape unready pods too. The leader is unready while a watch is down, and only its metrics show that.
   publishNotReadyAddresses: true
   selector: {{- include "event-mirror.selector" . | nindent 4 }}
   ports:
@@ -29,6 +29,6 @@ spec:
       {{- with .Values.serviceMonitor.interval }}
       interval: {{ . }}
       {{- end }}
-      # Our `namespace` label is the tenant's. Prometheus would otherwise put the operator's in its place.
+      # The metrics' `namespace` label is the tenant's namespace. Keep Prometheus from replacing it with the operator's.
       honorLabels: true
 {{- end }}

@@ -5,7 +5,7 @@ rollback would prune the stored policies. So a hook updates it, and no release e
 {{- if include "event-mirror.updatesCrd" . }}
 {{- $name := "event-mirror-update-crd" }}
 {{- $crd := include "event-mirror.crd" . | fromJson }}
-{{- /* Not the operator's name, which its Deployment and its budget select. */}}
+{{- /* The name label differs from the operator's, so that the operator's Deployment and PDB do not select this pod. */}}
 {{- $selector := dict "app.kubernetes.io/name" $name }}
 {{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $clusterWide := dict "name" $name "labels" (include "event-mirror.labels" . | fromYaml) "annotations" $hook }}
@@ -13,7 +13,7 @@ rollback would prune the stored policies. So a hook updates it, and no release e
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- toYaml $namespaced | nindent 2 }}
-{{- /* The operator's account may be what lets it pull the image. */}}
+{{- /* Copies the pull secrets of the operator's ServiceAccount, which may be needed to pull the image. */}}
 {{- with (lookup "v1" "ServiceAccount" .Release.Namespace (include "event-mirror.serviceAccountName" .)).imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -45,7 +45,7 @@ spec:
   egress: {{- (include (print .Template.BasePath "/network-policy.yaml") . | fromYaml).spec.egress | toYaml | nindent 4 }}
 {{- end }}
 ---
-{{- /* It runs where and as the operator does. */}}
+{{- /* The Job uses the operator's scheduling and security settings. */}}
 {{- $pod := (include (print .Template.BasePath "/deployment.yaml") . | splitList "\n---\n" | first | fromYaml).spec.template.spec }}
 apiVersion: batch/v1
 kind: Job
@@ -53,11 +53,11 @@ metadata: {{- merge (dict "annotations" (dict "helm.sh/hook-weight" "1")) $names
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: 600
-  # A Job that failed stays this long, for its logs.
+  # A failed Job is kept this long, so that its logs can be read.
   ttlSecondsAfterFinished: 3600
   template:
     metadata:
-      {{- /* A sidecar would keep the Job from finishing. So it has no podAnnotations, and declines a namespace's mesh. */}}
+      {{- /* A sidecar would keep the Job from finishing. So it has no podAnnotations, and opts out of mesh injection. */}}
       labels: {{- mergeOverwrite dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) $selector (dict "sidecar.istio.io/inject" "false") | toYaml | nindent 8 }}
       annotations: {linkerd.io/inject: disabled}
     spec:

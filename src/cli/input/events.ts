@@ -1,4 +1,4 @@
-/** Saved Events, from either of the two Events APIs. */
+/** Reads Events from files, in the format of either core/v1 or events.k8s.io/v1. */
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
 import type { Faults } from "./faults.ts";
 import { readManifests, type Manifest } from "./manifests.ts";
@@ -27,7 +27,10 @@ export function readEvents(files: readonly string[], faults: Faults, onSource: (
   return readManifests(files, { noun: "Events", command, matches, take }, faults);
 }
 
-/** It takes two signs: exporters leave the kind out, and a patch, a schema or a log's line may have one. */
+/**
+ * Whether an object is an Event. Exporters omit `kind`, so we go by the fields. At least two must fit, because a patch,
+ * a schema or a log line can have one by chance.
+ */
 function matches(it: Fields): boolean {
   const subject = "involvedObject" in it ? it.involvedObject : it.regarding;
   if (it.kind === "Event" && !isOf("audit.k8s.io", it)) return subject !== undefined || "metadata" in it;

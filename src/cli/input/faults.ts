@@ -4,7 +4,10 @@ export type Severity = "error" | "warning" | "note";
 
 const SHOWN = 50;
 
-/** What is wrong with the input. It is gathered and told last, so that one bad item hides nothing and is not missed. */
+/**
+ * Collects problems with the input files and prints them last, so that one bad item neither stops the run nor scrolls
+ * away.
+ */
 export class Faults {
   readonly #counts = { error: 0, warning: 0, note: 0 };
   readonly #shown: { severity: Severity; text: string }[] = [];
@@ -13,7 +16,7 @@ export class Faults {
     return this.#counts.error;
   }
 
-  /** Finding a line costs a pass over the file, so only the faults that will be shown are described. */
+  /** `describe` is called only for faults that will be printed, as finding a line number means scanning the text. */
   add(severity: Severity, describe: () => string): void {
     if (++this.#counts[severity] <= SHOWN) this.#shown.push({ severity, text: describe() });
   }

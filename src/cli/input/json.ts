@@ -1,4 +1,4 @@
-/** Reads JSON as it arrives. A List or an array is handed over an item at a time, and is never whole in memory. */
+/** Parses JSON as a stream. A List or an array is emitted one item at a time, and is never in memory as a whole. */
 import {
   Tokenizer,
   TokenizerError,
@@ -14,8 +14,9 @@ const MAX_DEPTH = 1000;
 const CUT_SHORT = "the JSON that starts here is not closed; was it cut short?";
 const TOO_LARGE = `has one JSON value over the limit of ${LIMITS.otherFileBytes / 2 ** 20} MiB`;
 
+/** A syntax error in the JSON. */
 interface Break {
-  /** The text between the last piece and the break, and the line that it begins on. */
+  /** The text from the end of the last piece up to the error. It starts on `line`. */
   before: string;
   line: number;
   mayBeLog: boolean;
@@ -25,19 +26,25 @@ export class JsonReader {
   readonly #tokenizer = new Tokenizer();
   readonly #parser = new TokenParser({ paths: ["$", "$.*", "$.items.*"], separator: "" });
   readonly #pieces: Piece[] = [];
-  /** Where each open object and array begins. Offsets count bytes. */
+  /** The byte offset at which each unclosed object and array starts. */
   readonly #open: number[] = [];
   /** The text that is not yet part of a piece, and where it begins and ends. */
   readonly #unread = { chunks: [] as Buffer[], line: 0, start: 0, end: 0 };
-  /** Where the latest value begins, and the latest token. */
+  /** The byte offsets at which the latest value (`from`) and the latest token (`to`) start. */
   #span = { from: 0, to: 0 };
   #comma?: ParsedTokenInfo;
-  /** An item with no kind takes its List's, which may come last. It waits for that, and so do those behind it. */
+  /**
+   * The offset of the first item that has no `kind`. Such an item inherits the kind of its List, which may come after
+   * the items. So it and all later items are buffered until the List ends.
+   */
   #waitingFrom?: number;
   readonly #firstLine: number;
-  /** Where the JSON broke, until enough has come to tell a flaw from a line of a log. */
+  /** A syntax error that is not reported yet, because more text is needed to tell broken JSON from a log line. */
   #break?: Break;
-  /** After a break: whether it came at the very start of a text, which is then no part of this JSON. */
+  /**
+   * Set after a syntax error. It is "before" if the error was at the start of a block, which then begins something
+   * else.
+   */
   broke?: "before" | "within";
 
   constructor(line: number) {
@@ -50,7 +57,7 @@ export class JsonReader {
     return this.#open.length > 0 && !this.broke;
   }
 
-  /** Returns the pieces that a block, or a part of one, completes. */
+  /** Consumes a block (see `BLOCK_END`) or part of one, and returns the pieces that are now complete. */
   write(text: string, endsBlock: boolean): Piece[] {
     if (this.broke && !this.#break) return [];
     const [bytes, offset] = [Buffer.from(text), this.#unread.end];
@@ -81,7 +88,7 @@ export class JsonReader {
     const closes = token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET;
     const opens = token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET;
     this.#span = { from: closes ? (this.#open.at(-1) ?? offset) : offset, to: offset };
-    // Deleting the last item by hand leaves its comma behind, so a comma is held until we see what follows.
+    // Tolerate a trailing comma, which deleting the last item by hand leaves: pass a comma on only if a value follows.
     if (this.#comma && !closes) this.#parser.write(this.#comma);
     this.#comma = token === TokenType.COMMA && !this.#comma ? info : undefined;
     if (!this.#comma) this.#parser.write(info);
@@ -99,7 +106,9 @@ export class JsonReader {
     else if (!list.kind && !(isFields(value) && value.kind)) this.#waitingFrom ??= this.#unread.start;
   }
 
-  /** The tokenizer does not say where it stopped, so another takes what follows the latest token a byte at a time. */
+  /**
+   * Finds the offset of a tokenizer error. The library does not report it, so we replay the text one byte at a time.
+   */
   #strayByte(): number {
     const { chunks, start } = this.#unread;
     const [bytes, tokenizer] = [Buffer.concat(chunks), new Tokenizer()];
@@ -108,12 +117,12 @@ export class JsonReader {
     try {
       for (; at < bytes.length; at++) tokenizer.write(bytes.subarray(at, at + 1));
     } catch {
-      // It stops at the same byte.
+      // Expected: `at` is now the offending byte.
     }
     return start + at;
   }
 
-  /** A log may have words after a value, or a line that closes and is not quite JSON. */
+  /** Whether the error could be ordinary log text: words after a complete value, or braces that are not quite JSON. */
   #mayBeLog(source: string): boolean {
     return this.#open.length === 0 || (source.startsWith("{") && !KUBERNETES_FIELD.test(source));
   }

@@ -1,4 +1,7 @@
-/** The Kubernetes objects in files and folders, however they were saved. */
+/**
+ * Reads Kubernetes objects from files and folders of JSON, YAML or logs. The steps are: text.ts decodes a file,
+ * split.ts divides it into pieces, and search.ts finds the objects in each piece.
+ */
 import { describeProblem, type Problem } from "../../api/policy.ts";
 import { counted } from "../output/terminal.ts";
 import type { Faults, Severity } from "./faults.ts";
@@ -10,20 +13,23 @@ import { offsetOf } from "./yaml.ts";
 
 export interface Manifest {
   object: Fields;
-  /** The file's name, for people. */
+  /** The file's name as shown in messages. */
   file: string;
-  /** Records a fault under the file's name, the field's line and the item's number. */
+  /** Reports a problem with this object, prefixed with the file name, the field's line and the item's number. */
   complain: (problem: Problem, severity?: Severity) => void;
 }
 
 /** What the caller is looking for, and what to do with each. */
 export interface Wanted {
   noun: string;
-  /** The command that saves them in a form that we read. */
+  /** A kubectl command that saves such objects, which error messages suggest. */
   command: string;
   matches: (object: Fields) => boolean;
   take: (manifest: Manifest) => void;
-  /** The files are for `kubectl apply`, so anything but a manifest is an error. Only one need hold what is wanted. */
+  /**
+   * The files are meant for `kubectl apply`. Anything but a manifest is an error, and only one file needs a wanted
+   * object.
+   */
   applied?: boolean;
 }
 
@@ -34,16 +40,19 @@ interface Tally {
   otherItems: number;
 }
 
-/** A line that is not blank, a comment or a marker of YAML's. */
+/** A line that is not blank, a comment, or a YAML directive or document marker. */
 const LINE = /(?<![^\n])[ \t]*(?!#|\/\/|%|---|\.\.\.)\S/g;
 const GARBLED = "has a character that was lost in decoding; if the file is not UTF-8, save it as UTF-8";
 
-/** Hands over each wanted object, passes over other manifests, and counts other lines. Having none is an error. */
+/**
+ * Calls `wanted.take` for each wanted object and skips everything else. It is an error if a file has only other
+ * content.
+ */
 export async function readManifests(names: readonly string[], wanted: Wanted, faults: Faults): Promise<void> {
   const { noun, command, applied } = wanted;
-  const cure = `Save ${noun} as JSON or YAML, not as a table: ${command}`;
+  const advice = `Save ${noun} as JSON or YAML, not as a table: ${command}`;
   const refuse = (name: string, { code, message }: NodeJS.ErrnoException): void => {
-    const cause = code === "ENOENT" ? "there is no such file" : code ? message : `${message}. ${cure}`;
+    const cause = code === "ENOENT" ? "there is no such file" : code ? message : `${message}. ${advice}`;
     faults.add("error", () => `${nameOfFile(name)}: ${cause}`);
   };
   async function* piecesIn(file: string): AsyncIterable<Piece> {
@@ -53,7 +62,7 @@ export async function readManifests(names: readonly string[], wanted: Wanted, fa
       refuse(file, error as Error);
     }
   }
-  const barren: string[] = [];
+  const withoutMatches: string[] = [];
 
   for (const name of names) {
     const [errors, tally] = [faults.errors, { found: 0, otherKinds: new Set<string>(), otherLines: 0, otherItems: 0 }];
@@ -64,13 +73,14 @@ export async function readManifests(names: readonly string[], wanted: Wanted, fa
     if (faults.errors > errors) continue;
     if (found === 0 && (applied ?? otherKinds.size + otherLines + otherItems > 0)) {
       const only = otherKinds.size > 0 ? `, only ${[...otherKinds].slice(0, 10).join(", ")}` : "";
-      barren.push(`${nameOfFile(name)}: holds no ${noun}${only}${applied ? "" : `. ${cure}`}`);
+      withoutMatches.push(`${nameOfFile(name)}: contains no ${noun}${only}${applied ? "" : `. ${advice}`}`);
     } else if (otherLines > 0) {
       faults.add("note", () => `${nameOfFile(name)}: passed over ${counted(otherLines, "line")} with no ${noun}`);
     }
   }
-  // `validate *.yaml` may well take in other manifests, but a check that checked nothing must not pass.
-  for (const text of barren) faults.add(applied && barren.length < names.length ? "warning" : "error", () => text);
+  // `validate *.yaml` may include files with other manifests. That is an error only if no file had anything to check.
+  for (const text of withoutMatches)
+    faults.add(applied && withoutMatches.length < names.length ? "warning" : "error", () => text);
 }
 
 function readPiece(file: string, piece: Piece, wanted: Wanted, faults: Faults, tally: Tally): void {
@@ -84,7 +94,7 @@ function readPiece(file: string, piece: Piece, wanted: Wanted, faults: Faults, t
     tell(() => 0, piece.flaw);
     return;
   }
-  // A reference to an object, a line of a log and a List may have a kind too, but no metadata with a name.
+  // A `kind` is not enough: object references, log lines and Lists have one too. A manifest also has `metadata.name`.
   const isManifest = (it: Fields): boolean =>
     matches(it) ||
     it.kind === "Status" ||
@@ -95,7 +105,8 @@ function readPiece(file: string, piece: Piece, wanted: Wanted, faults: Faults, t
     const complain: Manifest["complain"] = (problem, severity) => {
       tell(() => offsetOf(source, [...path, ...problem.path]), describeProblem(problem), item, severity);
     };
-    // Alone, or in a watch's envelope. A log's line that wraps some other object is still a line with none of ours.
+    // True if the object stands alone or in a watch event. A log line that wraps an unwanted object counts as a skipped
+    // line.
     const isBare = path.every((step) => step === "object");
     isRead ||= !object || matches(object) || isBare || item !== undefined;
     const refusal = object?.kind === "Status" && object.status !== "Success" && (object.message ?? object.status);
@@ -109,7 +120,7 @@ function readPiece(file: string, piece: Piece, wanted: Wanted, faults: Faults, t
     } else if (object) tally.otherKinds.add(String(object.kind));
   }
 
-  // The API server writes this character itself, for a byte that it could not read, so a saved object may have one.
+  // U+FFFD marks a decoding error. In a saved object it is only a warning, because the API server also writes it.
   const garbled = isTaken ? source.indexOf("\uFFFD") : -1;
   if (garbled >= 0) tell(() => garbled, GARBLED, piece.item, applied ? "error" : "warning");
   if (isRead) return;

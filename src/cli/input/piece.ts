@@ -1,26 +1,27 @@
-/** What the readers of JSON, of YAML and of logs all produce. */
+/** The types and patterns that the JSON, YAML and log parsers share. */
 import type { Severity } from "./faults.ts";
 
 export type Fields = Record<string, unknown>;
 
-/** A part of a file that is read on its own, so that a mistake in one does not hide the others. */
+/** A part of a file that is parsed on its own, such as one List item, so an error in it does not affect the rest. */
 export interface Piece {
   line: number;
-  /** The text that begins on that line, and what it says. An entry of a log says itself. */
+  /** The piece's text, which starts on `line`. `value` is its parsed form or, for a log entry, the same text. */
   source?: string;
   value?: unknown;
-  /** For what is in a List or an array: the item's number, counting from 1. */
+  /** The piece's position in its List or array, counting from 1. */
   item?: number;
-  /** For a List's items: the List. */
+  /** The List that contains this item. */
   list?: Fields;
+  /** Why the piece could not be parsed. */
   flaw?: string;
   severity?: Severity;
 }
 
-/** A block is a line with no indent, and the lines that belong to it. */
+/** Files are split into blocks. A block is an unindented line and the indented or closing lines that follow it. */
 export const BLOCK_END = /\n(?=[^ \t\r\n\]}])/;
 export const NO_KIND = "is not a Kubernetes object, since it has no kind";
-/** Shows that a scrap of JSON was part of a Kubernetes object, however its quotes were escaped. */
+/** Recognizes a fragment of JSON as part of a Kubernetes object, even if its quotes are escaped. */
 export const KUBERNETES_FIELD = /"(?:(?:metadata|involvedObject|regarding)[\\"]+: ?(?:\{|$)|apiVersion[\\"]+:)/;
 
 export function isFields(value: unknown): value is Fields {

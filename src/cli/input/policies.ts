@@ -1,4 +1,4 @@
-/** Policies in files, judged as `kubectl apply` and then the operator would judge them. */
+/** Reads policies from files, and validates them as the API server and then the operator would. */
 import * as z from "zod";
 import { DNS_SUBDOMAIN, GROUP, POLICY_API_VERSION, POLICY_KIND, POLICY_PLURAL } from "../../api/names.ts";
 import { specSchema, type PolicySpec } from "../../api/policy-schema.ts";
@@ -48,7 +48,7 @@ const envelopeSchema = z.object({
 
 const policySchema = z.toJSONSchema(envelopeSchema.extend({ spec: specSchema, status: z.unknown() })) as Schema;
 
-/** The valid policies in these files. The others go to `faults`. */
+/** Returns the valid policies in these files, and reports the invalid ones to `faults`. */
 export async function readPolicies(files: readonly string[], faults: Faults): Promise<FiledPolicy[]> {
   const policies: FiledPolicy[] = [];
   const names = new Set<string>();
@@ -65,7 +65,7 @@ export async function readPolicies(files: readonly string[], faults: Faults): Pr
   return policies;
 }
 
-/** Either is enough, so that a slip in the other is reported and not taken for someone else's manifest. */
+/** An object is a policy if either its group or its kind is ours, so that a typo in the other one gets reported. */
 function matches({ apiVersion, kind, items }: Fields): boolean {
   const isOurGroup = typeof apiVersion === "string" && apiVersion.startsWith(GROUP) && items === undefined;
   return isOurGroup || (typeof kind === "string" && kind.toLowerCase() === POLICY_KIND.toLowerCase());

@@ -1,4 +1,4 @@
-/** Words for what is wrong with a field. */
+/** Helpers for readable validation messages. */
 import leven from "leven";
 import type { Problem } from "../../api/policy.ts";
 
@@ -11,7 +11,7 @@ const TYPES: Partial<Record<string, string>> = {
   record: "a map",
 };
 
-/** Says a schema's complaint about a type in the words of someone who writes YAML. */
+/** Rewords a zod type error in YAML's terms, such as "must be a list, not a string". */
 export function plainly({ path, message }: Problem): Problem {
   const [, expected, received = ""] = /^Invalid input: expected (\w+), received (\w+)/.exec(message) ?? [];
   if (expected === undefined) return { path, message };
@@ -22,7 +22,7 @@ export function plainly({ path, message }: Problem): Problem {
   return { path, message: `must be ${TYPES[expected] ?? expected}, not ${actual}${needsQuotes ? "; quote it" : ""}` };
 }
 
-/** The candidate that `word` is most likely a slip for. */
+/** The candidate that `word` is most likely a typo of, if any is close enough. */
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
   const edits = candidates.map((candidate) => leven(word.toLowerCase(), candidate.toLowerCase()));
   const least = Math.min(...edits);

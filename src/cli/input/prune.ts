@@ -1,15 +1,15 @@
-/** What the API server does to an object before it validates it: drop the nulls, and refuse the unknown fields. */
+/** Imitates what the API server does before validating an object: it drops null fields and rejects unknown ones. */
 import { fieldName, type Problem } from "../../api/policy.ts";
 import { isFields } from "./piece.ts";
 import { nearest } from "./problems.ts";
 
-/** As much of a JSON Schema as says which fields there are. */
+/** The part of a JSON Schema that lists the allowed fields. */
 export interface Schema {
   properties?: Record<string, Schema>;
   items?: Schema;
 }
 
-/** Returns the value without either. */
+/** Returns a copy without null or unknown fields, and calls `onUnknown` for each unknown one. */
 export function prune(root: unknown, rootSchema: Schema, onUnknown: (problem: Problem) => void): unknown {
   const walk = (value: unknown, { properties, items }: Schema, path: PropertyKey[]): unknown => {
     if (items && Array.isArray(value)) return value.map((item, at) => walk(item, items, [...path, at]));
@@ -28,7 +28,7 @@ export function prune(root: unknown, rootSchema: Schema, onUnknown: (problem: Pr
   return walk(root, rootSchema, []);
 }
 
-/** A field that is unknown here is either misspelt or, by a slip of indentation, in the wrong place. */
+/** Suggests a fix for an unknown field, which is usually misspelt or indented wrongly. */
 function advice(key: string, properties: object, root: Schema): string {
   const siblings = Object.keys(properties);
   const homes = pathsOf(root, []).filter((path) => path.at(-1) === key);

@@ -1,24 +1,30 @@
-/** The one rule for finding objects: look inside everything that is not itself a manifest, strings of JSON too. */
+/**
+ * Finds Kubernetes objects in a parsed value. It searches inside everything that is not itself a manifest, including
+ * JSON that is embedded in strings, so it needs no knowledge of particular log formats.
+ */
 import { isFields, KUBERNETES_FIELD, NO_KIND, type Fields, type Piece } from "./piece.ts";
 
 type Place = Pick<Piece, "item" | "list"> & { path: PropertyKey[] };
 
-/** A manifest, a flaw, or neither: an empty List or a watch's bookmark, which is sound but says nothing. */
+/**
+ * A manifest or an error. With neither, it stands for valid input that has no object: an empty List or a watch
+ * bookmark.
+ */
 type Found = Place & { object?: Fields; flaw?: string };
 
 interface Sought {
   isManifest: (object: Fields) => boolean;
-  /** Whether the caller wants it. */
+  /** Whether the caller wants this object. */
   matches: (object: Fields) => boolean;
 }
 
-/** Deeper than any log wraps an object. */
+/** No log format nests an object this deeply. */
 const MAX_DEPTH = 16;
-/** An object, or a string that quotes one, as in logfmt. */
+/** The start of a JSON object, or of a quoted string that contains one, as in logfmt. */
 const EMBEDDED = /\{\s*"|(?<!\\)"(?=(?:[^"\\]|\\.){0,1000}?\{\\")/;
 /** One token of JSON. A string may be cut short, and an object or an array opens only where a value may. */
 const TOKEN = /\s*(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[-+.\deE,:]|true|false|null|(?<=^|[:,[]\s*)([{[])|([}\]]))/gy;
-/** The kind of a broken object, if it begins by saying. */
+/** Extracts the kind from the start of a JSON object that could not be parsed. */
 const LEADING_KIND = /^[^{]*(?<!": ?)\{(?:"apiVersion":"[^"]*",)?"kind":"(?!List")(\w+?)(?:List)?"/;
 const BROKEN = "is not valid JSON: an object is cut short, has lost its start, or is in CSV";
 
@@ -47,14 +53,14 @@ export function* search(value: unknown, place: Place, sought: Sought): Iterable<
   } else if (typeof value === "string") {
     const { values, rest } = jsonIn(value);
     for (const inner of values) yield* search(inner, { path: [...path, ""], item }, sought);
-    // What is not sound JSON must not be part of an object that is wanted.
+    // Report the unparsed remainder if it looks like a fragment of a wanted object.
     const kind = LEADING_KIND.exec(rest)?.[1];
     const isWanted = kind ? sought.matches({ kind, metadata: {} }) : KUBERNETES_FIELD.test(rest);
     if (isWanted) yield { ...place, flaw: BROKEN };
   }
 }
 
-/** The JSON among the words of a log's entry, and the entry with `{}` in the place of each value. */
+/** Extracts the JSON values from a log entry. `rest` is the entry with each value replaced by `{}`. */
 function jsonIn(text: string): { values: unknown[]; rest: string } {
   const values: unknown[] = [];
   let rest = "";
@@ -67,7 +73,7 @@ function jsonIn(text: string): { values: unknown[]; rest: string } {
   return { values, rest: rest + text };
 }
 
-/** The value that a text begins with runs to its closing sign, or else to the first thing that is not JSON. */
+/** Parses the JSON value at the start of a text. If it is invalid, `length` says where the JSON-like text ends. */
 function firstValueOf(text: string): { value?: unknown; length: number } {
   let [length, depth] = [0, 0];
   for (const [token, opens, closes] of text.matchAll(TOKEN)) {

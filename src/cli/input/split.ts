@@ -1,4 +1,6 @@
-/** Hands each part of a file to its reader. JSON that begins a line is streamed; the text between is YAML or a log. */
+/**
+ * Splits a file between the parsers. JSON that starts a line is streamed, and any other text is read as YAML or a log.
+ */
 import { LIMITS } from "../../api/limits.ts";
 import { JsonReader } from "./json.ts";
 import { BLOCK_END, newlinesIn, type Piece } from "./piece.ts";
@@ -6,12 +8,12 @@ import { TOO_MUCH_TEXT } from "./text.ts";
 import { podLogPieces, yamlOrLogPieces } from "./yaml-or-log.ts";
 import { yamlPieces } from "./yaml.ts";
 
-/** A longer block comes in parts. */
+/** A block that is longer than this is passed on in several parts. */
 const MAX_BLOCK_LENGTH = 32 * 1024;
-/** Neither YAML's flow style nor a log's `[INFO]`. */
+/** The start of JSON. It does not match YAML's flow style, or a log prefix such as `[INFO]`. */
 const JSON_START = /^\s*(?:(?:\[\s*)?\{\s*(?:["}]|$)|\[\s*(?:["\]]|$))/;
 const YAML_MARKER = /^(?:---|\.\.\.)(?=\s|$)/;
-/** What comes before a pod's log in `kubectl cluster-info dump`, and after it. */
+/** The markers around a pod's log in the output of `kubectl cluster-info dump`. */
 const [LOG_START, LOG_END] = ["==== START logs", "==== END logs"];
 
 export async function* piecesOf(chunks: AsyncIterable<string>, isForKubectl = false): AsyncIterable<Piece> {
@@ -30,7 +32,7 @@ export async function* piecesOf(chunks: AsyncIterable<string>, isForKubectl = fa
     // Files that were joined with `cat` have a byte-order mark at the start of each.
     let block: string = isNewLine ? part.replace(/^\uFEFF/, "") : part;
     const isStart: boolean = isNewLine && !isPodLog && (/^[^\s\]}]/.test(block) || (!json && text === ""));
-    // JSON takes blocks until it closes. If it was cut, this block is the start of something else.
+    // The JSON parser gets every block until its value closes. If the value was truncated, this block starts a new one.
     if (json && (json.isOpen || !isStart)) yield* json.write(block, endsBlock);
     else json = undefined;
     if (json?.broke === "before" && isStart) json = undefined;

@@ -1,4 +1,4 @@
-/** From a file's name to its text. */
+/** Expands folders, and reads a file or standard input as a stream of text. */
 import { createReadStream, fstatSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import path from "node:path";
@@ -7,7 +7,7 @@ import { LIMITS } from "../../api/limits.ts";
 import { UsageError } from "../errors.ts";
 
 const STANDARD_INPUT = "-";
-/** By byte-order mark. Anything else is UTF-8. */
+/** The encoding for each byte-order mark. A file without one is UTF-8. */
 const ENCODINGS: Partial<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
 const { jsonFileBytes, otherFileBytes } = LIMITS;
 export const TOO_MUCH_TEXT = `is over the limit of ${otherFileBytes / 2 ** 20} MiB for anything but JSON; use -o json`;
@@ -23,7 +23,10 @@ export function requireOneStandardInput(files: readonly string[]): void {
   throw new UsageError("Standard input can be read only once. Give - for one file, and name the others.");
 }
 
-/** A folder means the files in it, but for hidden and empty ones. With `asKubectl`, those that kubectl would apply. */
+/**
+ * Expands a folder to its files, skipping hidden and empty ones. `asKubectl` selects only those that `kubectl apply`
+ * reads.
+ */
 export async function filesAt(name: string, asKubectl = false): Promise<string[]> {
   if (name === STANDARD_INPUT || !statSync(name).isDirectory()) return [name];
   const files = (await readdir(name, { recursive: !asKubectl }))
@@ -34,7 +37,7 @@ export async function filesAt(name: string, asKubectl = false): Promise<string[]
   return files.sort();
 }
 
-/** The text, as it arrives. An error leaves out the file's name. */
+/** Streams a file's text. Errors do not include the file's name, which the caller adds. */
 export async function* textOf(file: string): AsyncIterable<string> {
   const { size } = file === STANDARD_INPUT ? fstatSync(0) : statSync(file);
   const stream = file === STANDARD_INPUT ? process.stdin : createReadStream(file);
@@ -43,7 +46,7 @@ export async function* textOf(file: string): AsyncIterable<string> {
   for await (const chunk of stream as AsyncIterable<Buffer>) {
     decoder ??= new TextDecoder(ENCODINGS[chunk.toString("hex", 0, 2)]);
     const text = decoder.decode(chunk, { stream: true });
-    // A warning or two may come before the JSON.
+    // The JSON may start on any line, because kubectl's warnings can precede it.
     isJson ||= /^(?:\[\s*)?\{\s*"/m.test(isEmpty ? text.trimStart() : text);
     isEmpty &&= text.trim() === "";
     bytes += chunk.length;

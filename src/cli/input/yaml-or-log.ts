@@ -1,15 +1,19 @@
 /**
- * Sorts text that is not JSON into YAML and the entries of a log. A file may have both, as `kubectl get >file 2>&1`
- * does, so a line of a log speaks only for itself: a manifest beside it is still read, or is an error.
+ * Separates text that is not JSON into YAML and log entries. A file can contain both, as after `kubectl get >file
+ * 2>&1`. So each log line is classified on its own, and the manifests around it are still parsed.
  */
 import { BLOCK_END, newlinesIn, type Piece } from "./piece.ts";
 import { yamlPieces } from "./yaml.ts";
 
 const YAML_FIELD = /^(?:[ -]*|(?:- )?["'])(?:apiVersion|kind|metadata|items|spec)["']? *:\s|^[[ -]*\{ *'?\w+'?:\s/m;
-/** Programs log their settings as YAML too, but every manifest has one of these. */
+/**
+ * Fields of which every manifest has at least one. They tell a manifest from settings that a program logged as YAML.
+ */
 const MANIFEST_FIELD = /(?:^[ -]*|[{,] *)["']?(?:apiVersion|metadata|items|involvedObject|regarding)["']? *:\s/m;
 const OWN_FIELD = `["']?(?:metadata|spec|status|items|involvedObject|regarding|message|note)["']?:`;
-/** A line that begins with a time, a remark of kubectl's, or JSON behind a prefix that is no field of a manifest. */
+/**
+ * A log line: it starts with a timestamp, is a notice from kubectl, or has a Kubernetes object in JSON after a prefix.
+ */
 const LOG_LINE = new RegExp(
   String.raw`^(?:\d{4}-\d\d-\d\dT|[IWEF]\d{4} |Warning: |No resources found|` +
     String.raw`(?![\s#]|- |\[? *\{|${OWN_FIELD}).*"(?:metadata|involvedObject|regarding)\\*": ?\{).*`,
@@ -22,7 +26,7 @@ const PREFIXED = "has a manifest in YAML behind a log's prefix; remove the prefi
 const EVENT = /"(?:involvedObject|regarding)\\*": ?\{\\*"/;
 
 export function* yamlOrLogPieces(text: string, line: number): Iterable<Piece, void> {
-  // Each line keeps its number on either side.
+  // Lines are blanked instead of removed, so that line numbers stay right in both the YAML and the log.
   const rest = text.replace(LOG_LINE, "");
   const isYaml = YAML_FIELD.test(rest) && (rest === text || MANIFEST_FIELD.test(rest));
   if (rest !== text || !isYaml) {
@@ -43,7 +47,10 @@ export function* yamlOrLogPieces(text: string, line: number): Iterable<Piece, vo
   }
 }
 
-/** A pod may log anything, broken objects too, so only what has an Event counts. */
+/**
+ * Reads a pod's log from a cluster dump. A pod can log anything, so only the entries that contain an Event are
+ * searched.
+ */
 export function* podLogPieces(text: string, line: number): Iterable<Piece, void> {
   for (const entry of entriesOf(text, line)) yield EVENT.test(entry.source) ? entry : { ...entry, value: undefined };
 }
@@ -55,7 +62,10 @@ function* entriesOf(log: string, line: number): Iterable<Piece & { source: strin
   }
 }
 
-/** `kubectl get -o yaml >>file` puts no `---` between two objects, and read as one, the last would hide the first. */
+/**
+ * Splits objects that `kubectl get -o yaml >>file` appended without `---`. As one document, only the last would be
+ * read.
+ */
 function documentsIn(text: string): string[] {
   const [firstField] = /^(?:apiVersion|kind):/m.exec(text) ?? [];
   if (!firstField) return [text];

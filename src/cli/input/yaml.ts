@@ -2,15 +2,21 @@
 import { isMap, isNode, isScalar, isSeq, parseDocument, type Document, type ScalarTag } from "yaml";
 import { newlinesIn, NO_KIND, type Piece } from "./piece.ts";
 
-/** The parser needs a hundred times a text's size in memory. No object that etcd can hold comes near this. */
+/**
+ * The YAML parser needs about 100 times a text's size in memory. Any object that etcd can store is far smaller than
+ * this.
+ */
 const MAX_PIECE_LENGTH = 8 * 1024 * 1024;
-/** A text of nothing but brackets needs ten times more again. */
+/** A separate limit on values, because a text that is mostly brackets needs another ten times as much memory. */
 const MAX_PIECE_NODES = 500_000;
 const MAX_ALIASES = 1000;
-/** Placing a fault costs a reading of its piece, and finding repeated keys takes quadratic time. */
+/**
+ * Larger pieces get no exact line numbers, which need a second parse, and no check for duplicate keys, which is
+ * quadratic.
+ */
 const MAX_STUDIED_LENGTH = 64 * 1024;
 
-/** Where kubectl keeps to YAML 1.1. The library's own 1.1 goes further, and would read dates and `1:30` too. */
+/** The YAML 1.1 scalars that kubectl accepts. The library's own 1.1 mode would also convert dates and `1:30`. */
 const KUBECTL_SCALARS: ScalarTag[] = [
   { tag: "tag:yaml.org,2002:bool", default: true, test: /^(?:[yY]|[yY]es|YES|[oO]n|ON)$/, resolve: () => true },
   { tag: "tag:yaml.org,2002:bool", default: true, test: /^(?:[nN]|[nN]o|NO|[oO]ff|OFF)$/, resolve: () => false },
@@ -22,7 +28,7 @@ const KUBECTL_SCALARS: ScalarTag[] = [
   },
 ];
 
-/** Causes that the parser's own message does not show. */
+/** Hints for common causes of a syntax error, which the parser's message does not explain. */
 const HINTS: [sign: RegExp, hint: string][] = [
   [/\{\{-? *(?:[.$]|(?:if|range|with|include) )/, ". If this is a Helm template, render it first"],
   [/(?:^|\n)```/, ". Remove the Markdown fences"],
@@ -30,10 +36,10 @@ const HINTS: [sign: RegExp, hint: string][] = [
   [/\n *\t/, ". Indent with spaces, not tabs"],
 ];
 
-/** A List is parsed an item at a time, so it needs only the memory of its largest. */
+/** Parses a List one item at a time, so that memory use depends only on the largest item. */
 export function* yamlPieces(text: string, line: number): Iterable<Piece, void> {
   const [apiVersion, kind] = [/^apiVersion: (\S+)/m, /^kind: (\w+)/m].map((field) => field.exec(text)?.[1]);
-  // kubectl prints these two late, and what comes before them may well be sound.
+  // kubectl prints `kind` and `metadata` near the end, so a truncated file can be valid YAML that lacks them.
   if (apiVersion && !/^["']?(?:kind|metadata)\b/m.test(text)) {
     yield { line: line + newlinesIn(text, text.search(/\S/)), flaw: `${NO_KIND}; was it cut short?` };
   }
@@ -45,7 +51,7 @@ export function* yamlPieces(text: string, line: number): Iterable<Piece, void> {
   let item = 0;
   for (const part of text.split(new RegExp(`(?<=\n)(?=${indent}-[ \n]|(?:apiVersion|kind|metadata|items):)`))) {
     item = part.startsWith(`${indent}-`) ? item + 1 : 0;
-    // With a space for its dash, an item is a document. The List's own fields hold nothing for us.
+    // Replacing an item's dash with a space makes it a document of its own. The List's other fields are only checked.
     for (const piece of parse(item ? part.replace("-", " ") : part, line)) {
       yield item ? { ...piece, item, list: { apiVersion, kind } } : { ...piece, value: [] };
     }
@@ -53,7 +59,10 @@ export function* yamlPieces(text: string, line: number): Iterable<Piece, void> {
   }
 }
 
-/** Where a field is in a piece's source, or else the nearest field above it. JSON is YAML, so this serves both. */
+/**
+ * The offset of a field in `source`, or of its nearest ancestor if it is missing. It also works for JSON, a subset of
+ * YAML.
+ */
 export function offsetOf(source: string, path: readonly PropertyKey[]): number {
   if (path.length === 0 || source.length > MAX_STUDIED_LENGTH) return Math.max(0, source.search(/\S/));
   let node: unknown = documentOf(source).contents;
@@ -88,7 +97,7 @@ function parse(source: string, line: number): Piece[] {
     const document = documentOf(source);
     const warnings = document.errors.map(({ code, message, pos }): Piece => {
       [at] = pos;
-      // kubectl accepts a repeated key, and nothing else.
+      // A duplicate key is the only YAML error that kubectl tolerates.
       if (code !== "DUPLICATE_KEY") throw new Error(message + (HINTS.find(([sign]) => sign.test(source))?.[1] ?? ""));
       const key = source.slice(at).replace(/:.*/s, "").trim();
       const flaw = `${key} is given twice, and only the last counts${key === "kind" ? "; is a --- missing above?" : ""}`;

@@ -1,4 +1,4 @@
-/** The two largest units, as in `3d4h` or `12m`. A time ahead of our clock is `0s`. */
+/** Formats a duration with its two largest units, as in `3d4h` or `12m`. A negative duration is `0s`. */
 export function age(ms: number): string {
   const seconds = Math.max(0, ms / 1000);
   const amounts = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };

@@ -1,7 +1,7 @@
-/** JSON escapes the ASCII control characters. These too can drive a terminal. */
+/** Characters that can control a terminal, and that `JSON.stringify` does not escape. */
 const UNESCAPED = /[\x7f-\x9f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
-/** For a text in which those characters are all between double quotes. */
+/** Escapes those characters as `\uXXXX`. That is valid only if they all occur inside double-quoted strings. */
 export function escaped(text: string): string {
   return text.replace(UNESCAPED, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

@@ -1,4 +1,6 @@
-/** Tables and paragraphs that fit the screen. All text is made printable here, so no caller can forget to. */
+/**
+ * Lays out tables and paragraphs to fit the terminal. Control characters are removed here, so callers need not do it.
+ */
 import truncate from "cli-truncate";
 import widthOf from "string-width";
 import wrapAnsi from "wrap-ansi";
@@ -7,7 +9,7 @@ import type { Screen, Style } from "./terminal.ts";
 
 export interface Column<Row> {
   heading: string;
-  /** Several paragraphs are for the last column, where each begins a line. */
+  /** The cell's text. In the last column, each string of an array starts on a new line. */
   text: (row: Row) => string | string[];
   style?: (row: Row) => Style | undefined;
 }
@@ -16,7 +18,7 @@ const GAP = "  ";
 const INDENT = "    ";
 /** With less room than this, the last column goes on lines of its own. */
 const MIN_PROSE_WIDTH = 40;
-/** Room for any real name and any real mirror. Anyone can write an Event with more. */
+/** Longer cells are truncated. Real names and mirrors fit, but anyone can create an Event with longer fields. */
 const MAX_CELL_LENGTH = 400;
 const MAX_PROSE_LENGTH = 2048;
 
@@ -41,7 +43,7 @@ export function* table<Row>(columns: readonly Column<Row>[], rows: readonly Row[
   const margin = beside ? " ".repeat(used()) : INDENT;
   const lay = (cells: string[], text: string | string[], styleAt: (at: number) => Style | undefined): string[] => {
     const padded = widths.map((width, at) => {
-      // The names of sibling pods differ only at the end.
+      // Truncate in the middle, because the pods of one workload differ only at the end of their names.
       const cell = truncate(cells[at] ?? "", width, { position: "middle" });
       return screen.paint(styleAt(at), cell) + " ".repeat(width - widthOf(cell)) + GAP;
     });

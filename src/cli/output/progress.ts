@@ -2,7 +2,7 @@ const QUIET_MS = 500;
 const EVERY_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
 
-/** Says how far the work is. The text is made only if it will be shown. */
+/** Reports progress. `describe` is called only when the line is about to be redrawn. */
 export type Progress = (describe: () => string) => void;
 
 /** Shows progress on one line of standard error, if that is a terminal and the work is long, and then wipes it. */
@@ -10,7 +10,7 @@ export async function withProgress<T>(work: (progress: Progress) => Promise<T>):
   const { stderr } = process;
   if (!stderr.isTTY || process.env.TERM === "dumb") return work(() => undefined);
 
-  // No timer: reading a file never yields to one.
+  // Compare times instead of using a timer, because parsing a file can block the event loop.
   const firstDueAt = performance.now() + QUIET_MS;
   let dueAt = firstDueAt;
   try {

@@ -4,7 +4,7 @@ import { yamlList } from "./yaml.ts";
 
 export type Format = "table" | "wide" | "json" | "yaml";
 
-/** JSON and YAML hold the same items. The notes go to standard error. */
+/** Prints a command's result in the format that `-o` selects. The notes go to standard error. */
 export async function show(
   format: Format,
   items: () => object[],

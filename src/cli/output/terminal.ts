@@ -1,4 +1,4 @@
-/** Standard output and standard error, as a terminal or as a pipe. */
+/** Writes to standard output and standard error, with colours only on a terminal. */
 import { once } from "node:events";
 import { printable } from "../../message/text.ts";
 
@@ -22,7 +22,7 @@ export function screenOf({ isTTY, columns }: { isTTY?: boolean; columns?: number
   };
 }
 
-/** In chunks, and at the reader's pace: the whole may be longer than a string can be. */
+/** Writes in chunks and respects backpressure, because the whole output can exceed the maximum length of a string. */
 export async function print(lines: Iterable<string>): Promise<void> {
   let chunk = "";
   for (const line of lines) {
@@ -34,7 +34,7 @@ export async function print(lines: Iterable<string>): Promise<void> {
   process.stdout.write(chunk);
 }
 
-/** The text may quote a file or the API server, so it is made safe like an Event's. */
+/** Prints to standard error. Control characters are removed, because the text may quote a file or the API server. */
 export function warn(severity: "error" | "warning" | "note", text: string): void {
   const style = ({ error: "red", warning: "yellow", note: "dim" } as const)[severity];
   const label = screenOf(process.stderr).paint(style, `${severity}:`);

@@ -1,7 +1,7 @@
 import { Document, visit } from "yaml";
 import { escaped } from "./json.ts";
 
-/** In YAML 1.1, so that a reader like kubectl's takes no string for a boolean or a time. */
+/** Writes YAML 1.1, so that strings which kubectl would read as a boolean or a time are quoted. */
 export function* yamlList(items: readonly object[]): Iterable<string> {
   if (items.length === 0) yield "[]";
   for (const item of items) {

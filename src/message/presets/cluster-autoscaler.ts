@@ -1,11 +1,14 @@
-/** The wordings of cluster-autoscaler 1.24 to 1.36. */
+/** Finds the pods that the Events of cluster-autoscaler 1.24 to 1.36 name. */
 import { POD } from "../../api/kinds.ts";
 import type { Reference } from "../../api/reference.ts";
 import { asEntries, listAt, matches, NAME, NAMESPACE, PAIR, unbracketed, WORD_START } from "./syntax.ts";
 
 const FAILED_EVICTION = new RegExp(`failed to (?:evict|forcefully delete unevicted) pod ${PAIR}`, "g");
 
-/** Why a pod cannot be moved. Each names the pod, even where it speaks of a budget or a controller. */
+/**
+ * Messages about why a pod cannot be moved. The name in each is the pod's, even if the text is about a PDB or a
+ * controller.
+ */
 const UNMOVABLE = [
   `not enough pod disruption budget to move ${PAIR}`,
   `${WORD_START}${PAIR} is not replicated`,
@@ -15,10 +18,10 @@ const UNMOVABLE = [
 ].map((wording) => new RegExp(wording, "g"));
 
 const TO_RESCHEDULE = "pods to reschedule: ";
-/** From 1.25 these are bare names. */
+/** From version 1.25, the pods in this list have no namespace. */
 const RESCHEDULED_POD = new RegExp(`(?:${NAMESPACE}/)?${NAME}`, "y");
 
-/** Most texts are turned down by one search. */
+/** All the patterns in one, so that a single search rules out most messages. */
 const ANY_WORDING = new RegExp(
   [FAILED_EVICTION, ...UNMOVABLE]
     .map(({ source }) => source.replace(/\(\?<\w+>/g, "(?:"))

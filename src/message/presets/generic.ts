@@ -1,4 +1,7 @@
-/** A kind's word and then `namespace/name`, whoever wrote it. */
+/**
+ * The `generic` preset. It finds a word for a kind followed by `namespace/name`, as in `pod shop/api-1` or `pdbs: [a/x
+ * b/y]`, in a message from any sender.
+ */
 import { BUILT_IN, PDB, POD } from "../../api/kinds.ts";
 import type { TargetKind } from "../../api/policy.ts";
 import type { Reference } from "../../api/reference.ts";
@@ -16,38 +19,41 @@ const CLOSERS = `["'”’\`>\\\\]{0,2}`;
 
 const SEPARATOR = "(?:,? {1,32}and {1,32}|[,;] {0,32}| {1,32})";
 const NEXT_MENTION = new RegExp(`(?<separator>${CLOSERS}${SEPARATOR}${OPENERS})${PAIR}`, "y");
-/** A remark holds no slash but a count's or a node's, so no other reference can hide in it. */
+/** A remark may contain a slash only as in `1/3` or `node/x`, so that it cannot conceal another tenant's `a/b`. */
 const REMARK_SLASH = "(?<=\\d)/(?=\\d)|(?<=[ ([,](?:node|nodeclaim|machine))/";
-/** Where a list is certain, an item may have a remark, as in `a/x (2Gi), b/y [3Gi]`. */
+/** A remark is a bracketed note after an item of a list, as in `a/x (2Gi), b/y [3Gi]`. */
 const REMARK = `(?: ?\\((?:[^()/]|${REMARK_SLASH}){0,100}\\)| ?\\[(?:[^[\\]/]|${REMARK_SLASH}){0,100}\\])?`;
-/** As in `a/x: 2Gi, b/y: 3Gi`. Unless the next has a value too, it may begin a new clause. */
+/** A value after an item, as in `a/x: 2Gi, b/y: 3Gi`. The next item must have one too, or it may be a new clause. */
 const VALUE = ": ?[^ ,;:/]{1,32}[,;] {0,32}(?=[-a-z0-9]{1,63}/[-a-z0-9.]{1,253}: ?[^ ,;:/]{1,32}(?:[,;\\])]|$))";
 const ITEM_END = new RegExp(`${CLOSERS}${REMARK}`, "y");
-/** A line break has become a space by now, unless Go quoted it. */
+/** A bullet on a new line. By this point a line break has become a space, or is `\n` if Go quoted the text. */
 const BULLET = "(?: |\\\\n){1,32}[-*•] {1,4}";
 const nextAfter = (separator: string): RegExp =>
   new RegExp(`(?<separator>${ITEM_END.source}(?:${separator})${OPENERS})${PAIR}`, "y");
 const NEXT_ITEM = nextAfter(`${SEPARATOR}|,? or | ?[|&] ?|${VALUE}`);
-/** Only where the first item had a bullet: elsewhere a dash begins an explanation. */
+/** Used only if the first item had a bullet. Otherwise a dash introduces an explanation, not another item. */
 const NEXT_BULLET = nextAfter(BULLET);
-/** Up to the closing bracket, past any word of items that were left out. */
+/** The end of a bracketed list, including a note about omitted items such as `and 3 more`. */
 const LIST_END = /,? {0,32}(?:\.\.\.|…|(?:and |\+)\d{1,9} [a-z()]{1,10})?(?=\])/y;
 
-/** A count, a platform or `i/o`. If there is such a namespace, redaction still finds it as a bare pair. */
+/**
+ * Pairs that are not objects: a count, a platform or `i/o`. If such a namespace exists, pairs.ts still gets it
+ * redacted.
+ */
 const LOOK_ALIKE = /^(?:\d+\/\d+|i\/o|(?:linux|windows)\/(?:amd64|arm64|arm|386|ppc64le|s390x))$/;
 
 /** Karpenter writes `nodeclaim/x` and `node/y` after a pod's name. */
 const NODE_WORDS = ["node", "nodeclaim", "machine"];
 
-/** The name goes on, so it is part of a path or of something that is no object's name. */
+/** Matches if more characters follow the name, which makes it part of a path or not a valid object name. */
 const GOES_ON = /[-.]?[\w/]/y;
 
 export function genericReader(kinds: readonly TargetKind[]): (text: string) => Reference[] {
   const words = wordsFor(kinds);
   const anyWord = [...words.keys()].join("|");
-  // As in `pods to finish: [`. In `pods held by pdb: `, the list is the later word's.
+  // A word between the kind and its list, as in `pods to finish: [`. Not another kind, as in `pods held by pdb: `.
   const plainWord = `(?!(?:${anyWord}|pvcs?|images?)\\b)[-a-z]{1,20}`;
-  // As in `pods remaining (2): ` and `pods on node n-1.internal: `.
+  // A count or a node's name before the list, as in `pods remaining (2): ` and `pods on node n-1.internal: `.
   const countOrNode = '\\(\\d{1,9}\\)|(?<=\\bnode )"?(?=[-a-z]{0,253}[\\d."])[-a-z0-9.]{1,253}"?';
   const colon = `:(?:${BULLET}| {0,32})`;
   const phrase = `(?<=s\\)?)(?: (?:${plainWord}|${countOrNode})){1,6}(?:${colon}| (?=\\[))`;
@@ -68,7 +74,7 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
       const hasBullet = /[-*•] +\W{0,4}$/.test(match.groups?.link ?? "");
       const next = isList ? (hasBullet ? NEXT_BULLET : NEXT_ITEM) : NEXT_MENTION;
       const rest = restOfList(text, first.end, word, next, words);
-      // The word belongs to every item, so it stays out of the first item's part.
+      // Leave the kind out of the first item's span, so that the tenants of the other items see it too.
       if ((isList && rest.length > 0) || match.groups?.phrase)
         first.start = first.end - `${first.namespace ?? ""}/${first.name}`.length;
 
@@ -81,11 +87,11 @@ export function genericReader(kinds: readonly TargetKind[]): (text: string) => R
   };
 }
 
-/** Each item reads as a list of one, so that its mirror stays the same as the list shrinks. */
+/** Shows each object a list with only its own item, so that its mirror does not change as the list shrinks. */
 function withExcerpts(text: string, items: Reference[]): Reference[] {
   const [first, last] = [items[0], items.at(-1)];
   if (!first || !last) return items;
-  // Budgets that cover one pod are at fault only together.
+  // PDBs in one namespace may be listed because they select the same pod. Each needs to see the whole list.
   if (items.every(({ kind, namespace }) => kind === PDB.kind && namespace === first.namespace)) return items;
   const endOf = ({ end }: Reference): number => {
     ITEM_END.lastIndex = end;
@@ -99,7 +105,10 @@ function withExcerpts(text: string, items: Reference[]): Reference[] {
   return items.map((item) => ({ ...item, excerpt: [leadIn, { start: item.start, end: endOf(item) }, tail] }));
 }
 
-/** After a singular word, `a/x, b/y` is too doubtful to mirror onto `b/y`, but `a` must not read it either. */
+/**
+ * Reads the items after the first. In `pod a/x, b/y` the kind is singular, so `b/y` is too uncertain to be a target. It
+ * is still returned as a mention, so that it is redacted for the namespace `a`.
+ */
 function restOfList(text: string, start: number, word: Word, next: RegExp, words: Map<string, Word>): Reference[] {
   const items: Reference[] = [];
   const isList = next !== NEXT_MENTION;
@@ -125,7 +134,10 @@ function checked(text: string, match: RegExpExecArray, word: Word, mentionOnly: 
   return { ...reference, mentionOnly: mentionOnly || hasCapitals || GOES_ON.test(text) };
 }
 
-/** Common kinds that the policy does not target are still words to us, so that their names reach no other tenant. */
+/**
+ * The words that introduce a reference. Common kinds count even if the policy does not target them, so they get
+ * redacted.
+ */
 function wordsFor(kinds: readonly TargetKind[]): Map<string, Word> {
   const words = new Map<string, Word>();
   const add = (kind: { kind: string; group?: string }, one: string, many: string, mentionOnly: boolean): void => {

@@ -1,9 +1,12 @@
-/** Karpenter's wordings from v0.26 on. They open the message, so one quoted in the middle of a text is no target. */
+/**
+ * Finds the pods and PDBs that Karpenter's Events name, from v0.26 on. The patterns are anchored at the start of the
+ * message, so that a sentence quoted inside another message does not create a target.
+ */
 import { PDB, POD, type GroupKind } from "../../api/kinds.ts";
 import type { Reference } from "../../api/reference.ts";
 import { asEntries, listAt, matches, PAIR, referenceAt } from "./syntax.ts";
 
-/** Until v1.1, what the disruption controller put before its reason. */
+/** The prefix that Karpenter's disruption controller put before its reason until v1.1. */
 export const OPENING = "^(?:Cannot (?:disrupt|deprovision) (?:node|nodeclaim|machine)(?::| due to) )?";
 
 const sentence = (body: string): RegExp => new RegExp(OPENING + body, "i");
@@ -19,15 +22,15 @@ const SENTENCES: readonly (readonly [GroupKind, RegExp])[] = [
   [PDB, sentence(`can't drain node, PDB "?${PAIR}"? is blocking evictions`)],
 ];
 
-const BUDGETS = sentence(
+const PDB_LIST_OPENING = sentence(
   "(?:pdb prevents pod evictions|eviction does not support multiple PDBs) \\(PodDisruptionBudget(?:\\(s\\))?=\\[?",
 );
-const BUDGET = new RegExp(PAIR, "y");
+const LISTED_PDB = new RegExp(PAIR, "y");
 
 const UNSCHEDULABLE = /not all pods would schedule, /i;
 const OPENS_UNSCHEDULABLE = sentence(UNSCHEDULABLE.source);
 const UNSCHEDULABLE_POD = new RegExp(`(?<![^ ])${PAIR} =>`, "g");
-/** The pod has a place to go, on a node that is still starting: "a non-initialized node N", later "uninitialized N". */
+/** Marks a pod that is not at fault: it fits on a node that is still starting. */
 const WAITS_FOR_NODE = " would schedule against ";
 const OTHERS = / and \d{1,9} other\(s\)$/;
 
@@ -36,16 +39,16 @@ export function karpenter(text: string): Reference[] {
     const match = regex.exec(text);
     if (match) return [referenceAt(match, kind), ...unschedulable(text)];
   }
-  return [...budgets(text), ...unschedulable(text)];
+  return [...listedPdbs(text), ...unschedulable(text)];
 }
 
-/** These budgets cover one pod and so share its namespace: the sentence stays whole. */
-function budgets(text: string): Reference[] {
-  const opening = BUDGETS.exec(text);
-  return opening ? listAt(text, opening[0].length, BUDGET, / /y, PDB) : [];
+/** The listed PDBs select the same pod and so are in one namespace. Each gets the whole sentence. */
+function listedPdbs(text: string): Reference[] {
+  const opening = PDB_LIST_OPENING.exec(text);
+  return opening ? listAt(text, opening[0].length, LISTED_PDB, / /y, PDB) : [];
 }
 
-/** `NS/N => ERROR`, up to five times, in any order and with only a space between them. */
+/** Parses a scheduling error: up to five entries of `NAMESPACE/NAME => ERROR`, in any order, separated by a space. */
 function unschedulable(text: string): Reference[] {
   if (!text.includes(" =>")) return [];
   const heads = matches(text, UNSCHEDULABLE_POD, POD).map((head) => ({
@@ -57,6 +60,6 @@ function unschedulable(text: string): Reference[] {
 
   const entries = asEntries(text, heads, { start: 0, end: first.start }, OTHERS.exec(text)?.index ?? text.length);
   if (OPENS_UNSCHEDULABLE.test(text)) return entries;
-  // Quoted or reworded, the list still holds several tenants' names.
+  // A quoted or reworded list creates no targets, but its names must still be redacted.
   return (UNSCHEDULABLE.test(text) ? entries : heads).map((entry) => ({ ...entry, mentionOnly: true }));
 }

@@ -1,4 +1,7 @@
-/** The errors of kubectl's drain library, which node termination handlers and upgraders quote in their Events. */
+/**
+ * Finds the pods named in errors from kubectl's drain library, which termination handlers and upgraders quote in
+ * Events.
+ */
 import { POD } from "../../api/kinds.ts";
 import type { Reference, Span } from "../../api/reference.ts";
 import { allMatches, entrySpan, listAt, matches, NAME, NAMESPACE, PAIR, unbracketed } from "./syntax.ts";
@@ -10,10 +13,10 @@ const ABOUT_ONE_POD = [
   `cannot evict pod ${PAIR}`,
 ].map((wording) => new RegExp(wording, "g"));
 
-/** Most texts are turned down by this alone. */
+/** A quick check that rules out most messages. */
 const OPENING = /error when |cannot (?:evict|delete) /;
 
-/** One reason, then every pod that it applies to. */
+/** Matches `cannot delete REASON: `, which is followed by every pod that the reason applies to. */
 const CANNOT_DELETE = /cannot delete [^:]{1,200}: /g;
 const LISTED_POD = new RegExp(PAIR, "y");
 

@@ -1,4 +1,7 @@
-/** NVSentinel's notice of a forced deletion. It lists bare names, and then namespaces that do not pair up with them. */
+/**
+ * Finds the pods in NVSentinel's notice of a forced deletion. The message lists pod names and then, separately,
+ * namespaces, without saying which pod is in which.
+ */
 import { POD } from "../../api/kinds.ts";
 import type { Reference } from "../../api/reference.ts";
 import { listAt, NAME } from "./syntax.ts";
@@ -17,7 +20,7 @@ export function nvsentinel(text: string): Reference[] {
   const within = new Set(namespaces.groups?.list?.split(" "));
   const leadIn = { start: 0, end: OPENING.length - 1 };
   const deadline = { start: NAMESPACES.lastIndex, end: text.length };
-  // It is no pod's name, so nobody reads it.
+  // The list of namespaces becomes a reference with an empty name, which is redacted for everyone.
   const hidden = { kind: "Namespace", name: "", start: namespaces.index, end: deadline.start, mentionOnly: true };
   return [...pods.map((pod) => ({ ...pod, within, excerpt: [leadIn, pod, deadline] })), hidden];
 }

@@ -1,18 +1,19 @@
 /**
- * What the presets share. They run on JavaScript's backtracking engine, so every repetition in them is bounded or
- * cannot be entered twice for the same text. That keeps their time linear in the text.
+ * Patterns and helpers shared by the presets, which are the built-in parsers of Event messages. They use JavaScript's
+ * backtracking regular expressions on untrusted text. To keep matching linear, every repetition must be bounded, or be
+ * unable to match the same text in two ways.
  */
 import type { GroupKind } from "../../api/kinds.ts";
 import type { Reference, Span } from "../../api/reference.ts";
 
 export const NAMESPACE = "(?<namespace>[a-z0-9][-a-z0-9]{0,62})";
-/** Ends on a letter or a digit, so that a full stop or a cut-off `...` is not part of it. */
+/** An object name. It ends in a letter or a digit, so that a trailing full stop or `...` is not part of it. */
 export const NAME = "(?<name>[a-z0-9](?:[-a-z0-9.]{0,300}[a-z0-9])?)";
 export const PAIR = `${NAMESPACE}/${NAME}`;
-/** Not in the middle of a name, a path or a label key. */
+/** A position that is not in the middle of a name, a path or a label key. */
 export const WORD_START = "(?<![-\\w./])";
 
-/** As `matchAll`, which would copy the expression for every text. It must be global, and never match nothing. */
+/** Like `matchAll`, without copying the RegExp on each call. `regex` must be global, and must never match "". */
 export function allMatches(text: string, regex: RegExp): RegExpExecArray[] {
   const found: RegExpExecArray[] = [];
   regex.lastIndex = 0;
@@ -48,7 +49,10 @@ export function listAt(text: string, start: number, item: RegExp, separator: Reg
   }
 }
 
-/** Makes each head an entry that runs to the next head, or to `end`, less the separator between them. */
+/**
+ * Gives each reference in a list its excerpt: `leadIn` (the words before the list), and the text from that reference up
+ * to the next one or to `end`, without the separator.
+ */
 export function asEntries(text: string, heads: Reference[], leadIn: Span, end: number): Reference[] {
   return heads.map((head, at) => ({
     ...head,
@@ -62,7 +66,7 @@ export function entrySpan(text: string, start: number, next: number): Span {
   return { start, end };
 }
 
-/** Go prints several errors inside `[]` and one without. Leaving the brackets out makes the two read the same. */
+/** Go puts several errors in `[]`, but not a single one. Dropping the brackets gives both forms the same mirror. */
 export function unbracketed(text: string, firstEntry: number): { leadIn: Span; end: number } {
   const bracketed = text[firstEntry - 1] === "[";
   return {

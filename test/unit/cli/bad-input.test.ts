@@ -9,7 +9,7 @@ import { cli, explained, FOLDER, LIST, policyYaml, SAVED, saved } from "./suppor
 
 const [first, , last] = LIST.items.map((item) => JSON.stringify(item));
 const aliasBomb = Array.from("bcdefghij", (key, at) => `${key}: &${key} [${`*${"abcdefghi"[at]},`.repeat(9)}]`);
-const TABLE = /^error: bad: holds no Events.*not as a table: kubectl get events -A -o json\n$/;
+const TABLE = /^error: bad: contains no Events.*not as a table: kubectl get events -A -o json\n$/;
 
 const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "an empty file": ["\n", /^error: bad: is empty/],
@@ -21,7 +21,10 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
     '{"kind":"Status","metadata":{},"message":"Unauthorized"}',
     /bad:1: is an error .*: Unauthorized/,
   ],
-  "other manifests alone": ["kind: Deployment\nmetadata: {name: a}\n", /^error: bad: holds no Events, only Deployment/],
+  "other manifests alone": [
+    "kind: Deployment\nmetadata: {name: a}\n",
+    /^error: bad: contains no Events, only Deployment/,
+  ],
   prose: ["No resources found in default namespace.\n", TABLE],
   "a log with no Event": ['{"level":"info"}\nstarted\n', TABLE],
   "YAML with no-break spaces": ["apiVersion:\u00a0v1\nkind: Event\n", /^error: bad:1: .*no-break spaces/],
@@ -254,7 +257,7 @@ test("a check that finds no policy fails, and explain does not fall back to the 
     assert.deepEqual(await cli(`${command} -`, "kind: Service\n"), {
       code: 2,
       stdout: "",
-      stderr: "error: standard input: holds no EventMirrorPolicy, only Service\n",
+      stderr: "error: standard input: contains no EventMirrorPolicy, only Service\n",
     });
   }
 });

@@ -1,6 +1,6 @@
 /**
  * Why we have code of our own beside @kubernetes/client-node: a test for each reason. When one fails after an upgrade,
- * the library has mended it, and the file that its title names may shrink or go. The reasons that take an API server
+ * the library has fixed it, and the file that its title names may shrink or go. The reasons that take an API server
  * are in test/cluster/connecting.test.ts.
  */
 import assert from "node:assert/strict";

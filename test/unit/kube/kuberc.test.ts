@@ -60,7 +60,7 @@ test("a plugin does not run if the kuberc forbids it, or cannot be read", async 
     [`${HEAD}credentialPluginAllowlist: [{command: company-login}]`, /need each other/],
     [`${HEAD}credentialPluginPolicy: denyall`, /cannot be read: credentialPluginPolicy/],
     [`${DENY}\n  ]: [`, /bad YAML at line/],
-    ["credentialPluginPolicy: DenyAll", /holds no Preference/],
+    ["credentialPluginPolicy: DenyAll", /contains no Preference/],
   ] as [string, RegExp, string?][]) {
     const { login, ran } = home(kuberc, command);
     await assert.rejects(login(), reason, kuberc);

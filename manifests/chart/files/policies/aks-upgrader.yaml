@@ -1,6 +1,6 @@
 # Generated from manifests/policies/aks-upgrader.yaml by `npm run generate`.
 # For AKS, whose upgrader names the pod that blocks a drain without its namespace.
-# The name is sought among the pods on the node. If two namespaces have it, neither is told.
+# The name is looked up among the pods on the node. If two namespaces have such a pod, neither gets the Event.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -20,5 +20,5 @@ spec:
   target:
     kinds: [Pod]
   mirror:
-    # The upgrader's own words, less any other pod that it lists.
+    # The upgrader's own message, without the names of any other pods that it lists.
     message: "Eviction blocked by Too many Requests (usually a pdb): {{target.name}}"

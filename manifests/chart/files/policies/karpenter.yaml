@@ -1,6 +1,6 @@
 # Generated from manifests/policies/karpenter.yaml by `npm run generate`.
 # For anyone who runs Karpenter, and the one to start with.
-# Tells the pod or the PodDisruptionBudget that Karpenter names as the reason why a node has to stay.
+# When Karpenter names a pod or a PodDisruptionBudget as the reason that it cannot remove a node, copies the Event there.
 apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
@@ -10,7 +10,7 @@ spec:
     namespaces: [default]
     components:
       - karpenter
-      - eks-auto-mode/compute # EKS Auto Mode. With the forgery guard on, trust its user there or take this line out.
+      - eks-auto-mode/compute # EKS Auto Mode. If you use the forgery guard, add its user there or remove this line.
     reasons:
       - DisruptionBlocked
       - FailedDraining

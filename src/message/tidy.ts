@@ -1,12 +1,12 @@
-/** Makes a sentence of what redaction has left of one. */
+/** Fixes the punctuation of a message after redaction has cut other tenants' parts out of it. */
 
-/** Stands where words were taken out of a sentence. */
+/** Shown where words were removed from the middle of a sentence. */
 export const MARK = "[...]";
 
 const CLOSER_OF: Partial<Record<string, string>> = { "(": ")", "[": "]", "{": "}", "“": "”" };
 const BRACKET_OR_QUOTE = /[()[\]{}“”'`]|\\?"/g;
 
-/** What led up to the reference that is gone: a separator, a conjunction, or an opening bracket or quote. */
+/** Trailing text that introduced a removed reference: a separator, a conjunction, or an opening bracket or quote. */
 const LOOSE_END = /(?:[ ,;:|&+([{<“‘«\\•]|=>?|\\[nrt]|-+>|(?<= )(?:and|or|-+|\*)|(?<=[ ,:=([{\\])["'`])$/;
 /** An opening bracket or quote, plain or escaped. */
 const OPENER = /(?:[([{<“‘«\\]|(?<=^|[ ,:=([{\\])["'`]|(?:\\u00|\\x|%)(?:2[27]|3[cC]))$/;
@@ -15,18 +15,21 @@ const LONGEST_LOOSE_END = 8;
 
 /** The end of a list's item or of a sentence. */
 const SEPARATOR = /(?:[,;|&•.!?]|[-=]>|\\[nrt]| (?:and|or|-+|[+*]))$/;
-/** What follows one of these is an aside, unless the word before it calls for more. */
+/**
+ * A colon or parenthesis that opens an aside, which can be cut unmarked. After a word such as "by", the sentence needs
+ * it.
+ */
 const ASIDE = /(?<!\b(?:by|because|with|for|on|in|of|to|from|is|are) ?)(?::[ ([{"]{0,32}|\()$/;
-/** How much of a text's end is looked at. */
+/** How many characters at the end of a text these patterns examine. */
 const END = 64;
 
-/** What was taken out after the text that is kept so far. */
+/** Describes a stretch of text that redaction removed. */
 export interface Cut {
-  /** What it has after its last name. */
+  /** The removed text that follows the last object name in it. */
   ending: string;
-  /** Only spaces, quotes or a remark stand between it and the name before. */
+  /** True if only spaces, quotes or a bracketed remark separate the removed text from the previous object name. */
   followsName: boolean;
-  /** It begins with the first items of a list of a known kind, and the text goes on after it. */
+  /** True if the removed text is the first items of a list of a known kind, and more text follows. */
   isItems: boolean;
 }
 
@@ -35,7 +38,7 @@ export function isBetweenItems(text: string): boolean {
   return text.length < 2 * END && /^[\\"'`”’>)\]]*(?: ?\([^()]*\)| ?\[[^[\]]*\])? *[\\"'`“‘<([]*$/.test(text);
 }
 
-/** Marks the cut, unless it is at a list's separator or a sentence's end. */
+/** Appends `[...]` to the text kept so far, unless the cut falls at a list separator or at the end of a sentence. */
 export function withCut(kept: string, { ending, followsName, isItems }: Cut): string {
   const end = kept.slice(-END);
   const words = without(OPENER_OR_SPACE, end);
@@ -49,7 +52,7 @@ function endsItem(ending: string): boolean {
   return SEPARATOR.test(words) || isBetweenItems(ending);
 }
 
-export function mended(text: string): string {
+export function tidied(text: string): string {
   return balanced(without(LOOSE_END, text)).trim();
 }
 
@@ -61,7 +64,7 @@ function without(ending: RegExp, text: string): string {
   }
 }
 
-/** Closes what is open, so that one item of a list reads like a list of one. Drops what closes nothing. */
+/** Closes any open brackets and quotes and drops unmatched closing ones, so that `[a/x` becomes `[a/x]`. */
 function balanced(text: string): string {
   const awaited: string[] = [];
   const kept = text.replace(BRACKET_OR_QUOTE, (sign, at: number) => {
