@@ -317,7 +317,7 @@ test(
             },
             description:
               `The namespace ${namespace} has held a Drifted node for 5h. Holder: ${holder}. ` +
-              `For the cure, see the HoldingNode Events there, or run kubectl event-mirror holds -n ${namespace}`,
+              `For the fix, see the HoldingNode Events there, or run kubectl event-mirror holds -n ${namespace}`,
             runbook_url: `docs/holds.md#${anchor}`,
           },
         ],

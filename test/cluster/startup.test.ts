@@ -3,9 +3,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import type { KubeObject } from "../../scripts/lib/api.ts";
-import { MAIN, OperatorProcess } from "../../scripts/lib/operator.ts";
+import { aNode, budgetStatus, cordoned, runPod } from "../../scripts/lib/nodes.ts";
+import { MAIN, OperatorProcess, withWrongClock } from "../../scripts/lib/operator.ts";
 import { run, scratchFolder } from "../../scripts/lib/processes.ts";
-import { eventually, useCluster, warningsOf } from "../support/cluster.ts";
+import { aPdb, aPod, eventually, secondsFromNow, unique, useCluster, warningsOf } from "../support/cluster.ts";
+import { holdsOn } from "../support/holds.ts";
 
 const cluster = useCluster({ speed: 3 });
 
@@ -183,3 +185,43 @@ test("policies stop when their CRD is deleted while their watch is down, and new
   await cluster.policy(t, { mirror: { reason: "Again" } });
   await cluster.mirrorOn(after, { reason: "Again" });
 });
+
+for (const [name, minutes] of Object.entries({ ahead: 10, behind: -10 })) {
+  const command = withWrongClock(minutes);
+
+  test(`with a clock ten minutes ${name}, a fresh Event is mirrored and does not lower the mirror's count`, async (t) => {
+    const { operator } = await cluster.mirroring(t, { source: { maxAge: "5m" } });
+    const pod = await cluster.pod();
+    await cluster.block(pod, { count: 50 });
+    await cluster.mirrorOn(pod, { count: 50 });
+    await operator.stop();
+    await cluster.clearSources();
+
+    const lastTimestamp = secondsFromNow(2);
+    await cluster.block(pod, { count: 1, lastTimestamp });
+    await cluster.launch(t, { command });
+
+    await cluster.mirrorOn(pod, { count: 50, lastTimestamp });
+  });
+
+  test(`with a clock ten minutes ${name}, a healthy drain is not accused, and a stuck one is reported`, async (t) => {
+    const { blocked, told, eventsOn, holdsOf, caughtUp } = holdsOn(cluster);
+    const stuck = await blocked(400);
+    // The drain has just evicted one of two pods, and the PDB makes it wait for the replacement.
+    const [namespace, node] = [await cluster.tenant(), unique("node")];
+    await cluster.api.create(aNode(node, cordoned()));
+    await runPod(cluster.api, aPod(namespace, "web-0", { node, labels: { app: "web" } }), 3600);
+    await cluster.api.create(aPod(namespace, "web-2", { labels: { app: "web" } }));
+    const spec = { maxUnavailable: 1, selector: { matchLabels: { app: "web" } } };
+    const pdb = await cluster.api.create({ ...aPdb(namespace, "web"), spec });
+    await cluster.api.patch(pdb, budgetStatus({ pods: 2, desired: 1, healthy: 1 }), "status");
+
+    const { operator } = await cluster.mirroring(t, { holds: {} }, { command });
+
+    const { lastTimestamp = "" } = await told(stuck.budget);
+    assert.ok(Math.abs(Date.parse(lastTimestamp) - Date.now()) < 120_000, lastTimestamp);
+    await holdsOf(operator, namespace, 1);
+    await caughtUp();
+    assert.deepEqual(await eventsOn(pdb, "HoldingNode"), []);
+  });
+}
