@@ -2,6 +2,7 @@
 import type { NamedDrainer } from "../api/names.ts";
 import type { Selector } from "../api/selector.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import { keepHeapSmall } from "./heap.ts";
 import { answerTo } from "./holds/answer.ts";
@@ -60,6 +61,8 @@ export async function holds(flags: HoldsFlags): Promise<number> {
     const isAboutNodes = allNodes || by === "node" || (nodeSelector ?? nodeNames) !== undefined;
     if (!flags.allNamespaces && !isAboutNodes) question.namespace ??= own;
     const snapshot = await withProgress((progress) => readLive(client, question, progress));
+    // The API server's responses have now corrected a wrong local clock.
+    question.nowMs = flags.at ?? systemClock.wallTime();
     return exitCode(await (snapshot ? print(snapshot, question, flags) : showTold(client, question, flags.output)));
   });
 }

@@ -6,6 +6,7 @@ import type { Client, Sender } from "../kube/client.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
 import type { ObjectCache } from "../targets/cache.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { policyDuesOf, type Due } from "./due.ts";
 import { costAfter, secondsAt } from "./gauges.ts";
 import { ClusterInformers, type ClusterHandlers } from "./informers.ts";
@@ -91,7 +92,7 @@ export class HoldController implements Runnable {
       for (const [name, { cost }] of state.policies) {
         if (policies.some((policy) => policy.name === name)) continue;
         // A suspended policy keeps its counter.
-        const stopped = { clocks: new Map(), memories: new Map(), cost: costAfter(cost, [], Date.now()) };
+        const stopped = { clocks: new Map(), memories: new Map(), cost: costAfter(cost, [], systemClock.wallTime()) };
         if (policyExists(name)) state.policies.set(name, stopped);
         else state.policies.delete(name);
       }
@@ -111,7 +112,7 @@ export class HoldController implements Runnable {
 
   gauges(): HoldGauges {
     const gauges: HoldGauges = { due: [], unheld: [], held: [], holders: [], costs: [], namespaces: [] };
-    const [heldAtMs, nowMs] = [new Map<string, number>(), Date.now()];
+    const [heldAtMs, nowMs] = [new Map<string, number>(), systemClock.wallTime()];
     for (const policy of this.#policies) {
       const nodes = [...(this.cluster?.nodes.keys() ?? [])];
       const dues = nodes.flatMap((node) => this.#duesOf(node, policy)).filter(({ state }) => state !== "NotDue");
@@ -165,7 +166,7 @@ export class HoldController implements Runnable {
 
   #duesOf(name: string, policy: HoldPolicy): Due[] {
     const node = this.cluster?.nodes.get(name);
-    return node ? policyDuesOf(policy, node, this.cluster?.claimOf(name), Date.now()) : [];
+    return node ? policyDuesOf(policy, node, this.cluster?.claimOf(name), systemClock.wallTime()) : [];
   }
 
   /** Nothing while we cannot tell. */
@@ -178,7 +179,7 @@ export class HoldController implements Runnable {
   #reconcileNode(name: string): Result {
     for (const { namespace } of this.cluster?.podsOn(name) ?? []) this.#enqueue(namespace);
     const { expiresMs = -Infinity } = this.cluster?.claimOf(name) ?? {};
-    const waits = this.#policies.map(({ holds }) => expiresMs - holds.expiringWithinMs - Date.now() + 1);
+    const waits = this.#policies.map(({ holds }) => expiresMs - holds.expiringWithinMs - systemClock.wallTime() + 1);
     return { requeueAfterMs: earliest(...waits.filter((ms) => ms > 0)) };
   }
 

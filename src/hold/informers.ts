@@ -10,7 +10,7 @@ import { Informer } from "../kube/informer.ts";
 import { listWatch, type ListWatch } from "../kube/list-watch.ts";
 import type { Reflector } from "../kube/reflector.ts";
 import { whenServed } from "../kube/when-served.ts";
-import type { Clock } from "../runtime/clock.ts";
+import { systemClock, type Clock } from "../runtime/clock.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import { toBudget, type Budget } from "./objects/budget.ts";
 import { toNode, toNodeClaim, type Node, type NodeClaim } from "./objects/node.ts";
@@ -137,7 +137,7 @@ export class ClusterInformers implements ClusterView, Runnable {
   /** A cordon with no taint counts from when we first saw it. */
   readonly #toNode = (object: unknown): Node => {
     const node = toNode(object);
-    if (node.cordon) node.cordon.sinceMs ??= this.nodes.get(node.name)?.cordon?.sinceMs ?? Date.now();
+    if (node.cordon) node.cordon.sinceMs ??= this.nodes.get(node.name)?.cordon?.sinceMs ?? systemClock.wallTime();
     return node;
   };
 
@@ -145,7 +145,7 @@ export class ClusterInformers implements ClusterView, Runnable {
     const pod = toPod(object);
     const earlier = pod.protectedUntilMs && this.#podsByKey.get(`${pod.namespace}/${pod.name}`);
     if (earlier && earlier.uid === pod.uid)
-      pod.protectedSinceMs = earlier.protectedUntilMs ? earlier.protectedSinceMs : Date.now();
+      pod.protectedSinceMs = earlier.protectedUntilMs ? earlier.protectedSinceMs : systemClock.wallTime();
     const labels = bounded(pod.labels);
     if (labels !== pod.labels) {
       pod.hasMoreLabels = true;
@@ -170,7 +170,7 @@ export class ClusterInformers implements ClusterView, Runnable {
     // Every edit leaves the status behind for a moment. That refusal is as old as the edit, not as the condition.
     if (budget.isBehind && budget.allowed > 0) {
       const earlier = this.#budgetsByKey.get(`${budget.namespace}/${budget.name}`);
-      budget.changedMs = earlier?.isBehind ? earlier.changedMs : Date.now();
+      budget.changedMs = earlier?.isBehind ? earlier.changedMs : systemClock.wallTime();
     }
     return Object.assign(budget, { labels: bounded(budget.labels) });
   };

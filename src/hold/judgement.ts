@@ -2,7 +2,7 @@
 import { groupBy } from "../api/collections.ts";
 import type { HoldPolicy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
-import { sleep, type Clock } from "../runtime/clock.ts";
+import { systemClock, sleep, type Clock } from "../runtime/clock.ts";
 import type { Block } from "./block.ts";
 import { isSchedulable, policyDuesOf, unsureDuesOf } from "./due.ts";
 import type { ClusterView } from "./informers.ts";
@@ -60,7 +60,7 @@ async function judgeOnce(
   { cluster, replicas, clock }: JudgeParts,
 ): Promise<Judged> {
   let startedAt = clock.now();
-  const nowMs = Date.now();
+  const nowMs = systemClock.wallTime();
   const tenant = new Tenant({
     pods: [...cluster.podsIn(namespace)],
     budgets: [...cluster.budgetsIn(namespace)],

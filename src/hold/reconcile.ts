@@ -4,6 +4,7 @@ import { NAMESPACE } from "../api/kinds.ts";
 import type { HoldPolicy } from "../api/policy.ts";
 import { wholeSeconds } from "../api/source.ts";
 import { judge } from "../targets/judge.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { audienceOf, type Audience } from "./audience.ts";
 import type { Block } from "./block.ts";
 import { applyClocks, toldTimes, type Clocks } from "./clocks.ts";
@@ -130,7 +131,7 @@ export async function reconcile(
   const busyMs = clock.now() - startedAt;
   const writesMs = await tell(writes, state.lastTried, parts, since);
   await rest(clock, clock.now() - busyMs);
-  return earliest(wakeAtMs && wakeAtMs - Date.now(), writesMs, owners.retryInMs);
+  return earliest(wakeAtMs && wakeAtMs - systemClock.wallTime(), writesMs, owners.retryInMs);
 }
 
 /** At its deadline, to see that the pod was still there; and while pods are missing, since no watch would say more. */

@@ -5,7 +5,7 @@ import { metadataOf, sizeOf, toLiveObject, type LiveObject, type Metadata } from
 import type { Sender } from "../kube/client.ts";
 import { ApiError, ifNoSuchObject } from "../kube/errors.ts";
 import { pages, type Collection } from "../kube/list-watch.ts";
-import type { Clock } from "../runtime/clock.ts";
+import { systemClock, type Clock } from "../runtime/clock.ts";
 
 export interface ObjectKey {
   resource: Resource;
@@ -70,7 +70,7 @@ export class ObjectReader {
     const entry = known && known.readAt >= Math.max(since, this.#validFrom) ? known : this.#startGet(key);
     const object = await entry.object;
     // The watch may have put another entry in its place.
-    (this.#entries.peek(id) ?? entry).served = { uid: object?.uid ?? "", atMs: Date.now() };
+    (this.#entries.peek(id) ?? entry).served = { uid: object?.uid ?? "", atMs: systemClock.wallTime() };
     return object;
   }
 

@@ -18,7 +18,7 @@ import type { Question } from "./snapshot.ts";
 export async function showTold(client: Client, { namespace = "", nowMs }: Question, format: Format): Promise<number> {
   const events: Mirror[] = [];
   for await (const { event } of listOurEvents(client, namespace)) events.push(event);
-  const standingEvents = [...historiesIn(events, Date.now()).values()].flatMap((history) => {
+  const standingEvents = [...historiesIn(events, clock.wallTime()).values()].flatMap((history) => {
     // A narrow policy's end says nothing of another's hold, but an end does close what a renamed policy began.
     const stands = (event: Mirror): boolean =>
       standing(history.filter((it) => it.policy === event.policy || endsAll(it))) === event;
