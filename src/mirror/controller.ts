@@ -13,7 +13,7 @@ import type { Source } from "../api/source.ts";
 import { handleError, type Failure } from "../events/retry.ts";
 import { weightOf } from "../message/text.ts";
 import { isBusy } from "../kube/errors.ts";
-import type { Clock } from "../runtime/clock.ts";
+import { systemClock, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { CpuLimiter } from "../runtime/rate-limiter.ts";
 import type { Runnable } from "../runtime/runnable.ts";
@@ -105,7 +105,15 @@ export class MirrorController implements Runnable {
       if (!version) {
         // The source's other strings are the Event's.
         const [bytes, receivedAt] = [2000 + weightOf(source.event), this.#parts.clock.now()];
-        version = { source, policies: new Set(), isApart: false, nowMs: Date.now(), receivedAt, backlog, bytes };
+        version = {
+          source,
+          policies: new Set(),
+          isApart: false,
+          nowMs: systemClock.wallTime(),
+          receivedAt,
+          backlog,
+          bytes,
+        };
         this.#versions.set(key, version);
         this.#shares.charge(COMMON, bytes);
       }

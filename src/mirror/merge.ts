@@ -6,6 +6,7 @@ import type { Mirror, MirrorState } from "../api/mirror.ts";
 import { CLOCK_SKEW_MS, type Seen } from "../api/source.ts";
 import { countFor } from "../events/fields.ts";
 import { eventName } from "../events/name.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { messageOf, says, type Wording } from "./identity.ts";
 import type { Notice, Resolved } from "./notice.ts";
 
@@ -66,7 +67,7 @@ function isIntact(stored: Mirror, wording: Wording, target: Mirror["target"]): b
     stored.component === wording.component &&
     stored.type === wording.type &&
     stored.reason === wording.reason &&
-    stored.state.lastMs <= Date.now() + CLOCK_SKEW_MS &&
+    stored.state.lastMs <= systemClock.wallTime() + CLOCK_SKEW_MS &&
     says(stored.state.message, stored.state.subject, wording)
   );
 }

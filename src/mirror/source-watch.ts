@@ -10,7 +10,7 @@ import { eventSchema, toSource } from "../api/source.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { Collection, ListWatch, WatchEvent } from "../kube/list-watch.ts";
 import { isOlder, Reflector, type ReflectorOptions } from "../kube/reflector.ts";
-import { sleep } from "../runtime/clock.ts";
+import { systemClock, sleep } from "../runtime/clock.ts";
 import { ControllerLoop } from "../runtime/controller-loop.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import { isAbout } from "./admit.ts";
@@ -135,6 +135,6 @@ export class SourceWatch implements Runnable {
   #enqueue(object: unknown, backlog: boolean): void {
     const { data, error } = eventSchema.safeParse(object);
     if (error) this.#options.reporter.error(this.reflector.name, error);
-    else this.#handlers.controller.enqueue(toSource(data, Date.now()), backlog);
+    else this.#handlers.controller.enqueue(toSource(data, systemClock.wallTime()), backlog);
   }
 }

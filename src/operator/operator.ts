@@ -92,6 +92,6 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
       ),
     holds: () => holds.gauges(),
     policies: () => status.summary(),
-    activity: () => activityOf(events.mirrors.values(), Date.now()),
+    activity: () => activityOf(events.mirrors.values(), clock.wallTime()),
   };
 }

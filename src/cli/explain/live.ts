@@ -57,7 +57,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
       return findings.assumeNamespace(name);
     }
   };
-  const facts = { nowMs: Date.now(), namespaceExists, nodePods: new NodePods(client, discovery) };
+  const facts = { nowMs: clock.wallTime(), namespaceExists, nodePods: new NodePods(client, discovery) };
   const sources = await listSources(client, policies, sinks);
   const decided = await inParallel(sources, "Deciding", progress, async (source) => {
     const found: Finding[][] = [];
@@ -93,7 +93,7 @@ async function listSources(
   for (const collection of collections) {
     try {
       for await (const { items } of pages(client, collection)) {
-        for (const source of items.map((item) => toSource(eventSchema.parse(item), Date.now()))) {
+        for (const source of items.map((item) => toSource(eventSchema.parse(item), clock.wallTime()))) {
           if (findings.count(source, policies)) sources.push(source);
         }
         progress(() => `Reading Events: ${number(findings.events)}`);
