@@ -4,6 +4,10 @@ export const LIMITS = {
   messageBytes: 256 * 1024,
   /** The targets of one Event. */
   targetsPerSource: 1000,
+  /** The mirrors waiting to be written in one namespace. Any more are `Shed`. */
+  waitingMirrorsPerNamespace: 15_000,
+  /** The mirrors waiting to be written in all namespaces. Beyond this, the namespace with the most is `Shed` first. */
+  waitingMirrors: 30_000,
   /** The patterns in a policy. */
   patternsPerPolicy: 32,
   /** The characters in a pattern. */

@@ -21,9 +21,9 @@ export const OUTCOMES = [
   "ExpressionFailed",
   /** The Event names no object that `find` recognises. This is normal for most Events about Nodes. */
   "NoTargetNamed",
-  /** Karpenter names the pod, but is only waiting for its new node to start. */
+  /** Karpenter's message names the pod, but Karpenter is only waiting for the pod's new node to start. */
   "NotAtFault",
-  /** What was found is not a valid name or namespace. */
+  /** The name or namespace found in the Event is not a valid one. */
   "InvalidTarget",
   /** The object's kind is not in `target.kinds`. */
   "KindNotSelected",
@@ -39,7 +39,7 @@ export const OUTCOMES = [
   "TargetReplaced",
   /** An owner is gone, so the highest owner that still exists is told. */
   "OwnerNotFound",
-  /** The policy needs the pods on a node, but the Event leads to no node. */
+  /** The policy needs the pods on a node, but the Event is not about a Node or a NodeClaim that has one. */
   "NodeNotFound",
   /** No pod on the node matches `find.podsOnNode`. */
   "NoPodsOnNode",
@@ -49,13 +49,13 @@ export const OUTCOMES = [
   "Ambiguous",
   /** The namespace is terminating or gone. */
   "NamespaceGone",
-  /** An RBAC rule is missing, and the log names it. The work waits for the rule. */
+  /** An RBAC rule is missing, and the log names it. The mirror is retried until the rule is granted. */
   "Forbidden",
-  /** Too many mirrors are waiting, so the Event waits for its turn. In `explain`, a lookup was not possible. */
+  /** Only in `explain`: the answer needs a lookup that failed, or that is not possible without a cluster. */
   "Deferred",
-  /** The namespace or policy fails or is slow, and has used up its share of memory. When it recovers, the Events are listed again. */
+  /** Too much work was waiting, so this was dropped. The Events are listed again once there is room. */
   "Shed",
-  /** The policy changed while the Event waited. The new version reads it again. */
+  /** The policy changed while the Event was queued. The new version of the policy processes the Event again. */
   "Superseded",
   /** The write was refused or kept failing, and the log says why. Each resync tries again. */
   "Rejected",
@@ -63,7 +63,7 @@ export const OUTCOMES = [
 
 export type Outcome = (typeof OUTCOMES)[number];
 
-/** An outcome, and for people why it came about and what would change it. */
+/** An outcome, with an explanation for the user of what caused it and what would change it. */
 export interface Verdict {
   outcome: Outcome;
   why?: string;
@@ -71,10 +71,10 @@ export interface Verdict {
 
 export const SHED: Verdict = {
   outcome: "Shed",
-  why: "too much is waiting for this namespace or policy; the sources are listed again when it recovers",
+  why: "too much work is waiting, so this was dropped; the source Events will be listed again once there is room",
 };
 
 export const SUPERSEDED: Verdict = {
   outcome: "Superseded",
-  why: "the policy was changed or deleted while this waited",
+  why: "the policy was changed or deleted while the Event was queued",
 };

@@ -27,12 +27,14 @@ export async function explain(flags: ExplainFlags): Promise<number> {
   try {
     await withProgress((progress) => investigate(flags, { findings, faults, progress }));
     const { namespace, lists } = findings;
-    // What has been mirrored says nothing of a policy that is only being tried.
+    // A tenant who may not list the sources sees the existing mirrors instead, unless they are trying out a --policy
+    // file.
     if (namespace && !flags.policy && lists.forbidden > 0 && lists.allowed === 0) {
       await connected(flags, ({ client }) => showMirrored(client, namespace, flags.output));
       return EXIT.done;
     }
-    // An empty answer would read as "nothing to mirror", when the truth is that nothing could be read.
+    // If nothing could be read, print only the errors. An empty table would wrongly suggest that there is nothing to
+    // mirror.
     if (findings.events > 0 || faults.errors + findings.failures.size === 0) await answer(findings, flags.output);
   } finally {
     faults.print();
@@ -58,7 +60,10 @@ async function investigate(
   }
 }
 
-/** The current context may be another cluster than the Events came from, or none, so it takes a flag to ask one. */
+/**
+ * Chooses the policies for -f. Saved Events may not be from the current context's cluster, so a cluster's policies are
+ * used only if a flag names that cluster.
+ */
 async function policiesForSaved(flags: ExplainFlags, findings: Findings): Promise<NamedSpec[]> {
   const namesCluster = [flags.kubeconfig, flags.context, flags.cluster, flags.server].some(Boolean);
   if (!namesCluster) return defaultPolicy("No policy or --context was given", findings.notes);
@@ -75,7 +80,7 @@ function answer(findings: Findings, format: Format): Promise<void> {
     format,
     () => findings.all.map(toJson),
     (screen) => toTables(findings, format === "wide", screen),
-    // The tables end with the notes.
+    // The table output already includes the notes.
     format === "json" || format === "yaml" ? findings.notes : [],
   );
 }

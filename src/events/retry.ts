@@ -1,16 +1,19 @@
-/** What an error means for the work that met it. */
+/** Decides whether work that failed is retried, and reports the failure. */
 import type { Policy } from "../api/policy.ts";
 import type { Origin, Reporter } from "../api/reporter.ts";
 import { ApiUnavailableError } from "../kube/discovery.ts";
 import { ApiError, StoppedError, TerminalError } from "../kube/errors.ts";
 
-/** The latest error of work that keeps failing, and by the clock the time of its first. */
+/** The latest error of work that keeps failing, and when it first failed, on the monotonic clock. */
 export interface Failure {
   error: unknown;
   since: number;
 }
 
-/** Reports the error, or the outcome of work that ends here or must wait for someone. Returns whether to try again. */
+/**
+ * Returns whether to retry. A permanent failure is reported as an outcome, and so is the first failure that needs an
+ * administrator. Any other failure is reported as an error.
+ */
 export function handleError(
   part: string,
   error: unknown,
@@ -19,7 +22,7 @@ export function handleError(
   earlier?: Failure,
   now = 0,
 ): boolean {
-  // The next leader lists afresh, and finds this work again.
+  // The operator is stopping, so there is nothing to report. The next leader's list finds this work again.
   if (error instanceof StoppedError) return true;
   const why = error instanceof Error ? error.message : String(error);
 
@@ -27,7 +30,7 @@ export function handleError(
     reporter.outcome(origin, { outcome: error instanceof TerminalError ? error.outcome : "Rejected", why });
     return false;
   }
-  if (earlier && now - earlier.since > patienceMs(origin.policy)) {
+  if (earlier && now - earlier.since > retryWindowMs(origin.policy)) {
     reporter.outcome(origin, { outcome: "Rejected", why: `still failing past source.maxAge: ${why}` });
     return false;
   }
@@ -38,12 +41,12 @@ export function handleError(
   return true;
 }
 
-/** How long work may keep failing. However short `maxAge` is, an outage of an hour loses nothing. */
-function patienceMs({ maxAgeMs }: Policy): number {
+/** How long failing work is retried: at least an hour, so that a short `maxAge` loses nothing in an outage. */
+function retryWindowMs({ maxAgeMs }: Policy): number {
   return Math.max(maxAgeMs, 3_600_000);
 }
 
-/** The errors that last until someone grants a right or repairs an API. */
+/** The outcome for an error that lasts until someone grants an RBAC rule or repairs an aggregated API. */
 export function blockedOutcome(error: unknown): "Forbidden" | "UnknownKind" | undefined {
   if (error instanceof ApiUnavailableError) return "UnknownKind";
   return error instanceof ApiError && error.isRbac ? "Forbidden" : undefined;

@@ -1,6 +1,7 @@
 /**
- * What has been worked out from one source. Policies that agree share it, so a hundred of them read a message once.
- * It lives for one reconcile: kept in a WeakMap on the source, it would survive until the next full collection.
+ * Caches the results of parsing one source, so that policies with the same settings parse its message only once. An
+ * instance lasts for one reconcile. A WeakMap keyed by the source would hold the results until the next full garbage
+ * collection, which costs more memory.
  */
 import { getOrCompute } from "../api/collections.ts";
 import type { Verdict } from "../api/outcomes.ts";
@@ -20,7 +21,10 @@ export class Analysis {
     this.#source = source;
   }
 
-  /** A verdict if `source.when` fails on this Event. It may be slow, so a worker asks this, and never the watch. */
+  /**
+   * Evaluates `source.when`, and returns a verdict if the expression throws. This can be slow, so it runs in a worker
+   * and not in the watch handler.
+   */
   passesWhen({ when, spec }: MirrorPolicy): boolean | Verdict {
     if (!when) return true;
     return getOrCompute(this.#byExpression, spec.source.when, () => {
@@ -33,7 +37,7 @@ export class Analysis {
     });
   }
 
-  /** A verdict if the source is past a limit. */
+  /** Returns the objects that the source names, or a verdict if the source exceeds a limit. */
   find(policy: MirrorPolicy): Found | Verdict {
     const scanned = (): Scan => (this.#scan ??= scan(this.#source.message));
     return getOrCompute(this.#byFinders, policy.finders, () => find(this.#source, policy, scanned));

@@ -1,206 +1,216 @@
 /**
- * The controller for Events. A key stands for one version of one source, and not for the source, because a combined
- * Event names another tenant in each version. Reconciling it puts the source's notices into the mirror queue.
+ * Turns source Events into notices, and hands the notices to the mirror queue. A key stands for one version of a source,
+ * because an emitter may overwrite an Event with a message about a different tenant.
  *
- * A version is first read for all policies together. Those that need the pods on its node, or met an error, go on under
- * a second key and at their own charge, so that the others never wait for them.
+ * There are two queues. Every source goes through the first, where most policies need only the Event itself. A policy
+ * that needs the pods on a node, or whose API request failed, continues in the lookup queue. A slow or forbidden lookup
+ * therefore never delays the policies that do not need it.
  */
 import { NAMESPACE } from "../api/kinds.ts";
-import { SHED, SUPERSEDED, type Verdict } from "../api/outcomes.ts";
+import { SHED, SUPERSEDED } from "../api/outcomes.ts";
 import type { MirrorPolicy, Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import { handleError, type Failure } from "../events/retry.ts";
 import { weightOf } from "../message/text.ts";
-import { isBusy } from "../kube/errors.ts";
-import { systemClock, type Clock } from "../runtime/clock.ts";
+import type { Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { CpuLimiter } from "../runtime/rate-limiter.ts";
-import type { Runnable } from "../runtime/runnable.ts";
+import { runAll, type Runnable } from "../runtime/runnable.ts";
 import type { Request } from "../runtime/work-queue.ts";
 import type { ObjectCache } from "../targets/cache.ts";
 import { excludedBy } from "./admit.ts";
-import { noticesFor, type FactReaders } from "./gather.ts";
+import { noticesFor, type Decided } from "./gather.ts";
+import type { NodePods } from "./node-pods.ts";
 import type { MirrorQueue } from "./queue.ts";
-import { COMMON, Shares } from "./shares.ts";
 
-export interface MirrorControllerParts extends Pick<FactReaders, "nodePods"> {
+export interface MirrorControllerParts {
   policies: { active: ReadonlySet<Policy> };
   objects: Pick<ObjectCache, "namespaces" | "get">;
-  queue: Pick<MirrorQueue, "add" | "shares">;
-  /** Work was shed, and there is room for it now. */
-  onRecovery: () => void;
+  nodePods: Pick<NodePods, "find">;
+  queue: Pick<MirrorQueue, "add" | "isBehind">;
+  /** Lists the sources again, to recover those that were shed. */
+  relist: () => void;
   clock: Clock;
   reporter: Reporter;
-  /** For tests, which cannot wait for the real bound to be reached. */
-  sourceBytes?: number;
+  /** Lets tests lower `QUEUE_BYTES`. */
+  queueBytes?: number;
 }
 
-/** How a source came to us. */
-export type Feed = "watch" | "list";
-
+/** One version of a source, waiting in one of the two queues. */
 interface Version {
   source: Source;
-  /** Those that admit it and are not done with it. */
+  /** The policies that admit the source and have not finished with it. */
   policies: Set<MirrorPolicy>;
-  /** It is under its second key, and charged to each of its policies. */
-  isApart: boolean;
-  /** By the wall clock, for its age, and by ours. */
+  /** The time of day at which the source arrived. `source.maxAge` is judged against it, however long the source waits. */
   nowMs: number;
+  /** The same moment on the monotonic clock. */
   receivedAt: number;
+  /** The source came from a list, and not from the watch. */
   backlog: boolean;
   bytes: number;
-  wasDeferred?: boolean;
   failure?: Failure;
 }
 
-const WORKERS = 16;
-/** About 14,000 ordinary Events. */
-const SOURCE_BYTES = 32 * 1024 * 1024;
-/** Messages over this length can be slow to read, so any number of them take one turn in a round. */
-const LONG_MESSAGE = 4096;
-const MIN_DEFERRAL_MS = 500;
+interface SourceQueue {
+  loop: ControllerLoop;
+  /** By work queue key, oldest first. */
+  versions: Map<string, Version>;
+  bytes: number;
+}
 
-const DEFERRED: Verdict = { outcome: "Deferred", why: "too many mirrors are waiting, so the source waits too" };
-const NOT_YET = new Error("The pods on a node are listed only under a version's second key");
-const NO_PODS: FactReaders["nodePods"] = { find: () => Promise.reject(NOT_YET) };
+const WORKERS = 16;
+/** The memory limit of each queue, which is enough for about 7,000 ordinary Events. */
+const QUEUE_BYTES = 16 * 1024 * 1024;
+/** A list fills only this fraction of a queue, which leaves the rest for the watch. */
+const LIST_FRACTION = 1 / 4;
+/** Messages longer than this can be slow to parse, so they all share one flow. Other sources get a flow per subject. */
+const LONG_MESSAGE = 4096;
+const MIN_RECHECK_MS = 500;
 
 export class MirrorController implements Runnable {
-  readonly loop: ControllerLoop;
+  readonly loops: readonly ControllerLoop[];
   readonly #parts: MirrorControllerParts;
-  readonly #versions = new Map<string, Version>();
+  readonly #maxBytes: number;
   readonly #cpu: CpuLimiter;
-  readonly #shares: Shares;
+  readonly #incoming: SourceQueue;
+  readonly #lookups: SourceQueue;
+  #needsRelist = false;
 
   constructor(parts: MirrorControllerParts) {
     this.#parts = parts;
+    this.#maxBytes = parts.queueBytes ?? QUEUE_BYTES;
     this.#cpu = new CpuLimiter(parts.clock);
-    this.#shares = new Shares(parts.sourceBytes ?? SOURCE_BYTES, parts.onRecovery);
-    this.loop = new ControllerLoop({
-      clock: parts.clock,
-      workers: WORKERS,
-      workersPerFlow: 1,
-      // A flow is a node, and what fails under one policy says nothing of the others' work there.
-      retriesApart: true,
-      reconcile: (request): Promise<Result | undefined> => this.#reconcile(request),
-    });
+    this.#incoming = this.#newQueue();
+    this.#lookups = this.#newQueue();
+    this.loops = [this.#incoming.loop, this.#lookups.loop];
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return this.loop.run(signal);
+    return runAll(signal, ...this.loops);
   }
 
-  /** Whether the feed may read on. */
-  hasCapacity(feed: Feed): boolean {
-    return !this.#shares.isBusy(feed === "list");
+  /** Whether a list (`backlog`) or a watch may deliver another source now. A watch never waits for any tenant. */
+  hasRoom(backlog: boolean): boolean {
+    if (!backlog) return this.#incoming.bytes < this.#maxBytes;
+    // Failing lookups may never drain, so a list does not wait for them.
+    const lookupBytes = this.#lookups.loop.isFailing ? 0 : this.#lookups.bytes;
+    return this.#incoming.bytes + lookupBytes < this.#maxBytes * LIST_FRACTION;
   }
 
-  /** Queues the source if a policy admits it. `backlog` says that it came from a list. */
+  /** Queues the source if any policy admits it. `backlog` is true if the source came from a list. */
   enqueue(source: Source, backlog: boolean): void {
-    const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
-    let version = this.#versions.get(key);
-    for (const policy of this.#parts.policies.active) {
-      if (policy.type !== "mirror") continue;
-      if (excludedBy(source, policy)) continue;
-      if (!version) {
-        // The source's other strings are the Event's.
-        const [bytes, receivedAt] = [2000 + weightOf(source.event), this.#parts.clock.now()];
-        version = {
-          source,
-          policies: new Set(),
-          isApart: false,
-          nowMs: systemClock.wallTime(),
-          receivedAt,
-          backlog,
-          bytes,
-        };
-        this.#versions.set(key, version);
-        this.#shares.charge(COMMON, bytes);
-      }
-      version.policies.add(policy);
-    }
-    if (!version) return;
-    version.backlog &&= backlog;
-    const flow = source.message.length > LONG_MESSAGE ? "long messages" : source.subject.name;
-    this.loop.queue.add({ key, flow }, backlog);
+    const { policies: all, clock } = this.#parts;
+    const policies = new Set<MirrorPolicy>();
+    for (const policy of all.active) if (policy.type === "mirror" && !excludedBy(source, policy)) policies.add(policy);
+    if (policies.size === 0) return;
+    // The constant covers the objects around the Event. Their strings are shared with it, so they are counted once.
+    const bytes = 2000 + weightOf(source.event);
+    addTo(this.#incoming, { source, policies, nowMs: clock.wallTime(), receivedAt: clock.now(), backlog, bytes });
   }
 
-  async #reconcile(request: Request): Promise<Result | undefined> {
-    const { objects, policies: current, queue, clock, reporter } = this.#parts;
-    const version = this.#versions.get(request.key);
+  #newQueue(): SourceQueue {
+    const reconcile = (request: Request): Promise<Result | undefined> => this.#reconcile(queue, request);
+    const loop = new ControllerLoop({ clock: this.#parts.clock, workers: WORKERS, workersPerFlow: 1, reconcile });
+    const queue: SourceQueue = { loop, versions: new Map(), bytes: 0 };
+    return queue;
+  }
+
+  async #reconcile(from: SourceQueue, { key }: Request): Promise<Result | undefined> {
+    const { queue, clock, reporter } = this.#parts;
+    const version = from.versions.get(key);
     if (!version) return undefined;
-    // One that costs no request is read once, to see whose it is.
-    if ((version.wasDeferred || version.isApart) && queue.shares.isBusy(version.backlog)) return this.#defer(version);
+    const mustWait = (): boolean => version.backlog && queue.isBehind;
+    // The delay grows with the queue, so that all waiting sources together are rechecked about 1,000 times a second.
+    const later = { requeueAfterMs: Math.max(MIN_RECHECK_MS, from.versions.size) };
+    if (mustWait()) return later;
 
-    const { source, policies, isApart, nowMs, receivedAt: since, failure: earlier } = version;
-    const finish = (policy: MirrorPolicy): void => {
-      policies.delete(policy);
-      if (isApart) this.#shares.release(policy.name, version.bytes);
-    };
-    for (const policy of policies) {
-      if (current.active.has(policy)) continue;
-      reporter.outcome({ policy, source }, SUPERSEDED);
-      finish(policy);
-    }
-
-    const namespaceExists = async (name: string): Promise<boolean> =>
-      Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since }));
-    const nodePods = isApart ? this.#parts.nodePods : NO_PODS;
-    const readers = { nowMs, namespaces: objects.namespaces, namespaceExists, nodePods, cpu: this.#cpu };
-    const startedAt = clock.now();
-    version.failure = undefined;
-    for await (const { policy, results, error } of noticesFor(source, [...policies], readers)) {
-      const tenants = results.flatMap((it) => (it.action === "skip" ? [] : it.target.namespace));
-      if (queue.shares.mustWait(tenants, version.backlog)) return this.#defer(version);
-      if (error !== undefined && !isApart) {
-        this.#setApart(request, version, policy);
-        finish(policy);
+    const { source, policies, failure: earlier } = version;
+    const isLookup = from === this.#lookups;
+    const forLookup = new Set<MirrorPolicy>();
+    let failure: Failure | undefined;
+    for await (const { policy, results, needsPods, error } of this.#decide(version, isLookup)) {
+      if (!isLookup && (needsPods || error !== undefined)) {
+        forLookup.add(policy);
+        policies.delete(policy);
         continue;
       }
+      // Other workers may have filled the mirror queue since the check above.
+      if (mustWait()) break;
       for (const result of results) {
         if (result.action === "skip") reporter.outcome(result, result);
-        else queue.add(result, since, version.backlog);
+        else queue.add(result, version.receivedAt, version.backlog);
       }
-      const retries =
-        error !== undefined && handleError("mirror", error, { policy, source }, reporter, earlier, clock.now());
-      if (retries && !isBusy(error)) this.#shares.setStalled(policy.name, true);
-      else this.#shares.notePace(isApart ? policy.name : COMMON, retries ? Infinity : clock.now() - startedAt);
-      if (retries) version.failure = { error, since: earlier?.since ?? clock.now() };
-      else finish(policy);
+      if (error !== undefined && handleError("mirror", error, { policy, source }, reporter, earlier, clock.now())) {
+        failure = { error, since: earlier?.since ?? clock.now() };
+      } else {
+        policies.delete(policy);
+      }
     }
 
-    if (version.failure) throw version.failure.error;
-    // A policy that was added meanwhile has queued the key again.
-    if (policies.size > 0) return undefined;
-    this.#versions.delete(request.key);
-    if (!isApart) this.#shares.release(COMMON, version.bytes);
+    if (forLookup.size > 0) this.#addLookup({ ...version, policies: forLookup });
+    version.failure = failure;
+    if (failure) throw failure.error;
+    if (policies.size > 0) return later;
+    removeFrom(from, key, version);
+    if (this.#needsRelist && this.#lookups.bytes < this.#maxBytes * LIST_FRACTION) {
+      this.#needsRelist = false;
+      this.#parts.relist();
+    }
     return undefined;
   }
 
-  /** That a list's sources wait is routine, and is not reported. */
-  #defer(version: Version): Result {
-    const { source, policies, backlog, wasDeferred } = version;
-    if (!backlog && !wasDeferred) {
-      for (const policy of policies) this.#parts.reporter.outcome({ policy, source }, DEFERRED);
+  /** Drops the policies that changed while the version waited, and applies the others to it. */
+  #decide({ source, policies, nowMs, receivedAt }: Version, mayListPods: boolean): AsyncIterable<Decided> {
+    const { objects, nodePods, reporter } = this.#parts;
+    for (const policy of policies) {
+      if (this.#parts.policies.active.has(policy)) continue;
+      reporter.outcome({ policy, source }, SUPERSEDED);
+      policies.delete(policy);
     }
-    version.wasDeferred = true;
-    // However many wait, they ask for capacity a thousand times a second between them.
-    return { requeueAfterMs: Math.max(MIN_DEFERRAL_MS, this.#versions.size) };
+    return noticesFor(source, [...policies], {
+      nowMs,
+      namespaces: objects.namespaces,
+      namespaceExists: async (name) =>
+        Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since: receivedAt })),
+      nodePods: mayListPods ? nodePods : undefined,
+      cpu: this.#cpu,
+    });
   }
 
-  #setApart({ key: firstKey, flow }: Request, first: Version, policy: MirrorPolicy): void {
-    const key = `${firstKey} apart`;
-    const version = this.#versions.get(key) ?? { ...first, policies: new Set<MirrorPolicy>(), isApart: true };
-    if (!version.policies.has(policy)) {
-      if (this.#shares.mustShed(policy.name, version.bytes)) {
-        this.#parts.reporter.outcome({ policy, source: first.source }, SHED);
-        return;
-      }
-      this.#shares.charge(policy.name, version.bytes);
-      version.policies.add(policy);
-      this.#versions.set(key, version);
+  /** When the lookup queue is full, its oldest sources are shed, since those are the likeliest to be stuck. */
+  #addLookup(version: Version): void {
+    addTo(this.#lookups, version);
+    if (this.#lookups.bytes <= this.#maxBytes) return;
+    this.#needsRelist = true;
+    for (const [key, oldest] of this.#lookups.versions) {
+      for (const policy of oldest.policies) this.#parts.reporter.outcome({ policy, source: oldest.source }, SHED);
+      removeFrom(this.#lookups, key, oldest);
+      if (this.#lookups.bytes <= this.#maxBytes) return;
     }
-    version.backlog &&= first.backlog;
-    this.loop.queue.add({ key, flow: `${flow} apart` }, version.backlog);
   }
+}
+
+/** A version that is already waiting, because both a list and the watch delivered it, only gains the new policies. */
+function addTo(queue: SourceQueue, version: Version): void {
+  const { source, policies, backlog } = version;
+  const key = `${source.namespace}/${source.name}@${source.resourceVersion}`;
+  const waiting = queue.versions.get(key);
+  if (waiting) {
+    for (const policy of policies) waiting.policies.add(policy);
+    waiting.backlog &&= backlog;
+  } else {
+    queue.versions.set(key, version);
+    queue.bytes += version.bytes;
+  }
+  const flow = source.message.length > LONG_MESSAGE ? "long messages" : source.subject.name;
+  queue.loop.queue.add({ key, flow }, backlog);
+}
+
+function removeFrom(queue: SourceQueue, key: string, version: Version): void {
+  // A version can be shed while it is being reconciled, and must not be subtracted twice.
+  if (queue.versions.get(key) !== version) return;
+  queue.versions.delete(key);
+  queue.bytes -= version.bytes;
+  queue.loop.queue.remove(key);
 }

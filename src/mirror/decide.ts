@@ -1,4 +1,7 @@
-/** Who should hear of a source, and in what words. It does no I/O: what it needs to know comes in as facts. */
+/**
+ * Decides which objects get a mirror of a source, and with what text. It does no I/O: cluster state comes in as
+ * `Facts`.
+ */
 import { groupOf, isClaim, POD } from "../api/kinds.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { isSubdomain } from "../api/names.ts";
@@ -15,32 +18,43 @@ import { skip, type Notice, type Skip } from "./notice.ts";
 import { maybeNamespacesInFields, subjectFor, wordings } from "./wording.ts";
 
 export interface Facts {
-  /** Without it, no source is too old. */
+  /** The current time. If it is absent, `source.maxAge` is not checked. */
   nowMs?: number;
-  /** A namespace is judged again before the write. Knowing it here spares the wording and the queue what it would refuse. */
+  /**
+   * The cached namespaces. They let us drop a target early if its namespace is not selected or has opted out. `resolve`
+   * checks the namespace again before the write.
+   */
   namespaces?: ReadonlyMap<string, LiveObject>;
-  /** For redaction, which cannot go by `namespaces`: one that is missing there may only be too new. */
+  /**
+   * Tells redaction whether a word is a namespace. The cache in `namespaces` cannot answer that, because it may lack a
+   * namespace that was just created.
+   */
   isNamespace?: IsNamespace;
 }
 
-/** Nothing can be worded until it is known which of these words are namespaces. Then `decide` is called again. */
+/**
+ * Asks the caller which of these words are namespaces, which redaction needs to know. The caller then calls `decide`
+ * again.
+ */
 export interface NamespaceQuestion extends Origin<MirrorPolicy> {
   action: "ask";
   words: string[];
 }
 
-/** A question that only the pods on the subject's node can answer. */
+/** Asks the caller to list the pods on the node that the source is about, and to pass them to `decideOnNode`. */
 export interface NodeSearch extends Origin<MirrorPolicy> {
   action: "search";
   source: Source;
   found: Found;
-  /** `names` resolves the bare names in the text; `all` is `find.podsOnNode`. */
+  /**
+   * `names` looks for pods that the message names without a namespace. `all` takes every pod, for `find.podsOnNode`.
+   */
   seek: "names" | "all";
 }
 
 export type Decision = Notice | NamespaceQuestion | NodeSearch | Skip;
 
-/** Nothing for an Event that the policy does not admit, and otherwise at least one decision. */
+/** Returns no decisions if the policy does not admit the Event, and at least one otherwise. */
 export function decide(
   source: Source,
   policy: MirrorPolicy,
@@ -67,7 +81,7 @@ export function decide(
   return decisions.length > 0 ? decisions : [skip(origin, { outcome: "NoTargetNamed", why })];
 }
 
-/** None about a text that nobody will read. */
+/** The words to look up as possible namespaces. There are none if the source has no target to show its text to. */
 function maybeNamespacesOf(
   source: Source,
   policy: MirrorPolicy,
@@ -78,7 +92,7 @@ function maybeNamespacesOf(
   return hasReader ? [...(policy.showsMessage ? maybeNamespaces : []), ...maybeNamespacesInFields(source, policy)] : [];
 }
 
-/** Gives each object its notice, or the reason why it gets none. */
+/** Builds a notice for each object, or a skip that says why the object gets no mirror. */
 export function address(
   origin: { policy: MirrorPolicy; source: Source },
   found: Found,
@@ -100,7 +114,7 @@ export function address(
     return {
       action: "deliver",
       policy,
-      // Only the name: a notice that waits must not keep a large message alive.
+      // Keep only the source's name, so that a waiting notice does not hold a large message in memory.
       source: { namespace: source.namespace, name: source.name },
       target,
       resource,

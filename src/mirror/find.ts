@@ -1,4 +1,7 @@
-/** The objects that a source names. It depends only on a policy's finders and kinds, so policies that agree share it. */
+/**
+ * Finds the objects that a source names. The result depends only on a policy's `find` and `target.kinds`, so policies
+ * that agree on those share it.
+ */
 import { getOrCompute } from "../api/collections.ts";
 import { groupOf, POD, spell, type Resource } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
@@ -12,39 +15,39 @@ import { read, type Reading, type Scan } from "../message/read.ts";
 import { redactor, referencesIn, type IsNamespace, type Reader } from "../message/redact.ts";
 import { cutToBytes, printable } from "../message/text.ts";
 
-/** An object as a finder named it. */
+/** An object as the source names it, before its kind has been matched with an API resource. */
 export interface Candidate extends Reader {
   apiVersion?: string;
   group?: string;
   uid?: string;
 }
 
-/** A candidate with its kind resolved, or else the reason why it cannot be a target. */
+/** A candidate with its API resource, or with the reason why it cannot be a target. */
 export type Addressee = { candidate: Candidate; target: Target; live?: LiveObject } & (
   { resource: Resource; refusal?: undefined } | { resource?: undefined; refusal: Verdict }
 );
 
-/** A pod's name that came without a namespace. */
+/** A pod name that the message gives without a namespace. */
 export interface BareName {
   name: string;
-  /** The namespaces that it may be in, if the text says. */
+  /** The namespaces that the pod may be in, if the message lists them. */
   within?: ReadonlySet<string>;
-  /** How many pods of this name the text means. */
+  /** How many different pods with this name the message refers to. */
   pods: number;
 }
 
 export interface Redaction {
-  /** The text holds a reference, whether or not a finder chose it. */
+  /** The message names some object, whether or not that object is a target. */
   namesObject: boolean;
-  /** The text as one object may read it. */
+  /** Returns the message as one target may see it, without other tenants' objects. */
   redact: (reader: Reader) => string;
 }
 
 export interface Found {
   addressees: Addressee[];
-  /** Less those whose namespace another finder knows. */
+  /** Pod names without a namespace. A name is left out if the message also gives it with one. */
   bareNames: BareName[];
-  /** The words that redaction needs to know are namespaces or not. */
+  /** Each word before a `/` that might be a namespace. Redaction needs to know which of them are. */
   maybeNamespaces: readonly string[];
   redaction: (isNamespace?: IsNamespace) => Redaction;
 }
@@ -59,7 +62,7 @@ const NOT_AT_FAULT: Verdict = {
   why: "Karpenter has a node for this pod, and only waits for that node to be initialized",
 };
 
-/** A verdict if the source is past a limit. A message that is too large is never `scanned`. */
+/** Returns a verdict if the source exceeds a limit. `scanned` is not called for a message that is too large. */
 export function find(source: Source, policy: MirrorPolicy, scanned: () => Scan): Found | Verdict {
   if (Buffer.byteLength(source.message) > LIMITS.messageBytes) {
     return { outcome: "TooLarge", why: `the message is over the limit of ${LIMITS.messageBytes / 1024} KiB` };
@@ -88,7 +91,7 @@ export function find(source: Source, policy: MirrorPolicy, scanned: () => Scan):
   };
 }
 
-/** Policies that have the same answers share one division of the text. */
+/** Caches redactions, so that policies that agree on which words are namespaces split the message only once. */
 function redactions(reading: Reading): Found["redaction"] {
   const byAnswers = new Map<string, Redaction>();
   return (isNamespace) => {
@@ -117,7 +120,7 @@ function candidatesOf({ subject, related }: Source, policy: MirrorPolicy, { chos
     if (!isSubject && !found.has(key)) found.set(key, candidate);
   };
 
-  // First, because it may carry a uid that the same name in the text does not.
+  // Add `related` first, because it may carry a UID that the same name in the message lacks.
   if (policy.spec.find.related && related?.namespace && related.kind !== "Node") {
     const { apiVersion, kind, namespace, name, uid } = related;
     const group = apiVersion ? groupOf(apiVersion) : undefined;
@@ -159,7 +162,8 @@ function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
   });
 
   if (!isPossible(candidate)) {
-    const why = "no object can have that name or namespace; check related, or what find.patterns captures";
+    const why =
+      "no object can have that name or namespace; check the Event's related field, or what find.patterns captures";
     return refuse("InvalidTarget", why);
   }
   if (!kind) {
@@ -170,7 +174,7 @@ function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
   return refuse("UnknownKind", `the cluster serves no namespaced kind ${kind.spelling}; check target.kinds`);
 }
 
-/** A name goes into a URL, so one like `../secrets/x` must get no further than this. */
+/** Whether an object could have this name. Names go into request URLs, so `../secrets/x` must be refused here. */
 function isPossible({ kind, namespace, name }: Candidate): boolean {
   return kind !== "" && isNamespaceName(namespace) && (kind === POD.kind ? isSubdomain(name) : isObjectName(name));
 }

@@ -1,4 +1,7 @@
-/** From one source to its notices: gather the facts, and call the pure `decide`. The operator and `explain` share it. */
+/**
+ * Turns one source into notices, by calling the pure `decide` and fetching what it asks for. Both the operator and
+ * `explain` use this.
+ */
 import { getOrCompute } from "../api/collections.ts";
 import type { MirrorPolicy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
@@ -10,20 +13,26 @@ import { skip, type Notice, type Skip } from "./notice.ts";
 import { decideOnNode } from "./on-node.ts";
 
 export interface FactReaders extends Omit<Facts, "isNamespace"> {
-  /** A "no" must be from after the source was received, so that a namespace that is as new as the source counts too. */
+  /**
+   * An answer of false must come from a read made after the source arrived, or a brand-new namespace could be missed.
+   */
   namespaceExists: (name: string) => Promise<boolean>;
-  nodePods: Pick<NodePods, "find">;
+  /** If this is absent, a policy that needs the pods on a node is yielded with `needsPods`. */
+  nodePods?: Pick<NodePods, "find">;
   cpu?: CpuLimiter;
 }
 
 export interface Decided {
   policy: MirrorPolicy;
   results: (Notice | Skip)[];
-  /** A fact could not be read, so there may be more results than these. */
+  /** An API request failed, so `results` may be incomplete. */
   error?: unknown;
+  needsPods?: boolean;
 }
 
-/** Yields once for each policy: first those that the text settles, and then those that need a request. */
+/**
+ * Yields once for each policy. Policies that need no API request come first, so that they never wait for the others.
+ */
 export async function* noticesFor(
   source: Source,
   policies: readonly MirrorPolicy[],
@@ -36,7 +45,7 @@ export async function* noticesFor(
     policy: MirrorPolicy,
     work = (): Decision[] => decide(source, policy, facts, analysis),
   ): Decisions => {
-    // A bug that one policy runs into must not cost the others their turn.
+    // An exception under one policy must not stop the other policies.
     const guarded = (): Decision[] => {
       try {
         return work();
@@ -47,41 +56,49 @@ export async function* noticesFor(
     return cpu ? cpu.run(guarded) : guarded();
   };
 
-  const unsettled: [MirrorPolicy, Decision[]][] = [];
+  const needRequests: [MirrorPolicy, Decision[]][] = [];
   for (const policy of policies) {
     const decisions = await compute(policy);
-    if (decisions.some(({ action }) => action === "ask" || action === "search")) unsettled.push([policy, decisions]);
+    if (decisions.some(({ action }) => action === "ask" || action === "search")) needRequests.push([policy, decisions]);
     else yield { policy, results: resultsIn(decisions) };
   }
-  if (unsettled.length === 0) return;
+  if (needRequests.length === 0) return;
 
-  // Policies share each request, and its failure.
+  // Each request is sent once, and all the policies share its result or its error.
   const questions = new Map<string, Promise<unknown>>();
   const ask = (word: string): Promise<unknown> =>
     getOrCompute(questions, word, async () => answers.set(word, await namespaceExists(word)));
   const lists = new Map<NodeSearch["seek"], ReturnType<NodePods["find"]>>();
-  for (const [policy, first] of unsettled) {
+  for (const [policy, first] of needRequests) {
     let decisions = first;
     let error: unknown;
+    let needsPods = false;
     try {
       if (first[0]?.action === "ask") {
         await Promise.all(first[0].words.map(ask));
         decisions = await compute(policy);
       }
       for (const search of decisions.filter((decision) => decision.action === "search")) {
+        if (!nodePods) {
+          needsPods = true;
+          break;
+        }
         const pods = await getOrCompute(lists, search.seek, () => nodePods.find(search, policies));
         decisions.push(...(await compute(policy, () => decideOnNode(search, pods, facts))));
       }
     } catch (failure) {
       error = failure;
     }
-    yield { policy, results: resultsIn(decisions), error };
+    yield { policy, results: resultsIn(decisions), error, needsPods };
   }
 }
 
 type Decisions = Decision[] | Promise<Decision[]>;
 
-/** Under `target.owner`, a target's top owner gets a notice too, or instead. The two are written independently. */
+/**
+ * Applies `target.owner`, which adds or substitutes a notice for the target's top owner. The two notices are written
+ * independently.
+ */
 function resultsIn(decisions: readonly Decision[]): (Notice | Skip)[] {
   const results: (Notice | Skip)[] = [];
   for (const decision of decisions) {

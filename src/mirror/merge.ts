@@ -1,12 +1,11 @@
 /**
- * What a mirror should hold. Merging is commutative, associative and idempotent. That is why we keep no state
- * of our own: any replica can read any sources, in any order and any number of times, and arrive at the same mirror.
+ * Merges notices into a mirror. Merging is commutative, associative and idempotent, so the operator needs no storage of
+ * its own: any replica can process the sources in any order, any number of times, and get the same mirror.
  */
 import type { Mirror, MirrorState } from "../api/mirror.ts";
 import { CLOCK_SKEW_MS, type Seen } from "../api/source.ts";
 import { countFor } from "../events/fields.ts";
 import { eventName } from "../events/name.ts";
-import { systemClock } from "../runtime/clock.ts";
 import { messageOf, says, type Wording } from "./identity.ts";
 import type { Notice, Resolved } from "./notice.ts";
 
@@ -14,11 +13,16 @@ export function mirrorName({ target, live, wording }: Resolved): string {
   return eventName({ name: target.name, uid: live.staticUid ?? live.uid }, wording.identity);
 }
 
-/** The mirror once this notice is in it, or nothing if it says all that already. */
-export function mergedInto(stored: Mirror | undefined, notice: Resolved, name: string): Mirror | undefined {
+/** Returns the mirror with this notice merged in, or undefined if the stored mirror would not change. */
+export function mergedInto(
+  stored: Mirror | undefined,
+  notice: Resolved,
+  name: string,
+  nowMs: number,
+): Mirror | undefined {
   const { live, wording } = notice;
   const target = { ...notice.target, uid: live.staticUid ?? live.uid };
-  const before = stored && isIntact(stored, wording, target) ? stored.state : undefined;
+  const before = stored && isIntact(stored, wording, target, nowMs) ? stored.state : undefined;
   const state = merge(before, stateOf(notice), live.createdMs);
   if (before && isSame(before, state)) return undefined;
   const { component, type, reason } = wording;
@@ -38,7 +42,7 @@ export function mergeSeen(a: Seen, b: Seen): Seen {
   };
 }
 
-/** The first time is never before the target's creation, nor after the last. */
+/** Limits the first-seen time to between the target's creation and the last-seen time. */
 export function sinceCreation({ count, firstMs, lastMs }: Seen, createdMs: number): Seen {
   return { count, firstMs: Math.min(Math.max(firstMs, createdMs), lastMs), lastMs };
 }
@@ -55,10 +59,10 @@ function isSame(a: MirrorState, b: MirrorState): boolean {
 }
 
 /**
- * Whether we could have written this under the notice's name. One that someone has edited is written afresh: merged
- * into, its words or its time in the future would outrank every source.
+ * Whether the stored Event is one that we could have written for this notice. An Event that someone has edited is
+ * overwritten and not merged, because its text, or a timestamp in the future, would otherwise win every merge.
  */
-function isIntact(stored: Mirror, wording: Wording, target: Mirror["target"]): boolean {
+function isIntact(stored: Mirror, wording: Wording, target: Mirror["target"], nowMs: number): boolean {
   return (
     stored.target.uid === target.uid &&
     stored.target.kind === target.kind &&
@@ -67,7 +71,7 @@ function isIntact(stored: Mirror, wording: Wording, target: Mirror["target"]): b
     stored.component === wording.component &&
     stored.type === wording.type &&
     stored.reason === wording.reason &&
-    stored.state.lastMs <= systemClock.wallTime() + CLOCK_SKEW_MS &&
+    stored.state.lastMs <= nowMs + CLOCK_SKEW_MS &&
     says(stored.state.message, stored.state.subject, wording)
   );
 }
@@ -76,7 +80,10 @@ function outranks(a: MirrorState, b: MirrorState): boolean {
   return a.lastMs === b.lastMs ? rank(a) < rank(b) : a.lastMs > b.lastMs;
 }
 
-/** A Node first, then by name. The rest only makes the order total. */
+/**
+ * Breaks ties between sources seen at the same time: a Node wins, then the first name. The other fields make the order
+ * total.
+ */
 function rank({ subject, message }: MirrorState): string {
   const { kind, name, apiVersion, namespace, uid } = subject;
   return [kind === "Node" ? 0 : 1, name, kind, message, apiVersion, namespace, uid].join("\0");

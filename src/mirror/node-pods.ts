@@ -1,4 +1,4 @@
-/** The pods on one node, listed when a source asks. */
+/** Lists the pods on a node, for `find.podsOnNode` and for pod names that come without a namespace. */
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { CLAIM_API_VERSION, POD } from "../api/kinds.ts";
@@ -16,7 +16,7 @@ import type { NodeSearch } from "./decide.ts";
 export interface PodOnNode {
   namespace: string;
   name: string;
-  /** Only those that a policy reads. */
+  /** Only the annotations that some policy selects on. */
   annotations: Labels;
   terminating?: boolean;
   live: LiveObject;
@@ -27,7 +27,9 @@ const claimSchema = z.object({ status: z.object({ nodeName: z.string().optional(
 export class NodePods {
   readonly #client: Sender;
   readonly #discovery: Discovery;
-  /** A claim keeps its node for life, and may be gone before its last Event is read. */
+  /**
+   * Node names by NodeClaim. A NodeClaim never changes its node, and may be deleted before we process its last Event.
+   */
   readonly #claims = new LRUCache<string, string>({ max: 10_000, ttl: 10 * 60_000 });
 
   constructor(client: Sender, discovery: Discovery) {
@@ -35,7 +37,10 @@ export class NodePods {
     this.#discovery = discovery;
   }
 
-  /** The pods, with what `policies` read of them. Nothing for a claim that has no node, or is gone, or whose CRD is. */
+  /**
+   * Returns the pods, with the labels and annotations that `policies` use. Returns undefined for a NodeClaim that has
+   * no node or no longer exists.
+   */
   async find(
     { source: { subject }, seek }: NodeSearch,
     policies: readonly MirrorPolicy[],
@@ -43,11 +48,13 @@ export class NodePods {
     const node = subject.kind === "Node" ? subject.name : await this.#nodeOf(subject);
     if (!node) return undefined;
 
-    // A bare name may be a finished pod's, or be shared with one.
+    // A search by name includes finished pods, because the message may mean one of them and not a running pod of the
+    // same name.
     const fieldSelector = `spec.nodeName=${node}${seek === "all" ? ",status.phase!=Succeeded,status.phase!=Failed" : ""}`;
     const labels = labelKeysOf(policies, "selector");
     const annotations = policies.flatMap(({ spec }) => Object.keys(spec.find.podsOnNode?.annotations ?? {}));
-    // Version 0 is answered from the API server's index by node. Otherwise, before 1.31, etcd reads every pod.
+    // With resourceVersion 0 the API server answers from its watch cache, which is indexed by node. Without it,
+    // Kubernetes before 1.31 reads every pod from etcd.
     const collection = { resource: POD, metadataOnly: true, query: { fieldSelector, resourceVersion: "0" } };
     const pods: PodOnNode[] = [];
     for await (const { items } of pages(this.#client, collection)) {

@@ -1,4 +1,4 @@
-/** The rest of a decision, once the pods on the subject's node are known. */
+/** Finishes what `decide` began, once the pods on the source's node have been listed. */
 import { groupBy } from "../api/collections.ts";
 import { POD } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
@@ -11,20 +11,20 @@ import type { PodOnNode } from "./node-pods.ts";
 import { skip, type Notice, type Skip } from "./notice.ts";
 import { existedBy } from "./resolve.ts";
 
-/** `pods` is undefined if the subject leads to no node. */
+/** `pods` is undefined if the source is about a NodeClaim that has no node. */
 export function decideOnNode(
   search: NodeSearch,
   pods: readonly PodOnNode[] | undefined,
   facts: Facts,
 ): (Notice | Skip)[] {
   if (pods) return search.seek === "all" ? everyPod(search, pods, facts) : namedPods(search, pods, facts);
-  const why = `the ${search.source.subject.kind} has no Node yet, or it or its CRD is gone`;
+  const why = `the ${search.source.subject.kind} has no Node yet, or no longer exists`;
   return [skip(search, { outcome: "NodeNotFound", why })];
 }
 
 function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
   const wanted = search.policy.spec.find.podsOnNode?.annotations ?? {};
-  // An annotation such as do-not-disrupt no longer counts once its pod is on the way out.
+  // An annotation such as do-not-disrupt has no effect once its pod is terminating.
   const takesTerminating = Object.keys(wanted).length === 0;
   const concerned = pods.filter(
     ({ live, annotations, terminating }) =>
@@ -36,7 +36,7 @@ function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts):
   );
   if (concerned.length > LIMITS.targetsPerSource) return [skip(search, TOO_MANY_TARGETS)];
   if (concerned.length > 0) return addressPods(search, concerned, facts);
-  return [skip(search, { outcome: "NoPodsOnNode", why: "no pod on the node is one that find.podsOnNode takes" })];
+  return [skip(search, { outcome: "NoPodsOnNode", why: "no pod on the node matches find.podsOnNode" })];
 }
 
 function namedPods(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
@@ -45,13 +45,13 @@ function namedPods(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts)
   const found: PodOnNode[] = [];
   const skips: Skip[] = [];
   for (const { name, within, pods: meant } of search.found.bareNames) {
-    const bearers = (byName.get(name) ?? []).filter(({ namespace }) => within?.has(namespace) ?? true);
+    const matches = (byName.get(name) ?? []).filter(({ namespace }) => within?.has(namespace) ?? true);
     const target = podTarget("", cutToBytes(name, 253));
-    if (bearers.length > meant) {
+    if (matches.length > meant) {
       const why = "pods in several namespaces on the node have that name; capture a namespace in find.patterns";
       skips.push(skip(search, { outcome: "Ambiguous", why }, target));
-    } else if (bearers.length > 0) {
-      found.push(...bearers);
+    } else if (matches.length > 0) {
+      found.push(...matches);
     } else {
       skips.push(skip(search, { outcome: "TargetNotFound", why: "no pod on the node has that name" }, target));
     }

@@ -1,101 +1,135 @@
-/** The notices that wait in the mirror queue, by tenant and under that by the queue's keys, and who is charged for each. */
+/**
+ * The notices that are waiting to be written, grouped by namespace and then by mirror. Their number is capped for each
+ * namespace and in total. A notice that does not fit is shed, which means dropped until the sources are listed again.
+ */
+import { getOrCompute } from "../api/collections.ts";
 import type { Failure } from "../events/retry.ts";
-import type { Request } from "../runtime/work-queue.ts";
+import type { Request, WorkQueue } from "../runtime/work-queue.ts";
 import { mergeSeen } from "./merge.ts";
 import type { Notice } from "./notice.ts";
-import type { Shares } from "./shares.ts";
 
 export interface Pending {
-  /** Tells it from the other notices for the same mirror. */
+  /** Distinguishes this notice from others for the same mirror, which differ in policy or source. */
   id: string;
   notice: Notice;
-  /** Its tenant's, or its policy's once it is parked. */
-  account: string;
-  /** By the clock: when the first version of its source came, and when the latest did. */
+  /** When the first and the latest version of the source arrived, on the monotonic clock. */
   firstReceivedAt: number;
   receivedAt: number;
   failure?: Failure;
 }
 
-export class PendingNotices {
-  readonly #tenants = new Map<string, Map<string, Map<string, Pending>>>();
-  readonly #shares: Shares;
-  readonly #onShed: (notice: Notice) => void;
+export interface WaitingLimits {
+  waitingMirrorsPerNamespace: number;
+  waitingMirrors: number;
+}
 
-  constructor(shares: Shares, onShed: (notice: Notice) => void) {
-    this.#shares = shares;
-    this.#onShed = onShed;
+export interface PendingOptions {
+  limits: WaitingLimits;
+  /** Gets a key for each mirror that has notices waiting. The key's flow is the mirror's namespace. */
+  queue: WorkQueue;
+  onShed: (notice: Notice) => void;
+  /** Called when a namespace that shed notices has room for them again. */
+  relist: () => void;
+}
+
+interface Tenant {
+  namespace: string;
+  /** Notices by work queue key and then by id, oldest first. */
+  mirrors: Map<string, Map<string, Pending>>;
+  size: number;
+  /** After shedding, a relist is due once `size` falls below this number. */
+  relistBelow: number;
+}
+
+export class PendingNotices {
+  size = 0;
+  readonly #tenants = new Map<string, Tenant>();
+  readonly #options: PendingOptions;
+
+  constructor(options: PendingOptions) {
+    this.#options = options;
   }
 
-  /** Returns its key, which stands for one mirror, or nothing if it was shed. */
-  add(notice: Notice, receivedAt: number): Request | undefined {
-    const [key, id, flow] = [keyOf(notice), idOf(notice), notice.target.namespace];
-    let keys = this.#tenants.get(flow);
-    let notices = keys?.get(key);
-    const other = notices?.get(id);
-    if (!other && this.#shares.mustShed(flow, 1)) {
-      this.#onShed(notice);
-      return undefined;
-    }
+  add(notice: Notice, receivedAt: number, backlog: boolean): void {
+    const { namespace } = notice.target;
+    const [key, id] = [keyOf(notice), idOf(notice)];
+    const earlier = this.#tenants.get(namespace)?.mirrors.get(key)?.get(id);
+    if (!earlier && !this.#makeRoom(notice, backlog)) return;
 
-    if (!keys) this.#tenants.set(flow, (keys = new Map<string, Map<string, Pending>>()));
-    if (!notices) keys.set(key, (notices = new Map<string, Pending>()));
-    if (other) {
-      // Two versions of one source that say the same. The times and the count of both are kept.
-      const merged = { ...notice, seen: mergeSeen(other.notice.seen, notice.seen) };
-      notices.set(id, { ...other, notice: merged, receivedAt: Math.max(receivedAt, other.receivedAt) });
+    const tenant = getOrCompute(this.#tenants, namespace, () => newTenant(namespace));
+    const notices = getOrCompute(tenant.mirrors, key, () => new Map());
+    if (earlier) {
+      // Two versions of one source have the same wording, so they become one notice with the times and count of both.
+      const merged = { ...notice, seen: mergeSeen(earlier.notice.seen, notice.seen) };
+      notices.set(id, { ...earlier, notice: merged, receivedAt: Math.max(receivedAt, earlier.receivedAt) });
     } else {
-      notices.set(id, { id, notice, account: flow, firstReceivedAt: receivedAt, receivedAt });
-      this.#shares.charge(flow, 1);
+      notices.set(id, { id, notice, firstReceivedAt: receivedAt, receivedAt });
+      tenant.size++;
+      this.size++;
     }
-    return { key, flow };
+    this.#options.queue.add({ key, flow: namespace }, backlog);
+  }
+
+  has(namespace: string): boolean {
+    return this.#tenants.has(namespace);
   }
 
   get({ key, flow }: Request): Iterable<Pending> {
-    return this.#tenants.get(flow)?.get(key)?.values() ?? [];
+    return this.#tenants.get(flow)?.mirrors.get(key)?.values() ?? [];
   }
 
-  /** Leaves it if a newer version has taken its place. */
+  /** Does nothing if a newer version of the source has replaced `pending`, because that version is not written yet. */
   remove({ key, flow }: Request, pending: Pending): void {
-    const keys = this.#tenants.get(flow);
-    const notices = keys?.get(key);
-    if (!keys || notices?.get(pending.id) !== pending) return;
+    const tenant = this.#tenants.get(flow);
+    const notices = tenant?.mirrors.get(key);
+    if (!tenant || notices?.get(pending.id) !== pending) return;
     notices.delete(pending.id);
-    if (notices.size === 0) keys.delete(key);
-    if (keys.size === 0) this.#tenants.delete(flow);
-    this.#shares.release(pending.account, 1);
-  }
-
-  /** These wait for their policy's sake, for a right or for `minInterval`. So it is charged, and not the tenant. */
-  park(request: Request, waiting: ReadonlySet<Pending>): void {
-    for (const pending of this.get(request)) {
-      if (!waiting.has(pending) || pending.account !== request.flow) continue;
-      const account = `policy ${pending.notice.policy.name}`;
-      if (this.#shares.mustShed(account, 1)) {
-        this.#shed(request, pending);
-        continue;
-      }
-      this.#shares.release(pending.account, 1);
-      this.#shares.charge((pending.account = account), 1);
-      this.#shares.setStalled(account, true);
+    tenant.size--;
+    this.size--;
+    if (notices.size === 0) {
+      tenant.mirrors.delete(key);
+      this.#options.queue.remove(key);
+    }
+    if (tenant.size === 0) this.#tenants.delete(flow);
+    if (tenant.size < tenant.relistBelow) {
+      tenant.relistBelow = 0;
+      this.#options.relist();
     }
   }
 
-  /** Sheds the oldest of a tenant that has stalled and is over its share. This key stays, to find it recovered. */
-  trim({ key: kept, flow }: Request): void {
-    for (const [key, notices] of this.#tenants.get(flow) ?? []) {
-      for (const pending of notices.values()) {
-        if (key === kept || pending.account !== flow) continue;
-        if (!this.#shares.mustShed(flow, 0)) return;
-        this.#shed({ key, flow }, pending);
-      }
+  /** Sheds one notice if adding `notice` would exceed a cap. Returns false if the one shed is `notice` itself. */
+  #makeRoom(notice: Notice, backlog: boolean): boolean {
+    const tenant = this.#tenantToShedFrom(notice.target.namespace);
+    if (!tenant) return true;
+    tenant.relistBelow = tenant.size / 4;
+    // A listed notice never displaces one from its own namespace. If it did, each relist would push out the notices
+    // that the previous relist had added, and the namespace might never catch up.
+    if (backlog && tenant.namespace === notice.target.namespace) {
+      this.#options.onShed(notice);
+      return false;
     }
+    const [[key, notices] = ["", undefined]] = tenant.mirrors;
+    const [oldest] = notices?.values() ?? [];
+    if (oldest) {
+      this.#options.onShed(oldest.notice);
+      this.remove({ key, flow: tenant.namespace }, oldest);
+    }
+    return true;
   }
 
-  #shed(request: Request, pending: Pending): void {
-    this.#onShed(pending.notice);
-    this.remove(request, pending);
+  /** Returns `namespace` if it is at its own cap, or the namespace with the most notices if the total is at its cap. */
+  #tenantToShedFrom(namespace: string): Tenant | undefined {
+    const { waitingMirrorsPerNamespace, waitingMirrors } = this.#options.limits;
+    let largest = this.#tenants.get(namespace);
+    if (largest && largest.size >= waitingMirrorsPerNamespace) return largest;
+    if (this.size < waitingMirrors) return undefined;
+    for (const tenant of this.#tenants.values()) if (tenant.size > (largest?.size ?? 0)) largest = tenant;
+    return largest;
   }
+}
+
+function newTenant(namespace: string): Tenant {
+  return { namespace, mirrors: new Map(), size: 0, relistBelow: 0 };
 }
 
 function keyOf({ target: { namespace, apiVersion, kind, name }, wording, recipient }: Notice): string {

@@ -1,15 +1,16 @@
 /**
- * The mirrors that are to be written, with a flow for each tenant. A key stands for one mirror: repeats share it, and so
- * do Karpenter's twin Events on a Node and its NodeClaim. Reconciling it resolves the notices, merges them and writes.
+ * Writes mirrors, giving namespaces turns. A key stands for one mirror, so repeats of a source share a key, and so do
+ * the two Events that Karpenter emits for a Node and its NodeClaim. A reconcile looks up the target, merges the waiting
+ * notices into the stored mirror, and writes the result.
  */
 import type { NonEmpty } from "../api/collections.ts";
+import { LIMITS } from "../api/limits.ts";
 import type { Mirror } from "../api/mirror.ts";
 import { SHED, SUPERSEDED } from "../api/outcomes.ts";
 import type { MirrorPolicy, Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import { blockedOutcome, handleError } from "../events/retry.ts";
 import type { EventWriter } from "../events/writer.ts";
-import { isBusy, isNamespaceLimit } from "../kube/errors.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import type { RateLimiter } from "../runtime/rate-limiter.ts";
 import type { Runnable } from "../runtime/runnable.ts";
@@ -17,57 +18,73 @@ import type { Request } from "../runtime/work-queue.ts";
 import type { Readers } from "../targets/owners.ts";
 import { mergedInto, mirrorName, stateOf } from "./merge.ts";
 import type { Notice, Resolved } from "./notice.ts";
-import { PendingNotices, type Pending } from "./pending.ts";
+import { PendingNotices, type Pending, type WaitingLimits } from "./pending.ts";
 import { resolve, type Lookup } from "./resolve.ts";
-import { Shares } from "./shares.ts";
 
 export interface MirrorQueueParts extends Readers {
   events: EventWriter;
   policies: { active: ReadonlySet<Policy> };
-  /** For `lastMirrorTime`. */
+  /** Records writes for each policy's `status.lastMirrorTime`. */
   status: { noteWrite(policy: MirrorPolicy): void };
   reporter: Reporter;
-  /** The one that the reads and the writes spend. */
+  /** The `--qps` limiter, which both the reads of targets and the writes of mirrors use. */
   rateLimiter?: RateLimiter;
-  /** Work was shed, and there is room for it now. */
-  onRecovery: () => void;
-  /** In notices. */
-  capacity?: number;
+  /** Lists the sources again, to recover the notices that were shed. */
+  relist: () => void;
+  /** Lets tests lower the caps. */
+  limits?: WaitingLimits;
 }
 
-/** The notices that go into one mirror. */
+/** The notices that are merged into one mirror. */
 type Batch = NonEmpty<{ pending: Pending; resolved: Resolved }>;
 
-const CAPACITY = 30_000;
-/** Each needs a connection. More would let etcd commit more at once, and spend that gain on handshakes. */
-const WORKERS = 32;
-const WORKERS_PER_TENANT = 6;
+/** Each worker may hold a connection. With this many, writes can hang in about 100 namespaces and delay no other. */
+const WORKERS = 128;
+const WORKERS_PER_NAMESPACE = 6;
 const RECHECK_BLOCKED_MS = 5000;
+const KEEPING_UP_MS = 100;
 
 export class MirrorQueue implements Runnable {
   readonly loop: ControllerLoop;
-  readonly shares: Shares;
   readonly #parts: MirrorQueueParts;
   readonly #pending: PendingNotices;
   readonly #lookup: Lookup;
+  /** When the queue last had plenty of room, or was working through notices that need no write. */
+  #keptUpAt = -Infinity;
 
   constructor(parts: MirrorQueueParts) {
-    const { objects, discovery, clock, events, rateLimiter } = (this.#parts = parts);
-    this.shares = new Shares(parts.capacity ?? CAPACITY, parts.onRecovery);
-    this.#pending = new PendingNotices(this.shares, (notice) => {
-      parts.reporter.outcome(notice, SHED);
-    });
-    this.#lookup = {
-      ...{ objects, discovery, clock },
-      isWritten: (notice): boolean => {
-        const stored = events.mirrors.get(notice.target.namespace, mirrorName(notice))?.event;
-        return stored !== undefined && !mergedInto(stored, notice, stored.name);
-      },
-    };
+    const { objects, discovery, clock, events, reporter, rateLimiter, relist, limits = LIMITS } = parts;
+    this.#parts = parts;
     this.loop = new ControllerLoop({
-      ...{ clock, rateLimiter, workers: WORKERS, workersPerFlow: WORKERS_PER_TENANT },
+      clock,
+      rateLimiter,
+      workers: WORKERS,
+      workersPerFlow: WORKERS_PER_NAMESPACE,
       reconcile: (request): Promise<Result | undefined> => this.#reconcile(request),
     });
+    const onShed = (notice: Notice): void => {
+      reporter.outcome(notice, SHED);
+    };
+    this.#pending = new PendingNotices({ limits, queue: this.loop.queue, onShed, relist });
+    const isWritten = (notice: Resolved): boolean => {
+      const stored = events.mirrors.get(notice.target.namespace, mirrorName(notice))?.event;
+      return stored !== undefined && !mergedInto(stored, notice, stored.name, clock.wallTime());
+    };
+    this.#lookup = { objects, discovery, clock, isWritten };
+  }
+
+  /**
+   * Whether many notices are waiting, and only for our own rate limit or CPU. Listed sources then wait too, which is
+   * cheaper than shedding them and listing again. They never wait for slow or failing writes, which may not end.
+   */
+  get isBehind(): boolean {
+    const { rateLimiter, clock } = this.#parts;
+    if (!this.#isCrowded || this.loop.isFailing) return false;
+    return Boolean(rateLimiter?.isSaturated) || clock.now() - this.#keptUpAt < KEEPING_UP_MS;
+  }
+
+  get #isCrowded(): boolean {
+    return this.#pending.size > (this.#parts.limits ?? LIMITS).waitingMirrorsPerNamespace / 2;
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -75,27 +92,23 @@ export class MirrorQueue implements Runnable {
   }
 
   add(notice: Notice, receivedAt: number, backlog: boolean): void {
-    const request = this.#pending.add(notice, receivedAt);
-    if (request) this.loop.queue.add(request, backlog);
+    if (!this.#isCrowded) this.#keptUpAt = this.#parts.clock.now();
+    this.#pending.add(notice, receivedAt, backlog);
   }
 
   async #reconcile(request: Request): Promise<Result | undefined> {
     const { policies, reporter } = this.#parts;
-    const open = new Set(this.#pending.get(request));
+    const unfinished = new Set(this.#pending.get(request));
     const finish = (pending: Pending): void => {
-      open.delete(pending);
+      unfinished.delete(pending);
       this.#pending.remove(request, pending);
-    };
-    const park = (requeueAfterMs: number): Result => {
-      this.#pending.park(request, open);
-      return { requeueAfterMs };
     };
 
     let isWriting = false;
     try {
-      // By uid. There are two if the target was replaced while these waited.
+      // Notices are batched by the target's UID. There is more than one batch if the target was recreated meanwhile.
       const batches = new Map<string, Batch>();
-      for (const pending of open) {
+      for (const pending of unfinished) {
         const { notice, receivedAt } = pending;
         const isCurrent = policies.active.has(notice.policy);
         if (!isCurrent) reporter.outcome(notice, SUPERSEDED);
@@ -112,59 +125,56 @@ export class MirrorQueue implements Runnable {
       }
 
       isWriting = true;
+      let wrote = false;
       for (const batch of batches.values()) {
-        const waitMs = await this.#mergeAndWrite(batch);
-        if (waitMs > 0) return park(waitMs);
+        const { waitMs, changed } = await this.#mergeAndWrite(batch);
+        wrote ||= changed;
+        if (waitMs > 0) return { requeueAfterMs: waitMs };
         for (const { pending } of batch) finish(pending);
       }
-      this.#pending.trim(request);
+      if (!wrote && this.#pending.has(request.flow)) this.#keptUpAt = this.#parts.clock.now();
       return undefined;
     } catch (error) {
       const now = this.#parts.clock.now();
-      for (const pending of open) {
+      for (const pending of unfinished) {
         const { notice, failure: earlier } = pending;
         pending.failure = { error, since: earlier?.since ?? now };
         if (!handleError("mirror", error, notice, reporter, earlier, now)) finish(pending);
       }
-      if (open.size === 0) return undefined;
-      // A kind that we cannot read is no failure of the tenant's, whose other notices must not back off with it.
-      if (!isWriting && blockedOutcome(error)) return park(RECHECK_BLOCKED_MS);
-      if (isBusy(error) && !isNamespaceLimit(error)) this.shares.notePace(request.flow, Infinity);
-      else this.shares.setStalled(request.flow, true);
-      this.#pending.trim(request);
+      if (unfinished.size === 0) return undefined;
+      // Being unable to read one kind must not make the whole namespace back off, so this is not thrown.
+      if (!isWriting && blockedOutcome(error)) return { requeueAfterMs: RECHECK_BLOCKED_MS };
       throw error;
     }
   }
 
-  /** Returns how long `mirror.minInterval` puts the write off, or 0 when it is done. */
-  async #mergeAndWrite(batch: Batch): Promise<number> {
+  /** `waitMs` is 0 once the mirror is up to date. Otherwise it is how long `mirror.minInterval` postpones the write. */
+  async #mergeAndWrite(batch: Batch): Promise<{ changed: boolean; waitMs: number }> {
     const { events, status, clock, reporter } = this.#parts;
     const [{ resolved: first }] = batch;
     const { namespace } = first.target;
     const name = mirrorName(first);
     const intervalMs = batch.reduce((least, { resolved }) => Math.min(least, resolved.policy.minIntervalMs), Infinity);
 
-    let news: Batch[number][] = [];
-    const startedAt = clock.now();
+    let changes: Batch[number][] = [];
     const waitMs = await events.createOrUpdate(namespace, name, intervalMs, (stored) => {
       let mirror: Mirror | undefined;
-      news = batch.filter(({ resolved }) => {
-        const next = mergedInto(mirror ?? stored, resolved, name);
+      changes = batch.filter(({ resolved }) => {
+        const next = mergedInto(mirror ?? stored, resolved, name, clock.wallTime());
         mirror = next ?? mirror;
         return next !== undefined;
       });
       return mirror;
     });
-    if (waitMs > 0) return waitMs;
+    if (waitMs > 0) return { changed: false, waitMs };
 
-    if (news.length > 0) this.shares.notePace(namespace, clock.now() - startedAt);
     for (const item of batch) {
-      const isNews = news.includes(item);
-      reporter.outcome(item.resolved, { outcome: isNews ? "Mirrored" : "Unchanged" });
-      if (!isNews) continue;
+      const isChange = changes.includes(item);
+      reporter.outcome(item.resolved, { outcome: isChange ? "Mirrored" : "Unchanged" });
+      if (!isChange) continue;
       reporter.lag(clock.now() - item.pending.firstReceivedAt);
       status.noteWrite(item.resolved.policy);
     }
-    return 0;
+    return { changed: changes.length > 0, waitMs: 0 };
   }
 }

@@ -1,4 +1,7 @@
-/** From a notice to the live object that gets it. It only reads, so `explain` uses it as it is. */
+/**
+ * Looks up the live object that a notice is for, and applies selectors and opt-outs. It writes nothing, so `explain`
+ * uses it too.
+ */
 import type { LiveObject } from "../api/live-object.ts";
 import type { Verdict } from "../api/outcomes.ts";
 import type { Seen } from "../api/source.ts";
@@ -9,20 +12,28 @@ import { sinceCreation } from "./merge.ts";
 import { skip, type Notice, type Resolved, type Skip } from "./notice.ts";
 
 export interface Lookup extends Readers {
-  /** Whether the mirror says this already. Then nothing will be written, and its owner need not be asked. */
+  /**
+   * Whether the stored mirror already includes this notice. If so, the target's owner is not read to check for an
+   * opt-out.
+   */
   isWritten?: (resolved: Resolved) => boolean;
 }
 
-/** The emitter's clock and the API server's may differ a little. */
+/** Allows for skew between the clock of the Event's emitter and that of the API server. */
 const CLOCK_TOLERANCE_MS = 5000;
-/** An opt-out should count at once, and a run of sources about one workload should still cost few reads. */
+/**
+ * How long a read of an owner is reused: briefly enough for a new opt-out to apply at once, while a burst of sources
+ * about one workload still costs few reads.
+ */
 const OWNER_REUSE_MS = 1000;
 
 export function existedBy(live: LiveObject, { lastMs }: Seen): boolean {
   return live.createdMs <= lastMs + CLOCK_TOLERANCE_MS;
 }
 
-/** `since` is when the source was received. What was read before that counts only if a watch has kept it current. */
+/**
+ * `since` is when the source arrived. An object cached before then is read again, unless a watch has kept it current.
+ */
 export async function resolve(notice: Notice, lookup: Lookup, since: number): Promise<(Resolved | Skip)[]> {
   const { policy, target } = notice;
   const found = await resolveTarget(notice, lookup, since);
@@ -31,7 +42,8 @@ export async function resolve(notice: Notice, lookup: Lookup, since: number): Pr
   if (notice.recipient === "owner") {
     const owner = found.action === "skip" ? undefined : await resolveOwner(found, lookup, asOf, skips);
     if (owner) return [...skips, owner];
-    // With `Top`, the target has a notice of its own. With `Only`, this one goes to it where there is no owner to tell.
+    // There is no owner to notify. With `Top` the target already has its own notice; with `Only` this notice falls back
+    // to the target.
     if (policy.spec.target.owner === "Top") return skips;
   }
 
@@ -43,7 +55,7 @@ export async function resolve(notice: Notice, lookup: Lookup, since: number): Pr
 async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Promise<Resolved | Skip> {
   const { policy, resource, target } = notice;
   const unwanted = await refusalOfNamespace(policy, target.namespace, lookup, since);
-  // A namespace that only a text names may never have existed.
+  // A namespace taken from a message may never have existed, so NamespaceGone would be misleading.
   if (unwanted?.outcome === "NamespaceGone" && !notice.live) {
     return skip(notice, { ...unwanted, outcome: "TargetNotFound" }, target);
   }
@@ -52,11 +64,14 @@ async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Pro
   const live =
     notice.live ?? (await lookup.objects.get({ resource, namespace: target.namespace, name: target.name }, { since }));
   if (!live?.uid) return skip(notice, { outcome: "TargetNotFound", why: "there is no such object" }, target);
-  const refused = namesake(notice, live) ?? judge(policy, { object: live });
+  const refused = checkNotReplaced(notice, live) ?? judge(policy, { object: live });
   return refused ? skip(notice, refused, target) : { ...notice, live };
 }
 
-/** Nothing if there is no owner to tell. An owner on the way that is gone is added to `skips`. */
+/**
+ * Returns undefined if there is no owner to notify. If an owner in the chain no longer exists, a skip for it is added
+ * to `skips`.
+ */
 async function resolveOwner(
   child: Resolved,
   lookup: Lookup,
@@ -68,7 +83,9 @@ async function resolveOwner(
   const { top, missing } = await ancestryOf(child.live, namespace, lookup, asOf);
   if (missing) {
     const gone = { apiVersion: missing.apiVersion, kind: missing.kind, namespace, name: missing.name };
-    skips.push(skip(child, { outcome: "OwnerNotFound", why: "the owner reference points at nothing" }, gone));
+    skips.push(
+      skip(child, { outcome: "OwnerNotFound", why: "the owner that ownerReferences names does not exist" }, gone),
+    );
   }
   if (!top) return undefined;
   if (subject.kind === top.target.kind && subject.name === top.target.name && subject.namespace === namespace) {
@@ -79,14 +96,17 @@ async function resolveOwner(
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const { resource, live } = top;
   const notice: Resolved = { ...child, target: top.target, resource, live, wording, seen, expectedUid: undefined };
-  const refused = namesake(notice, live) ?? judge(policy, { topOwner: top });
+  const refused = checkNotReplaced(notice, live) ?? judge(policy, { topOwner: top });
   return refused ? skip(notice, refused, top.target) : notice;
 }
 
-/** Why the object that we read is not the one that the source meant, if that is so. */
-function namesake({ seen, expectedUid }: Notice, live: LiveObject): Verdict | undefined {
+/** Returns a verdict if the live object has the right name but is not the object that the source was about. */
+function checkNotReplaced({ seen, expectedUid }: Notice, live: LiveObject): Verdict | undefined {
   if (expectedUid !== undefined && expectedUid !== live.uid && expectedUid !== live.staticUid) {
-    return { outcome: "TargetReplaced", why: "the object of that name has another uid than related gives" };
+    return {
+      outcome: "TargetReplaced",
+      why: "the object of that name has a different UID from the one in the Event's related field",
+    };
   }
   if (existedBy(live, seen)) return undefined;
   return { outcome: "TargetReplaced", why: "the object of that name was created after the source was last seen" };

@@ -1,7 +1,8 @@
 /**
- * The Events of one namespace. Unlike an informer it has no store, since `default` can hold a great many and we need each
- * only once. Its watch starts from a version taken before the list, and the two run side by side: nothing falls between
- * them, and new Events need not wait for a long list. That some come twice does no harm.
+ * Lists and watches the Events in one namespace. Unlike an informer it keeps no cache, because `default` can hold a
+ * great many Events and each is needed only once. The watch starts from a resourceVersion taken before the list and
+ * runs alongside it, so no Event is missed and new Events do not wait for a long list. Receiving an Event twice is
+ * harmless.
  */
 import { EVENT, POD } from "../api/kinds.ts";
 import { PROGRAM } from "../api/names.ts";
@@ -10,27 +11,29 @@ import { eventSchema, toSource } from "../api/source.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { Collection, ListWatch, WatchEvent } from "../kube/list-watch.ts";
 import { isOlder, Reflector, type ReflectorOptions } from "../kube/reflector.ts";
-import { systemClock, sleep } from "../runtime/clock.ts";
+import { sleep } from "../runtime/clock.ts";
 import { ControllerLoop } from "../runtime/controller-loop.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import { isAbout } from "./admit.ts";
-import type { Feed, MirrorController } from "./controller.ts";
+import type { MirrorController } from "./controller.ts";
 
 export interface SourceHandlers {
-  controller: Pick<MirrorController, "enqueue" | "hasCapacity">;
-  /** A list waits for this before it begins. */
+  controller: Pick<MirrorController, "enqueue" | "hasRoom">;
+  /** Each list of sources starts only after this resolves. */
   beforeList: () => Promise<unknown>;
-  /** etcd may have lost Events, and ours with them. */
+  /** Called when etcd may have been restored, in which case some of our own Events may be gone too. */
   onReset: () => void;
 }
 
 const POLL_MS = 20;
-const PAUSED = new Error("Too much is waiting to be mirrored, so the watch pauses. If this lasts, raise --qps");
+const PAUSED = new Error(
+  "Events are arriving faster than they can be parsed, so the watch pauses. If this lasts, narrow the policies' sources",
+);
 
 /**
- * For each namespace that the policies read, the Events to ask for. Field selectors have no OR, so one watch can serve
- * every policy only by leaving out what none of them admits: our own Events, and usually those about Pods. A watch for
- * each reason would cost the API server more: Events have no watch cache, so it decodes them all whatever the selector.
+ * Returns the Events to request from each source namespace. Field selectors have no OR, so a watch shared by all
+ * policies can exclude only what none of them admits: our own Events, and usually Events about Pods. One watch per
+ * reason would cost the API server more, because Events have no watch cache and it decodes all of them for every watch.
  */
 export function sourceCollections(policies: readonly MirrorPolicy[]): Collection[] {
   const wantsPods = new Map<string, boolean>();
@@ -48,7 +51,7 @@ export class SourceWatch implements Runnable {
   readonly reflector: Reflector;
   readonly #options: ReflectorOptions;
   readonly #handlers: SourceHandlers;
-  /** It has one key, so that calls for a list during a list add up to one more. */
+  /** Runs the lists. It has a single key, so any number of requests made during a list cause just one more list. */
   readonly #lists: ControllerLoop;
   #hasVersion = false;
   #listFailed = false;
@@ -72,7 +75,7 @@ export class SourceWatch implements Runnable {
           if (lastVersion !== undefined) handlers.onReset();
           this.#hasVersion = true;
           this.requestList();
-          // If we can go on from where we were, we also see the versions that were overwritten meanwhile.
+          // Resume from the last resourceVersion where possible, to also see Events that were overwritten meanwhile.
           return lastVersion === undefined || isOlder(version, lastVersion) ? version : lastVersion;
         },
         onEvent: (object, deleted): void => {
@@ -90,7 +93,6 @@ export class SourceWatch implements Runnable {
     return runAll(signal, this.reflector, this.#lists);
   }
 
-  /** Queues a whole list. */
   requestList(): void {
     if (this.#hasVersion) this.#lists.queue.add({ key: "list", flow: "" });
   }
@@ -100,41 +102,45 @@ export class SourceWatch implements Runnable {
       await this.#handlers.beforeList();
       for await (const { items } of this.#options.listWatch.list(signal)) {
         for (const item of items) {
-          if (!this.#handlers.controller.hasCapacity("list")) await this.#waitForCapacity("list", signal);
+          if (!this.#handlers.controller.hasRoom(true)) await this.#waitForRoom(true, signal);
           this.#enqueue(item, true);
         }
       }
       this.#listFailed = false;
     } catch (error) {
       this.#listFailed = true;
-      // An expired list is routine. What it had offered costs nothing the second time, so it gets further.
+      // An expired continue token (410) is routine. The retry gets further, because sources that are already mirrored
+      // cost no requests.
       if (!signal.aborted && !hasCode(error, 410)) this.#options.reporter.error(this.reflector.name, error);
       throw error;
     }
   }
 
-  /** What we do not read stays with the API server. If the watch ends meanwhile, the next goes on from where we were. */
+  /**
+   * Stops reading the watch while the controller is full. Nothing is lost: if the API server closes the watch
+   * meanwhile, the next one resumes from the last Event that we read.
+   */
   async *#paced(events: AsyncIterable<WatchEvent>, signal: AbortSignal): AsyncIterable<WatchEvent> {
     for await (const event of events) {
       yield event;
-      if (this.#handlers.controller.hasCapacity("watch")) continue;
+      if (this.#handlers.controller.hasRoom(false)) continue;
       this.#options.reporter.error(this.reflector.name, PAUSED);
-      await this.#waitForCapacity("watch", signal);
+      await this.#waitForRoom(false, signal);
     }
   }
 
-  async #waitForCapacity(feed: Feed, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && !this.#handlers.controller.hasCapacity(feed)) {
-      // A restart would drop all that waits, so this must not pass for being stuck.
-      if (feed === "watch") this.reflector.noteProgress();
+  async #waitForRoom(backlog: boolean, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted && !this.#handlers.controller.hasRoom(backlog)) {
+      // A paused watch must not fail the liveness probe, because a restart would drop everything that is queued.
+      if (!backlog) this.reflector.noteProgress();
       await sleep(this.#options.clock, POLL_MS, signal);
     }
   }
 
-  /** One Event that we cannot make sense of must not stop the rest. */
+  /** A malformed Event is logged and skipped, so that it cannot stop the watch. */
   #enqueue(object: unknown, backlog: boolean): void {
     const { data, error } = eventSchema.safeParse(object);
     if (error) this.#options.reporter.error(this.reflector.name, error);
-    else this.#handlers.controller.enqueue(toSource(data, systemClock.wallTime()), backlog);
+    else this.#handlers.controller.enqueue(toSource(data, this.#options.clock.wallTime()), backlog);
   }
 }

@@ -1,4 +1,6 @@
-/** The source watches that the policies need, and every reason to list the sources again. */
+/**
+ * Runs a `SourceWatch` for each namespace that the policies read, and decides when the sources must be listed again.
+ */
 import type { MirrorPolicy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import type { EventWriter } from "../events/writer.ts";
@@ -20,16 +22,16 @@ export interface SourceWatchesParts {
 }
 
 const POLL_MS = 1000;
-/** The least time between the lists that a late watch of targets causes. */
+/** The minimum interval between relists that are caused by a lagging watch of targets. */
 const STALE_GAP_MS = 15_000;
-/** A tenant can make the list of mirrors as long as it likes. */
+/** How long a list of sources waits for the list of mirrors, which a tenant can make arbitrarily long. */
 const MIRRORS_PATIENCE_MS = 10_000;
 
 export class SourceWatches implements Runnable {
   readonly #parts: SourceWatchesParts;
   readonly #watches = new RunnableSet<SourceWatch>();
   #policies: readonly MirrorPolicy[] = [];
-  /** A list of sources waits for this, so that a source that is mirrored already costs no request. */
+  /** Sources are listed after the stored mirrors, so that a source that is already mirrored costs no request. */
   #mirrorsListed = Promise.resolve();
   #servedStale = false;
   #staleDueAt = 0;
@@ -37,7 +39,7 @@ export class SourceWatches implements Runnable {
   constructor(parts: SourceWatchesParts) {
     this.#parts = parts;
     parts.objects.onStale(() => (this.#servedStale = true));
-    // The resync mends what no watch of ours reports: a deleted or edited mirror, an opt-out withdrawn, a refusal lifted.
+    // The periodic resync catches what we do not watch for, such as a deleted or edited mirror or a withdrawn opt-out.
     parts.events.mirrors.onList((listed) => {
       this.#mirrorsListed = waitAtMost(parts.clock, MIRRORS_PATIENCE_MS, listed);
       this.requestLists();
@@ -55,7 +57,9 @@ export class SourceWatches implements Runnable {
     return this.#watches.values();
   }
 
-  /** One watch for each source namespace, however many policies read it. A new policy sees the sources that exist. */
+  /**
+   * Starts and stops watches to match the policies. A new policy causes a list, so that it sees the existing sources.
+   */
   follow(policies: readonly MirrorPolicy[]): void {
     const started = policies.filter((policy) => !this.#policies.includes(policy));
     this.#policies = policies;
@@ -88,7 +92,7 @@ export class SourceWatches implements Runnable {
     );
   }
 
-  /** A source may have met an object that was out of date. */
+  /** Relists the sources if the cache of targets has served a stale object, which may have misdirected a mirror. */
   readonly #listIfStale = (): void => {
     const now = this.#parts.clock.now();
     if (!this.#servedStale || now < this.#staleDueAt) return;

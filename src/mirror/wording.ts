@@ -1,4 +1,4 @@
-/** What a mirror says. */
+/** Builds a mirror's component, type, reason and message from its source and the policy's template. */
 import type { Target } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
 import type { MirrorPolicy } from "../api/policy.ts";
@@ -12,7 +12,7 @@ import { worded, type Heading, type Wording } from "./identity.ts";
 const FIELD_BYTES = 128;
 const LONGEST_FIELD = 1000;
 
-/** The words in the source's short fields that may be namespaces. */
+/** The words in the source's type, reason and component that might be namespaces. */
 export function maybeNamespacesInFields(source: Source, policy: MirrorPolicy): string[] {
   const sender = senderOf(source, policy);
   return [source.type, source.reason, isListed(sender, policy) ? "" : sender]
@@ -20,18 +20,23 @@ export function maybeNamespacesInFields(source: Source, policy: MirrorPolicy): s
     .flatMap((value) => readField(value, source, policy).maybeNamespaces);
 }
 
-/** The name that the policy admitted. The other field is whatever the Event's writer chose to put there. */
+/**
+ * An Event names its sender in two fields. Prefer the one that the policy matched, since the other could say anything.
+ */
 function senderOf({ component, reportingComponent }: Source, policy: MirrorPolicy): string {
   const names = [component, reportingComponent].filter(Boolean);
   return names.find((name) => isListed(name, policy)) ?? names[0] ?? "";
 }
 
-/** Then it is the policy's own word: `virtual-kubelet/pod-controller` is no object in the namespace `virtual-kubelet`. */
+/**
+ * Whether the policy lists this sender. A listed name is not redacted: `virtual-kubelet/pod-controller` does not mean
+ * an object in the namespace `virtual-kubelet`.
+ */
 function isListed(sender: string, { spec }: MirrorPolicy): boolean {
   return spec.source.components.includes(sender);
 }
 
-/** Reads the source's fields once, and returns the function that words it for each target. */
+/** Parses the source's fields once, and returns a function that builds the wording for each target. */
 export function wordings(
   source: Source,
   policy: MirrorPolicy,
@@ -47,7 +52,8 @@ export function wordings(
   const type = redactedField(source.type, source, policy, isNamespace);
   const reason = redactedField(source.reason, source, policy, isNamespace);
   return (target, redacted) => {
-    // Cleaning must not make a trusted name of another: admission control saw "karpenter ", and let it pass.
+    // If sanitising changes the component, use "unknown". Otherwise "karpenter " could pass admission control and then
+    // be mirrored as the trusted "karpenter".
     const fields = {
       component: component(target) === sender ? sender : "unknown",
       type: type(target),
@@ -78,14 +84,17 @@ function redactedField(
   isNamespace?: IsNamespace,
 ): (target: Target) => string {
   if (/^[-\w.]{0,128}$/.test(value)) return () => value;
-  // No real field is this long, and reading only its start could miss a reference that the cut goes through.
+  // Drop an absurdly long field entirely. Truncating it could cut through a reference that redaction would then miss.
   if (value.length > LONGEST_FIELD) return () => "";
   const reading = readField(value, source, policy);
   const redacted = redactor(reading, referencesIn(reading, isNamespace));
   return (target) => cutToBytes(redacted(target), FIELD_BYTES);
 }
 
-/** The subject as a tenant in `namespace` may know it. A name that no object could have is just more untrusted text. */
+/**
+ * Returns as much of the source's subject as a tenant in `namespace` may see. An invalid name is untrusted text, and is
+ * dropped.
+ */
 export function subjectFor({ subject }: Source, namespace: string): ObjectRef {
   const kind = /^[A-Za-z0-9-]{1,63}$/.test(subject.kind) ? subject.kind : "Object";
   if (!isObjectName(subject.name) || (subject.namespace !== "" && subject.namespace !== namespace)) {

@@ -1,4 +1,4 @@
-/** The process around the operator: the election, the probes and the metrics. */
+/** Runs the operator's process: leader election, health probes and the metrics endpoint. */
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { PROGRAM } from "../api/names.ts";
@@ -21,13 +21,16 @@ export interface ManagerOptions extends Rate, OperatorOptions {
   leaderElectionNamespace?: string;
   metricsAddress?: Address;
   healthAddress?: Address;
-  /** For tests, which cannot wait for the real limit. */
+  /** Lets tests lower `STUCK_MS`. */
   stuckMs?: number;
 }
 
-/** Every request has a deadline and every retry a longest wait, all far below this. So an outage never reaches it. */
+/**
+ * The liveness probe fails after this long without progress. Request timeouts and backoffs are all far shorter, so an
+ * API outage does not trigger it.
+ */
 const STUCK_MS = 5 * 60_000;
-/** Short enough for a second try on a new connection before the Lease must have been renewed. */
+/** The timeout for Lease requests. It leaves time for a retry on a new connection before the renew deadline. */
 const LEASE_TIMEOUT_MS = 5000;
 
 export class Manager implements Runnable {
@@ -36,7 +39,7 @@ export class Manager implements Runnable {
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #telemetry: Telemetry;
-  /** Present while we lead. */
+  /** Set only while this replica is the leader. */
   #operator?: Operator;
   #leaseTriedAt = systemClock.now();
   #reachesLease = false;
@@ -112,7 +115,7 @@ export class Manager implements Runnable {
     return { status: 200, contentType: this.#metrics.contentType, body };
   };
 
-  /** Fails only where a restart would help. */
+  /** The liveness probe fails only for problems that a restart would fix. */
   readonly #healthz = (): Reply => {
     const { leaderElect, stuckMs = STUCK_MS } = this.#options;
     const stuck =
@@ -122,7 +125,7 @@ export class Manager implements Runnable {
     return probeReply(stuck.map((part) => `the ${part} is stuck`));
   };
 
-  /** A standby that could take over is ready, or no rollout could finish. */
+  /** A standby replica is ready if it can read the Lease. Otherwise a rolling update could never finish. */
   readonly #readyz = (): Reply => {
     if (!this.#operator) return probeReply(this.#reachesLease ? [] : ["the Lease cannot be read"]);
     const down = this.#operator.watches().filter(({ healthy, skipsReadiness }) => !healthy && !skipsReadiness);

@@ -1,11 +1,11 @@
 /**
- * The wiring of one term as the leader. Everything flows one way:
+ * Builds and connects the components that run while this replica is the leader. Data flows one way:
  *
  *     SourceWatches    -> MirrorController -> MirrorQueue -+-> EventWriter
  *     ClusterInformers -> HoldController ------------------+
  *
- * Nothing outlives the term. When the Lease is lost, the clients stop and all that waits is dropped: the next leader
- * lists the sources, and merging makes it harmless to do again what was done.
+ * When the Lease is lost, the clients stop and all queued work is dropped. The next leader lists the sources again,
+ * which is harmless because merging a source into its mirror is idempotent.
  */
 import { isMirrorPolicy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
@@ -14,6 +14,7 @@ import { HoldController } from "../hold/controller.ts";
 import type { Reflector } from "../kube/reflector.ts";
 import { MirrorController } from "../mirror/controller.ts";
 import { NodePods } from "../mirror/node-pods.ts";
+import type { WaitingLimits } from "../mirror/pending.ts";
 import { MirrorQueue } from "../mirror/queue.ts";
 import { SourceWatches } from "../mirror/source-watches.ts";
 import { PolicyController } from "../policy/controller.ts";
@@ -30,14 +31,16 @@ import type { Clients } from "./clients.ts";
 export interface OperatorOptions {
   resyncIntervalMs: number;
   namespaceLabels?: readonly string[];
-  /** For tests, which cannot wait for the real bounds to be reached. */
-  capacity?: number;
-  sourceBytes?: number;
+  /** Lets tests lower the caps on waiting mirrors. */
+  limits?: WaitingLimits;
 }
 
-/** Beside `run`, what the probes and the metrics look at. */
+/** The running operator, and the state that the probes and metrics read. */
 export interface Operator extends Runnable {
-  /** The watches that `watch_up` reports. Mirroring goes on without those for holds, so they skip readiness. */
+  /**
+   * The watches that the `watch_up` metric reports. Those for holds do not affect readiness, since mirroring works
+   * without them.
+   */
   watches: () => { reflector: Reflector; healthy: boolean; skipsReadiness?: boolean }[];
   holds: () => Snapshot["holds"];
   loops: ControllerLoop[];
@@ -48,22 +51,43 @@ export interface Operator extends Runnable {
 
 export function newOperator(clients: Clients, reporter: Reporter, options: OperatorOptions): Operator {
   const { mirrors, watches, discovery, permissions, rateLimiter } = clients;
-  const common = { ...options, clock, reporter, discovery };
-
-  const policies = new PolicyStore({ ...common, client: watches });
+  const { resyncIntervalMs, namespaceLabels, limits } = options;
   const unsynced = (): string[] => holds.unsynced();
-  const status = new PolicyController({ ...common, client: clients.status, policies, permissions, unsynced });
-  const objects = new ObjectCache({ ...common, client: watches, reader: new ObjectReader(mirrors, clock) });
-  const events = new EventWriter({ ...common, client: mirrors, lister: watches });
-  const onRecovery = (): void => {
+  const relist = (): void => {
     sources.requestLists();
   };
-  const queue = new MirrorQueue({ ...common, onRecovery, policies, status, objects, events, rateLimiter });
+
+  const policies = new PolicyStore({ client: watches, discovery, clock, reporter });
+  const status = new PolicyController({
+    client: clients.status,
+    policies,
+    discovery,
+    permissions,
+    unsynced,
+    clock,
+    reporter,
+    resyncIntervalMs,
+  });
+  const reader = new ObjectReader(mirrors, clock);
+  const objects = new ObjectCache({ client: watches, reader, namespaceLabels, clock, reporter });
+  const events = new EventWriter({ client: mirrors, lister: watches, resyncIntervalMs, clock, reporter });
+  const queue = new MirrorQueue({
+    policies,
+    status,
+    objects,
+    discovery,
+    events,
+    rateLimiter,
+    relist,
+    limits,
+    clock,
+    reporter,
+  });
   const nodePods = new NodePods(mirrors, discovery);
-  const controller = new MirrorController({ ...common, onRecovery, policies, objects, nodePods, queue });
-  const sources = new SourceWatches({ ...common, client: watches, controller, objects, events });
+  const controller = new MirrorController({ policies, objects, nodePods, queue, relist, clock, reporter });
+  const sources = new SourceWatches({ client: watches, controller, objects, events, clock, reporter });
   const holds: HoldController = new HoldController({
-    ...{ ...common, objects, status, events, watches, reader: mirrors },
+    ...{ clock, reporter, discovery, objects, status, events, watches, reader: mirrors },
     policyExists: (name) => !policies.informer.hasSynced || policies.get(name) !== undefined,
   });
   policies.onActiveChange((active) => {
@@ -72,6 +96,7 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
     holds.follow(active);
   });
 
+  const mirrorLoops = [...controller.loops, queue.loop];
   return {
     run: (signal) => runAll(signal, policies.informer, objects, sources, status, controller, holds, queue),
     watches: () => [
@@ -83,13 +108,11 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
         skipsReadiness: true,
       })),
     ],
-    loops: [controller.loop, queue.loop, ...holds.loops],
-    // A hold that waits for its reminder, or a node for its expiry, is no backlog.
+    loops: [...mirrorLoops, ...holds.loops],
+    // Hold keys are routinely delayed until a reminder or a node's expiry, so only the ones that are backing off count.
     parked: () =>
-      holds.loops.reduce(
-        (sum, it) => sum + it.queue.backingOff,
-        controller.loop.queue.depth.delayed + queue.loop.queue.depth.delayed,
-      ),
+      mirrorLoops.reduce((sum, loop) => sum + loop.queue.depth.delayed, 0) +
+      holds.loops.reduce((sum, loop) => sum + loop.queue.backingOff, 0),
     holds: () => holds.gauges(),
     policies: () => status.summary(),
     activity: () => activityOf(events.mirrors.values(), clock.wallTime()),

@@ -1,6 +1,7 @@
 /**
- * Leader election. A lock has expired when it has not changed for a while by our own clock; the times written in it
- * are for people. There is no fencing: a request already sent can land after the lock is lost.
+ * Leader election, as in client-go. A lock has expired once it has not changed for its duration, measured on our own
+ * clock, so the timestamps in the Lease are only informational. There is no fencing: a request that was already sent
+ * can still land after the lock is lost.
  */
 import { sleep, type Clock } from "./clock.ts";
 import { childController } from "./signals.ts";
@@ -10,24 +11,24 @@ const RENEW_DEADLINE_MS = 10_000;
 const RETRY_PERIOD_MS = 2000;
 
 export interface LockState {
-  /** Empty when the lock is free. */
+  /** The holder's identity, or empty when the lock is free. */
   holder: string;
-  /** Changes with every write. */
+  /** The Lease's resourceVersion, which changes with every write. */
   version: string;
   durationMs: number;
 }
 
 export interface Lock {
   read(): Promise<LockState>;
-  /** False when someone else has written since our last read or write. */
+  /** Returns false on a conflict, which means that the lock was written since our last read or write. */
   write(holder: string): Promise<boolean>;
 }
 
-/** One spell as the leader. */
+/** One continuous period as the leader. */
 export interface Term {
-  /** Aborts when the leader should wind down. */
+  /** Aborts when the lock is lost or the process is shutting down. */
   signal: AbortSignal;
-  /** Ask before each write: a paused process wakes with its timers yet to fire. */
+  /** Check this before each write. A process that was paused can resume before its timers fire and abort `signal`. */
   isLeader: () => boolean;
 }
 
@@ -35,11 +36,13 @@ export interface Election {
   lock: Lock;
   identity: string;
   clock: Clock;
-  /** Told of every attempt on the lock, with the error if it failed. */
+  /** Called after every attempt to acquire or renew the lock, with the error if it failed. */
   onAttempt: (error?: unknown) => void;
 }
 
-/** Leads whenever it holds the lock, until `signal` aborts. The lock is released only after `lead` has ended. */
+/**
+ * Calls `lead` each time the lock is acquired, until `signal` aborts. The lock is released only after `lead` has ended.
+ */
 export async function campaign(
   election: Election,
   lead: (term: Term) => Promise<void>,
@@ -102,7 +105,7 @@ async function serve(
     for (;;) {
       await sleep(clock, RETRY_PERIOD_MS, ended.signal);
       if (ended.signal.aborted || !isLeader()) return;
-      // From before the request: the others may start counting at any moment after that.
+      // Count the deadline from before the request, since other replicas may see the renewal at any moment after that.
       const sentAt = clock.now();
       try {
         const renewed = await replaceOwn(election, identity);
@@ -127,7 +130,10 @@ async function serve(
   }
 }
 
-/** A conflict may be with our own earlier write, whose answer was lost. */
+/**
+ * Renews or releases our lock. A conflict is retried once, since it may be with our own earlier write whose response
+ * was lost.
+ */
 async function replaceOwn({ lock, identity }: Election, holder: string): Promise<boolean> {
   return (await lock.write(holder)) || ((await lock.read()).holder === identity && (await lock.write(holder)));
 }

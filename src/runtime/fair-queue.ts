@@ -1,11 +1,14 @@
-/** Each flow's items in order of arrival, and the flows in the order of their turns. */
+/**
+ * The waiting items of each flow, oldest first. The order of the map is the order in which the flows get their turns.
+ */
 type Ring<T> = Map<string, Set<T>>;
 
 /**
- * The order of work. A flow is whatever must not crowd out its like, such as a tenant, and flows take turns.
+ * Serves flows round-robin, so that a flow with many items cannot starve the others. A flow is a group of items, such
+ * as those of one namespace.
  *
- * - Fresh items pass the backlog, which still gets every eighth turn.
- * - A flow that had nothing waiting need not go to the back of a long round: every other turn is for such new flows.
+ * - Items from a list (the backlog) have low priority, but get every eighth turn.
+ * - A flow that had nothing waiting is new. New flows get every other turn, so they do not wait for a whole round.
  */
 export class FairQueue<T> {
   readonly #newFlows: Ring<T> = new Map();
@@ -26,7 +29,7 @@ export class FairQueue<T> {
     }
   }
 
-  /** The next item of a flow that `mayRun`. */
+  /** Removes and returns the next item from a flow that `mayRun` accepts. */
   pop(mayRun: (flow: string) => boolean): T | undefined {
     const first = this.#turn % 8 === 7 ? this.#backlog : this.#turn % 2 === 1 ? this.#oldFlows : this.#newFlows;
     for (const ring of [first, ...this.#rings]) {

@@ -1,12 +1,15 @@
 import { sleep, type Clock } from "./clock.ts";
 
-/** A token bucket's state. It counts tokens and not time, so it stays right when the interval is changed. */
+/**
+ * The state of a token bucket: how many tokens were spent as of the time `at`. It stays valid if the refill interval
+ * changes.
+ */
 export interface Bucket {
   spent: number;
   at: number;
 }
 
-/** An absent bucket is a full one. */
+/** How many spent tokens have not been refilled yet. An undefined bucket is full. */
 function spentBy(bucket: Bucket | undefined, now: number, intervalMs: number): number {
   return bucket && intervalMs > 0 ? Math.max(0, bucket.spent - (now - bucket.at) / intervalMs) : 0;
 }
@@ -19,7 +22,7 @@ export function takeToken(bucket: Bucket | undefined, now: number, intervalMs: n
   return { spent: spentBy(bucket, now, intervalMs) + 1, at: now };
 }
 
-/** So many requests a second, after a burst. A rate of 0 sets no limit. */
+/** A token bucket for API requests, like client-go's QPS and Burst. A rate of 0 means no limit. */
 export class RateLimiter {
   readonly #clock: Clock;
   readonly #intervalMs: number;
@@ -36,11 +39,16 @@ export class RateLimiter {
     return this.#intervalMs > 0;
   }
 
+  /** Whether more than half of the burst is used up, which means that requests are being made at the full rate. */
+  get isSaturated(): boolean {
+    return spentBy(this.#bucket, this.#clock.now(), this.#intervalMs) > this.#burst / 2;
+  }
+
   waitMs(): number {
     return waitForToken(this.#bucket, this.#clock.now(), this.#intervalMs, this.#burst);
   }
 
-  /** Reserves the next free place, and returns how long until it comes. */
+  /** Takes a token, and returns how long the caller must wait before using it. */
   reserve(): number {
     const waitMs = this.waitMs();
     this.#bucket = takeToken(this.#bucket, this.#clock.now(), this.#intervalMs);
@@ -52,8 +60,9 @@ const CPU_BURST_MS = 20;
 const MAX_REST_MS = 1000;
 
 /**
- * Gives computations that may be slow half of the event loop between them, so that the watches and the Lease keep their
- * turn. They rest together: if each worker rested on its own, the others would fill the gap.
+ * Limits slow synchronous work to about half of the event loop's time, so that watches and Lease renewals still run.
+ * After a computation, all callers pause for as long as it took. If each caller paused on its own, the others would
+ * fill the gap.
  */
 export class CpuLimiter {
   readonly #clock: Clock;

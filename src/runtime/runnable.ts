@@ -1,13 +1,16 @@
 import { once } from "node:events";
 import { childController } from "./signals.ts";
 
-/** A long-running part. It handles its own failures, so a rejection is a bug, and ends the process. */
+/**
+ * A long-running component, as in controller-runtime. It handles its own errors, so a rejection is a bug and ends the
+ * process.
+ */
 export interface Runnable {
   /** Resolves once `signal` has aborted and the work in flight has ended. */
   run(signal: AbortSignal): Promise<void>;
 }
 
-/** Runs the parts side by side. When one ends or throws, the others are stopped and awaited. */
+/** Runs the components concurrently. When one ends or throws, the others are stopped and awaited. */
 export async function runAll(signal: AbortSignal, ...parts: (Runnable | Runnable["run"])[]): Promise<void> {
   const group = childController(signal);
   const results = await Promise.allSettled(
@@ -20,12 +23,12 @@ export async function runAll(signal: AbortSignal, ...parts: (Runnable | Runnable
   for (const result of results) if (result.status === "rejected") throw result.reason;
 }
 
-/** Parts that come and go, such as the informers that the policies need at the moment. */
+/** A set of components that changes at run time, such as the informers that the current policies need. */
 export class RunnableSet<T extends Runnable> implements Runnable {
   readonly #members = new Map<string, { member: T; stop: AbortController }>();
   readonly #all = new AbortController();
 
-  /** Starts what is new, stops what is no longer wanted, and leaves the rest undisturbed. */
+  /** Starts the components in `wanted` that are not running, and stops the running ones that are not in it. */
   keep(wanted: ReadonlyMap<string, () => T>): void {
     for (const [key, { stop }] of this.#members) {
       if (wanted.has(key)) continue;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 
-/** As Go's sync.Cond: wakes whoever waits for some state to change. A waiter checks the state again afterwards. */
+/** A condition variable, like Go's sync.Cond. A waiter must check its condition again after it wakes. */
 export class Cond {
   #waiters: (() => void)[] = [];
 
@@ -16,7 +16,10 @@ export class Cond {
   };
 }
 
-/** Aborts with its parent, or sooner. Unlike `AbortSignal.any` on Node 20, it leaves nothing behind on the parent. */
+/**
+ * Returns a controller that also aborts when `parent` does. Unlike `AbortSignal.any` on Node 20, it leaks nothing on
+ * the parent.
+ */
 export function childController(parent: AbortSignal): AbortController {
   const child = new AbortController();
   setMaxListeners(0, parent, child.signal);

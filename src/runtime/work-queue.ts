@@ -1,6 +1,6 @@
 /**
- * A queue of keys, with the guarantees of client-go's workqueue: a key is queued once however often it is added, it is
- * with one worker at most, and if it is added meanwhile it runs again. What a key stands for is kept elsewhere.
+ * A queue of keys with the guarantees of client-go's workqueue: a key is queued once however often it is added, only one
+ * worker has it at a time, and a key that is added while it is being processed is processed again.
  */
 import { backoffMs, type Clock } from "./clock.ts";
 import { FairQueue } from "./fair-queue.ts";
@@ -8,14 +8,15 @@ import { Cond } from "./signals.ts";
 
 export interface Request {
   readonly key: string;
+  /** The group of keys that share a turn, such as a namespace. The word comes from API Priority and Fairness. */
   readonly flow: string;
 }
 
 interface Entry extends Request {
-  /** Found by a list, and so less urgent than what a watch reports. */
+  /** The key came from a list, so it has lower priority than keys that came from a watch. */
   backlog: boolean;
   state: "ready" | "processing" | "delayed";
-  /** Added while it was processing. */
+  /** The key was added again while it was being processed. */
   dirty: boolean;
   failures: number;
   cancelDelay?: () => void;
@@ -24,34 +25,36 @@ interface Entry extends Request {
 const MAX_BACKOFF_MS = 15_000;
 
 export class WorkQueue {
-  /** Broadcast whenever `get` may have something new to give. */
+  /** Signalled whenever `get` may have a new key to return. */
   readonly changed = new Cond();
   readonly depth = { ready: 0, processing: 0, delayed: 0 };
   readonly #clock: Clock;
+  readonly #onFlowEmpty: (flow: string) => void;
   readonly #entries = new Map<string, Entry>();
   readonly #keysByFlow = new Map<string, number>();
   readonly #ready = new FairQueue<Entry>();
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, onFlowEmpty: (flow: string) => void) {
     this.#clock = clock;
+    this.#onFlowEmpty = onFlowEmpty;
   }
 
-  /** The delayed keys that wait after a failure, and not for a time of their own choosing. */
+  /** How many keys are delayed because they failed, as opposed to having asked for `requeueAfterMs`. */
   get backingOff(): number {
     let count = 0;
     for (const { state, failures } of this.#entries.values()) if (state === "delayed" && failures > 0) count++;
     return count;
   }
 
-  hasFlow(flow: string): boolean {
-    return this.#keysByFlow.has(flow);
-  }
-
-  /** Ends a key's delay, since the news may change what it waits for. A backoff goes on. */
+  /** Adding a key cuts its `requeueAfterMs` short, because its state has changed. It does not cut a backoff short. */
   add({ key, flow }: Request, backlog = false): void {
     const entry = this.#entries.get(key);
     if (!entry) {
-      this.#makeReady(this.#remember({ key, flow, backlog, state: "ready", dirty: false, failures: 0 }));
+      const added: Entry = { key, flow, backlog, state: "ready", dirty: false, failures: 0 };
+      this.#entries.set(key, added);
+      this.#keysByFlow.set(flow, (this.#keysByFlow.get(flow) ?? 0) + 1);
+      this.depth.ready++;
+      this.#makeReady(added);
       return;
     }
 
@@ -65,7 +68,7 @@ export class WorkQueue {
     }
   }
 
-  /** The next key of a flow that `mayRun`. It must be handed back to `done` or `failed`. */
+  /** Returns the next key from a flow that `mayRun` accepts. The caller must pass it to `done` or `failed`. */
   get(mayRun: (flow: string) => boolean): Request | undefined {
     const entry = this.#ready.pop(mayRun);
     if (entry) this.#moveTo("processing", entry);
@@ -81,13 +84,19 @@ export class WorkQueue {
     else this.#forget(entry);
   }
 
-  /** Requeues the key in `flow`, after `minDelayMs` and a backoff that grows with each failure in a row. */
-  failed({ key, flow }: Request, minDelayMs = 0): void {
+  /** Requeues the key after `minDelayMs` plus an exponential backoff. */
+  failed({ key }: Request, minDelayMs = 0): void {
     const entry = this.#entries.get(key);
-    if (!entry) return;
+    if (entry) this.#delay(entry, minDelayMs + backoffMs(++entry.failures, MAX_BACKOFF_MS));
+  }
+
+  /** Drops a key, unless a worker is processing it. */
+  remove(key: string): void {
+    const entry = this.#entries.get(key);
+    if (!entry || entry.state === "processing") return;
+    entry.cancelDelay?.();
+    this.#ready.remove(entry.flow, entry);
     this.#forget(entry);
-    const failures = entry.failures + 1;
-    this.#delay(this.#remember({ ...entry, flow, failures }), minDelayMs + backoffMs(failures, MAX_BACKOFF_MS));
   }
 
   shutDown(): void {
@@ -111,21 +120,19 @@ export class WorkQueue {
 
   #moveTo(state: Entry["state"], entry: Entry): void {
     this.depth[entry.state]--;
-    this.depth[(entry.state = state)]++;
-  }
-
-  #remember(entry: Entry): Entry {
-    this.depth[entry.state]++;
-    this.#entries.set(entry.key, entry);
-    this.#keysByFlow.set(entry.flow, (this.#keysByFlow.get(entry.flow) ?? 0) + 1);
-    return entry;
+    this.depth[state]++;
+    entry.state = state;
   }
 
   #forget({ key, flow, state }: Entry): void {
     this.depth[state]--;
     this.#entries.delete(key);
     const left = (this.#keysByFlow.get(flow) ?? 1) - 1;
-    if (left > 0) this.#keysByFlow.set(flow, left);
-    else this.#keysByFlow.delete(flow);
+    if (left > 0) {
+      this.#keysByFlow.set(flow, left);
+    } else {
+      this.#keysByFlow.delete(flow);
+      this.#onFlowEmpty(flow);
+    }
   }
 }

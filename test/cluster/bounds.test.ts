@@ -3,19 +3,16 @@ import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
+import { aSourceNaming, createSlowTenant } from "../../scripts/lib/neighbours.ts";
 import type { LogLine } from "../../scripts/lib/operator.ts";
 import type { FaultProxy } from "../../scripts/lib/proxy.ts";
 import { Credentials } from "../../src/kube/credentials.ts";
-import { Manager } from "../../src/operator/manager.ts";
+import { Manager, type ManagerOptions } from "../../src/operator/manager.ts";
 import { anEvent, aPod, blockedBy, eventually, onNode, useCluster } from "../support/cluster.ts";
 
 const cluster = useCluster();
 
-async function smallOperator(
-  t: TestContext,
-  proxy: FaultProxy,
-  limits: { stuckMs?: number; capacity?: number; sourceBytes?: number } = {},
-) {
+async function smallOperator(t: TestContext, proxy: FaultProxy, overrides: Partial<ManagerOptions> = {}) {
   const logs: LogLine[] = [];
   const log = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
   const credentials = new Credentials({ kubeconfig: await cluster.plane.operatorKubeconfig(proxy.port) });
@@ -25,9 +22,9 @@ async function smallOperator(
     burst: 1,
     leaderElect: false,
     resyncIntervalMs: 3_600_000,
-    capacity: 400,
+    limits: { waitingMirrors: 400, waitingMirrorsPerNamespace: 200 },
     healthAddress,
-    ...limits,
+    ...overrides,
   };
   const stop = new AbortController();
   const running = new Manager(credentials, options, log).run(stop.signal);
@@ -53,17 +50,17 @@ test("a backlog of nodes whose pods would fill the queue twice is told in full, 
   );
   await cluster.policy(t, { source: { reasons: ["DisruptionBlocked"] }, find: { podsOnNode: {} } });
 
-  const { logs, outcomes } = await smallOperator(t, await cluster.proxy(t));
+  const { logs, outcomes } = await smallOperator(t, await cluster.proxy(t), { qps: 150, burst: 20 });
 
   for (const namespace of namespaces) {
     await eventually(async () => assert.equal((await cluster.api.mirrors(namespace)).length, 40), 180_000);
   }
   const rest = () => JSON.stringify(logs.filter(({ outcome }) => outcome !== "Mirrored").slice(-20));
   await eventually(() => assert.equal(outcomes("Mirrored").length, 800, rest()));
-  assert.deepEqual(outcomes("Unchanged"), []);
+  assert.deepEqual([outcomes("Unchanged"), outcomes("Shed")], [[], []]);
 });
 
-test("a failing tenant who reaches its share is shed, holds up nobody, and is listed again when it recovers", async (t) => {
+test("a failing tenant who reaches its cap is shed, holds up nobody, and is listed again when it recovers", async (t) => {
   const [failing, healthy] = [await cluster.tenant(), await cluster.tenant()];
   const pods = [...(await podsIn(failing, 250)), ...(await podsIn(healthy, 60))];
   await cluster.api.createAll(pods.map((pod) => anEvent(blockedBy(pod))));
@@ -74,6 +71,7 @@ test("a failing tenant who reaches its share is shed, holds up nobody, and is li
   const { outcomes } = await smallOperator(t, proxy);
 
   await eventually(async () => assert.equal((await cluster.api.mirrors(healthy)).length, 60), 60_000);
+  await eventually(() => assert.ok(outcomes("Shed").length > 0));
   assert.deepEqual(new Set(outcomes("Shed").map(({ target }) => target?.namespace)), new Set([failing]));
   proxy.rule = undefined;
   await eventually(async () => assert.equal((await cluster.api.mirrors(failing)).length, 250), 60_000);
@@ -86,7 +84,7 @@ async function overloaded(t: TestContext, tenants: number, status: number) {
   const [policy, proxy] = [await cluster.policy(t), await cluster.proxy(t)];
   proxy.rule = ({ url, isEventWrite }) =>
     isEventWrite && namespaces.some((namespace) => url.includes(namespace)) ? { status } : undefined;
-  const operator = await smallOperator(t, proxy, { capacity: 200, sourceBytes: 80_000 });
+  const operator = await smallOperator(t, proxy);
   await cluster.readiness(policy, "Active");
   const names = pods.flatMap((own) => own.slice(0, 60)).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   const source = await cluster.api.create(anEvent(`Cannot evict pods [${names.join(" ")}]`));
@@ -116,11 +114,43 @@ test("versions that are overwritten while their tenant fails are all mirrored, a
   await recovers();
 });
 
-test("while the server throttles several tenants the watch pauses and says so, and then misses no version", async (t) => {
-  const { logs, outcomes, recovers } = await overloaded(t, 2, 429);
-  await eventually(() => assert.ok(logs.some(({ msg }) => msg.includes("so the watch pauses"))));
+test("versions that are overwritten while the API server throttles several tenants are all mirrored", async (t) => {
+  const { outcomes, recovers } = await overloaded(t, 2, 429);
   await recovers();
-  assert.notDeepEqual(outcomes("Deferred"), []);
+  assert.deepEqual(outcomes("Shed"), []);
+});
+
+test("a quiet tenant is told before a flood that the rate limit holds back", async (t) => {
+  const [namespace, quiet] = [await cluster.tenant(), await cluster.pod()];
+  const pods = await podsIn(namespace, 250);
+  const policy = await cluster.policy(t);
+  const { outcomes } = await smallOperator(t, await cluster.proxy(t), { qps: 5 });
+  await cluster.readiness(policy, "Active");
+  await cluster.api.create(aSourceNaming(pods));
+  await eventually(() => assert.ok(outcomes("Shed").length > 0));
+
+  await cluster.block(quiet);
+
+  await cluster.mirrorOn(quiet);
+  assert.ok((await cluster.api.mirrors(namespace)).length < 50);
+});
+
+test("a quiet tenant is told before a flood that a slow webhook holds back, which then lands in full", async (t) => {
+  const [{ pods, webhook }, quiet] = [await createSlowTenant(cluster.plane), await cluster.pod()];
+  t.after(() => webhook.close());
+  const heard = async () => (await cluster.api.mirrors(pods[0]?.metadata.namespace)).length;
+  const policy = await cluster.policy(t);
+  const { outcomes } = await smallOperator(t, await cluster.proxy(t));
+  await cluster.readiness(policy, "Active");
+  await cluster.api.createAll(["First", "Second", "Third"].map((reason) => aSourceNaming(pods, reason)));
+  await eventually(() => assert.ok(outcomes("Shed").length > 0 && webhook.holding > 0));
+
+  await cluster.block(quiet);
+
+  await cluster.mirrorOn(quiet);
+  assert.ok((await heard()) < 30);
+  webhook.release();
+  await eventually(async () => assert.equal(await heard(), 300), 60_000);
 });
 
 test("an outage that outlasts the limit for being stuck never fails /healthz", async (t) => {

@@ -1,4 +1,4 @@
-/** What `explain` has learnt, in a form that either output can be made from. */
+/** Collects the results of `explain`, from which both the tables and the JSON are rendered. */
 import type { MirrorPolicy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
 import { excludedBy } from "../../mirror/admit.ts";
@@ -6,14 +6,14 @@ import { Analysis } from "../../mirror/analysis.ts";
 import { stateOf } from "../../mirror/merge.ts";
 import type { Notice, Skip } from "../../mirror/notice.ts";
 
-/** A notice that got this far would be written. */
+/** A notice is a mirror that would be written, and a skip is one that would not. */
 export type Finding = Notice | Skip;
 
-/** Events that one field of one policy keeps out, and that no other policy takes. */
+/** The Events that one field of one policy excludes, and that no other policy admits. */
 export interface Exclusion {
   policy: string;
   field: string;
-  /** How many Events have each value. */
+  /** The number of excluded Events for each value of the field. */
   values: Map<string, number>;
 }
 
@@ -31,19 +31,19 @@ const UNCHECKED_SHOWN = 10;
 const SHARED_NAMESPACES = ["default", "kube-system"];
 
 export class Findings {
-  /** The one tenant whose view this is. Then nothing is kept about the others. */
+  /** The namespace given with -n. If it is set, nothing about other namespaces is kept. */
   readonly namespace?: string;
-  /** What the reader must know to trust the rest. */
+  /** Caveats that are printed with the results. */
   readonly notes: string[] = [];
-  /** What the cluster would not tell us. With any of these, the answer is not whole. */
+  /** Errors from failed API requests. If there are any, the results are incomplete. */
   readonly failures = new Set<string>();
   /** How many namespaces of sources we could list, and how many RBAC kept from us. */
   readonly lists = { allowed: 0, forbidden: 0 };
-  /** Events that event-mirror wrote. */
+  /** The number of Events that event-mirror itself wrote. */
   ours = 0;
-  /** The words before a `/` of which we could not learn whether they are namespaces. */
+  /** Words that precede a `/` in a message, and that we could not check against the cluster's namespaces. */
   readonly #unchecked = new Set<string>();
-  /** The sources whose names may be another tenant's. */
+  /** The sources whose names are hidden under -n, because they may reveal another tenant's objects. */
   readonly #foreign = new Set<string>();
   readonly #reasons = new Map<string, string>();
   readonly #findings = new Map<string, Finding>();
@@ -69,13 +69,13 @@ export class Findings {
     return [...this.#exclusions.values()];
   }
 
-  /** For a word that may be a namespace. A tenant's view takes it for one, since it may be another tenant's. */
+  /** Guesses whether a word that cannot be checked is a namespace. Under -n the guess is yes, so that nothing leaks. */
   assumeNamespace(word: string): boolean {
     if (word !== this.namespace) this.#unchecked.add(word);
     return Boolean(this.namespace);
   }
 
-  /** Says what those assumptions mean for the answer. `because` is a clause. */
+  /** Adds a note about the guesses that `assumeNamespace` made. `because` is the start of the note's first sentence. */
   noteUnchecked(because: string): void {
     const words = [...this.#unchecked].sort();
     if (words.length === 0) return;
@@ -94,11 +94,11 @@ export class Findings {
     return this.#reasons.get(idOf(source)) ?? "";
   }
 
-  /** A saved watch holds many versions of one Event, which count as one. Returns whether a policy admits it. */
+  /** Counts an Event, and returns whether any policy admits it. Several versions of one Event count once. */
   count(source: Source, policies: readonly MirrorPolicy[], analysis: Analysis = new Analysis(source)): boolean {
     const isAdmitted = policies.some((policy) => !keptOutBy(source, policy, analysis));
     const homes = [source.subject.namespace, SHARED_NAMESPACES.includes(source.namespace) ? "" : source.namespace];
-    // Most emitters name an Event after its subject and the time in hex. Any other name in a shared namespace could say anything.
+    // Most emitters name an Event `<subject>.<hex time>`. Any other name could mention another tenant, so it is hidden.
     const mayNameAnother =
       this.hides(source.namespace) && source.name.replace(/\.[\da-f]+$/, "") !== source.subject.name;
     if (mayNameAnother || homes.some((home) => home && this.hides(home))) this.#foreign.add(idOf(source));
@@ -122,7 +122,10 @@ export class Findings {
     return this.namespace !== undefined && namespace !== this.namespace;
   }
 
-  /** Work that could not be finished may concern any tenant. */
+  /**
+   * Whether a finding belongs in the output. A failed lookup with no target is always shown, since it could concern
+   * anyone.
+   */
   concerns(finding: Finding): boolean {
     if (!this.namespace) return true;
     if (finding.target) return finding.target.namespace === this.namespace;

@@ -1,4 +1,7 @@
-/** `explain` on a cluster: the operator's `noticesFor` and `resolve`, on a list in place of an informer. */
+/**
+ * `explain` against a live cluster. It lists the sources once, and runs the operator's own `noticesFor` and `resolve`.
+ */
+import pMap from "p-map";
 import { groupBy } from "../../api/collections.ts";
 import { NAMESPACE } from "../../api/kinds.ts";
 import { describeProblem, labelKeysOf, type MirrorPolicy } from "../../api/policy.ts";
@@ -29,7 +32,7 @@ interface Sinks {
 }
 
 const WORKERS = 8;
-/** From this many targets of a kind in a namespace, one list is quicker than a read of each. */
+/** With at least this many targets of one kind in a namespace, one list is quicker than a GET for each. */
 const LIST_FROM = 10;
 
 export async function explainLive(client: Client, specs: readonly NamedSpec[], sinks: Sinks): Promise<void> {
@@ -43,11 +46,12 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
     );
   }
 
-  // One time for every source, so that each object is read once however many Events name it.
+  // All sources share one arrival time, so that each object is read once however many Events name it.
   const since = clock.now();
   const objects = new ObjectReader(client, clock);
   objects.keepLabels(labelKeysOf(policies));
-  // A reader repeats one namespace's denial for the next, which would name it to a tenant and refuse them their own.
+  // ObjectReader caches a 403 for all namespaces. Under -n, sharing that cache would reveal another namespace's name in
+  // an error, and deny the tenant their own namespace.
   const namespaces = findings.namespace ? new ObjectReader(client, clock) : objects;
   const namespaceExists = async (name: string): Promise<boolean> => {
     try {
@@ -59,7 +63,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   };
   const facts = { nowMs: clock.wallTime(), namespaceExists, nodePods: new NodePods(client, discovery) };
   const sources = await listSources(client, policies, sinks);
-  const decided = await inParallel(sources, "Deciding", progress, async (source) => {
+  const decided = await mapWithProgress(sources, "Deciding", progress, async (source) => {
     const found: Finding[][] = [];
     for await (const { policy, results, error } of noticesFor(source, policies, facts)) {
       found.push(results, error === undefined ? [] : [failed({ policy, source }, error, findings)]);
@@ -71,18 +75,18 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   const notices = decided.filter((result) => result.action === "deliver").filter((it) => findings.concerns(it));
   for (const alike of groupBy(notices, ({ resource, target }) => `${resource.plural} ${target.namespace}`).values()) {
     const [{ resource, target }] = alike;
-    // What a list does not find is read alone, and that read reports the cause.
+    // A failed list is ignored. Each target is then read with a GET, which reports its own error.
     if (alike.length >= LIST_FROM)
       await objects.fill(client, resource, { namespace: target.namespace }).catch(() => undefined);
   }
-  const resolved = await inParallel(notices, "Looking up targets", progress, (notice) =>
+  const resolved = await mapWithProgress(notices, "Looking up targets", progress, (notice) =>
     resolve(notice, { objects, discovery, clock }, since).catch((error: unknown) => [failed(notice, error, findings)]),
   );
   for (const finding of [...decided.filter((result) => result.action === "skip"), ...resolved]) findings.add(finding);
   findings.noteUnchecked("You may not get every namespace");
 }
 
-/** Those that some policy admits. */
+/** Returns the Events that at least one policy admits. */
 async function listSources(
   client: Client,
   policies: readonly MirrorPolicy[],
@@ -114,26 +118,25 @@ async function listSources(
   return sources;
 }
 
-/** The results, in the order of the items. */
-async function inParallel<T>(
+/** Runs `work` on several items at a time, and returns the findings in the order of the items. */
+async function mapWithProgress<T>(
   items: readonly T[],
   doing: string,
   progress: Progress,
   work: (item: T) => Promise<Finding[]>,
 ): Promise<Finding[]> {
-  const results: Finding[][] = [];
-  const queue = items.entries();
-  const worker = async (): Promise<void> => {
-    for (const [at, item] of queue) {
-      results[at] = await work(item);
-      progress(() => `${doing}: ${number(results.length)} of ${number(items.length)}`);
-    }
+  let done = 0;
+  const workAndReport = async (item: T): Promise<Finding[]> => {
+    const found = await work(item);
+    done++;
+    progress(() => `${doing}: ${number(done)} of ${number(items.length)}`);
+    return found;
   };
-  await Promise.all(Array.from({ length: WORKERS }, worker));
+  const results = await pMap(items, workAndReport, { concurrency: WORKERS });
   return results.flat();
 }
 
-/** The operator would try again. We report it, and go on with the rest. */
+/** Turns a failed lookup into a finding. The operator would retry it, but `explain` reports it and continues. */
 function failed(origin: Origin<MirrorPolicy>, error: unknown, findings: Findings): Finding {
   if (!concernsOneRequest(error)) throw error;
   findings.failures.add("Some targets could not be looked up. They have the outcome Forbidden or Deferred.");
@@ -141,13 +144,15 @@ function failed(origin: Origin<MirrorPolicy>, error: unknown, findings: Findings
   return skip(origin, { outcome: hasCode(error, 403) ? "Forbidden" : "Deferred", why }, origin.target);
 }
 
-/** In place of the error's own message, which names what was asked for. */
+/** Replaces an error message that would name an object in another tenant's namespace. */
 function withheld(action: string, error: Error): string {
   const code = error instanceof ApiError ? `: ${error.code}` : "";
   return `Cannot ${action} outside this namespace${code}. For the details, run explain without -n`;
 }
 
-/** With the server out of reach or our credentials refused, there is no rest to go on with. */
+/**
+ * Whether other requests may still succeed after this error. They cannot if the server is unreachable or returns 401.
+ */
 function concernsOneRequest(error: unknown): error is Error {
   return (error instanceof ApiError && error.code !== 401) || error instanceof ApiUnavailableError;
 }

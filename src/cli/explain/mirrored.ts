@@ -1,4 +1,4 @@
-/** `explain -n` for a tenant who may not read the sources: what the operator has made of them. */
+/** `explain -n` for a tenant who may not list the source Events. It shows the mirrors that exist in their namespace. */
 import { isHoldEvent, type Mirror } from "../../api/mirror.ts";
 import { listOurEvents } from "../../events/store.ts";
 import type { Sender } from "../../kube/client.ts";

@@ -1,4 +1,4 @@
-/** Which policies `explain` goes by. */
+/** Loads and compiles the policies that `explain` applies. */
 import type { Resource } from "../../api/kinds.ts";
 import { specSchema, storedPolicySchema, type PolicySpec, type StoredPolicy } from "../../api/policy-schema.ts";
 import { describeProblem, type MirrorPolicy, type Problem } from "../../api/policy.ts";
@@ -38,7 +38,10 @@ export async function clusterPolicies(client: Client, { notes, namespace }: Find
   }
 }
 
-/** Those that the operator would act on, in its order. Of two with one name, the later counts, as when applied. */
+/**
+ * Returns the mirror policies that the operator would run, sorted by name. If two have the same name, the later one
+ * wins, as with kubectl apply.
+ */
 export function activePolicies(
   specs: readonly NamedSpec[],
   resourcesFor: (spec: PolicySpec) => readonly Resource[],
@@ -58,7 +61,7 @@ export function activePolicies(
     });
 }
 
-/** A problem may quote a pattern or an expression, and so the name of another tenant. */
+/** Under -n the details are hidden, because they may quote a pattern or expression that names another tenant. */
 function invalid(name: string, problems: readonly Problem[], tenant: string | undefined): string {
   const cause = tenant ? "run explain without -n to see why" : problems.map(describeProblem).join("; ");
   return `Policy ${name} is invalid, and mirrors nothing: ${cause}.`;

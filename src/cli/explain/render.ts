@@ -1,4 +1,4 @@
-/** Findings for programs, and for people. */
+/** Renders the findings of `explain` as JSON or as tables. */
 import { groupBy, type NonEmpty } from "../../api/collections.ts";
 import type { Target } from "../../api/live-object.ts";
 import type { MirrorState } from "../../api/mirror.ts";
@@ -9,10 +9,10 @@ import { paragraph, table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import { tally, type Finding, type Findings } from "./findings.ts";
 
-/** Findings that would read the same, such as those of Karpenter's twin Events. */
+/** Findings that share a table row, such as Karpenter's two Events for a Node and its NodeClaim. */
 type Group<T> = NonEmpty<T>;
 
-/** Events that are counted and not listed. */
+/** A row that gives only a count of Events. */
 interface Sum {
   label: string;
   policy: string;
@@ -20,7 +20,7 @@ interface Sum {
   values: Map<string, number>;
 }
 
-/** Most Events about Nodes end in one of these, and nothing is wrong. */
+/** Most Events about Nodes end in one of these outcomes, so they are only counted unless -o wide is given. */
 const ROUTINE: readonly Outcome[] = ["NoTargetNamed", "TooOld"];
 const EXAMPLES = 5;
 
@@ -128,7 +128,7 @@ function examplesOf(values: ReadonlyMap<string, number>): string {
   return examples.length > 0 ? ` (${examples.join(", ")})` : "";
 }
 
-/** Less those that a tenant's view has blanked. */
+/** The names of the source Events, except those that are hidden under -n. */
 function sourcesOf(group: readonly Finding[]): string[] {
   return group.flatMap(({ source }) => (source.name ? [`${source.namespace}/${source.name}`] : []));
 }
@@ -141,7 +141,7 @@ function keyOf(target: Target | undefined): string[] {
   return target ? [target.namespace, target.kind, target.name, target.apiVersion] : [];
 }
 
-/** In the order of their keys. */
+/** Groups the items by key, and sorts the groups by key. */
 function grouped<T>(items: readonly T[], partsOf: (item: T) => string[]): Group<T>[] {
   const groups = groupBy(items, (item) => partsOf(item).join("\0"));
   return [...groups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);

@@ -1,4 +1,4 @@
-/** `explain -f`: the operator's decisions, up to the point where it would read the cluster. */
+/** `explain -f`: runs the operator's `decide` on saved Events, and stops where the operator would read the cluster. */
 import type { ObjectRef, Source } from "../../api/source.ts";
 import { Analysis } from "../../mirror/analysis.ts";
 import { decide, type NodeSearch } from "../../mirror/decide.ts";
@@ -19,7 +19,7 @@ export async function explainSaved(
 ): Promise<void> {
   const sources: Source[] = [];
   await readEvents(files, faults, (source) => {
-    // An Event that was written by hand may have no name, and must not be taken for a version of another.
+    // Give each unnamed Event its own name, or they would all be counted as versions of one Event.
     sources.push(source.name ? source : { ...source, name: `(unnamed ${sources.length + 1})` });
     progress(() => `Reading Events: ${number(sources.length)}`);
   });
@@ -43,7 +43,7 @@ export async function explainSaved(
   findings.noteUnchecked("No cluster was asked");
 }
 
-/** Neither a mirror nor a refusal: the operator would go on from here, and we cannot. */
+/** The finding for a source that needs the pods on a node, which cannot be listed without a cluster. */
 function undecided(search: NodeSearch): Skip {
   const field = search.seek === "all" ? "find.podsOnNode" : "a name without a namespace";
   const why = `${field} needs the pods on the node, which were not looked up; run explain without -f`;

@@ -6,7 +6,6 @@ import type { Notice } from "../../../src/mirror/notice.ts";
 import type { Policy } from "../../../src/api/policy.ts";
 import { MirrorController } from "../../../src/mirror/controller.ts";
 import type { PodOnNode } from "../../../src/mirror/node-pods.ts";
-import { Shares } from "../../../src/mirror/shares.ts";
 import { sleep } from "../../../src/runtime/clock.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { policyOf, sourceOf } from "../../support/decide.ts";
@@ -28,7 +27,7 @@ function start(t: TestContext, ...policies: Policy[]) {
   const { reporter, ...recorded } = fakeReporter();
   const submitted: string[] = [];
   const queue = {
-    shares: new Shares(100, () => undefined),
+    isBehind: false,
     add: ({ policy, target }: Notice) => void submitted.push(`${policy.name} ${target.namespace}/${target.name}`),
   };
   const nodePods = {
@@ -45,8 +44,8 @@ function start(t: TestContext, ...policies: Policy[]) {
     nodePods,
     objects,
     policies: { active: new Set(policies) },
-    onRecovery: () => undefined,
-    sourceBytes: 2 << 20,
+    relist: () => undefined,
+    queueBytes: 2 << 20,
   });
   void controller.run(stop.signal);
   t.after(() => stop.abort());
@@ -103,31 +102,36 @@ test("a list of pods that fails is retried for the policy that needs it, and hol
 test("a list waits when it is far ahead, and a watch does not and goes first", async (t) => {
   const { clock, controller, submitted } = start(t, named("p"));
   let listed = 0;
-  for (; controller.hasCapacity("list"); listed++)
-    controller.enqueue(version(`pod a/x${listed}`, "1", `s${listed}`), true);
-  assert.ok(controller.hasCapacity("watch"));
+  for (; controller.hasRoom(true); listed++) controller.enqueue(version(`pod a/x${listed}`, "1", `s${listed}`), true);
+  assert.ok(controller.hasRoom(false));
   controller.enqueue(version("pod b/fresh"), false);
   await clock.advance(1);
-  assert.deepEqual([submitted[0], submitted.length, controller.hasCapacity("list")], ["p b/fresh", listed + 1, true]);
+  assert.deepEqual([submitted[0], submitted.length, controller.hasRoom(true)], ["p b/fresh", listed + 1, true]);
 });
 
-test("while the queue is busy every version waits and is Deferred once; then lists stop, and then watches", async (t) => {
+test("while the mirror queue is behind, listed sources wait and stop the list, and watched ones go on", async (t) => {
   const { clock, controller, queue, submitted, outcomes } = start(t, named("p"));
-  queue.shares.charge("a", 20);
-  queue.shares.charge("b", 40);
-  let count = 0;
-  const fill = async (feed: "list" | "watch") => {
-    for (; controller.hasCapacity(feed); await clock.advance(1000)) {
-      controller.enqueue(sourceOf(`pod a/p${count++}`, { action: "x".repeat(1 << 16) }), feed === "list");
-    }
-    return count;
-  };
-  assert.deepEqual([await fill("list"), await fill("watch"), submitted], [4, 8, []]);
+  queue.isBehind = true;
+  let listed = 0;
+  for (; controller.hasRoom(true); await clock.advance(1000)) {
+    controller.enqueue(sourceOf(`pod a/p${listed++}`, { action: "x".repeat(1 << 17) }), true);
+  }
+  controller.enqueue(version("pod b/fresh"), false);
+  await clock.advance(1);
+  assert.deepEqual([listed, submitted], [4, ["p b/fresh"]]);
 
-  queue.shares.release("b", 40);
+  queue.isBehind = false;
   await clock.advance(1000);
-  assert.deepEqual([submitted.length, new Set(submitted).size, controller.hasCapacity("list")], [8, 8, true]);
-  assert.deepEqual([outcomes, controller.loop.queue.depth.delayed], [Array(4).fill("Deferred"), 0]);
+  assert.deepEqual([submitted.length, controller.hasRoom(true), outcomes], [5, true, []]);
+});
+
+test("a watch waits once the sources that are not parsed yet reach the memory limit", async (t) => {
+  const { clock, controller, submitted } = start(t, named("p"));
+  for (let n = 0; controller.hasRoom(false); n++) {
+    controller.enqueue(sourceOf(`pod a/p${n}`, { action: "x".repeat(1 << 17) }), false);
+  }
+  await clock.advance(1);
+  assert.deepEqual([submitted.length, controller.hasRoom(false)], [16, true]);
 });
 
 test("a policy that keeps failing on a node delays no other policy there, and its retries back off together", async (t) => {
@@ -147,7 +151,7 @@ test("a policy that keeps failing on a node delays no other policy there, and it
   assert.equal(submitted.length, 200);
 });
 
-test("nodes whose lists are known to hang take no worker from the rest when they are retried", async (t) => {
+test("lists of pods that hang delay no source that does not need one", async (t) => {
   const { clock, controller, nodePods, submitted } = start(t, ON_NODE, named("text"));
   nodePods.find = () => sleep(clock, 10_000).then(() => Promise.reject(new Error("timed out")));
   const about = (name: string, message: string, reason: string) =>
@@ -155,7 +159,6 @@ test("nodes whose lists are known to hang take no worker from the rest when they
   for (let n = 0; n < 60; n++) controller.enqueue(about(`hung${n}`, "", "DisruptionBlocked"), false);
   for (let n = 1; n <= 60; n++) {
     await clock.advance(1000);
-    if (n < 8) continue;
     controller.enqueue(about(`healthy${n}`, `pod a/p${n}`, "Other"), false);
     await clock.advance(1);
     assert.ok(submitted.includes(`text a/p${n}`), `at ${n} s`);

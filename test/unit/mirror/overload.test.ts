@@ -1,7 +1,6 @@
 /** The mirror controller and the queue together, with small bounds and a fake clock. */
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
-import fc from "fast-check";
 import { EVENT, POD } from "../../../src/api/kinds.ts";
 import type { LiveObject } from "../../../src/api/live-object.ts";
 import type { Policy } from "../../../src/api/policy.ts";
@@ -9,7 +8,7 @@ import type { Source } from "../../../src/api/source.ts";
 import { EventWriter } from "../../../src/events/writer.ts";
 import { ApiError } from "../../../src/kube/errors.ts";
 import type { ApiRequest } from "../../../src/kube/request.ts";
-import { MirrorController, type Feed } from "../../../src/mirror/controller.ts";
+import { MirrorController } from "../../../src/mirror/controller.ts";
 import { MirrorQueue } from "../../../src/mirror/queue.ts";
 import { sleep, type Clock } from "../../../src/runtime/clock.ts";
 import { FakeClock } from "../../support/clock.ts";
@@ -17,6 +16,9 @@ import { policyOf, sourceOf } from "../../support/decide.ts";
 import { fakeReporter } from "../../support/reporter.ts";
 
 const CAPACITY = 80;
+const limits = { waitingMirrors: CAPACITY, waitingMirrorsPerNamespace: CAPACITY / 2 };
+/** A notice that is shed during its write keeps its key until the write ends. */
+const MOST_KEYS = CAPACITY + 3 * 6 + 2;
 const named = (name: string, spec: Record<string, object> = {}): Policy => ({
   ...policyOf({ ...spec, source: { maxAge: "876000h", ...spec.source } }),
   name,
@@ -50,32 +52,39 @@ function start(t: TestContext, ...active: Policy[]) {
 
   /** The latest version of each source, as the API server has it. */
   const stored = new Map<string, Source>();
-  const seen = { pauses: 0, mostKeys: 0, versions: 0 };
-  const read = async (source: Source, feed: Feed) => {
-    for (; !controller.hasCapacity(feed) && !stop.signal.aborted; await sleep(clock, 100)) {
-      if (feed === "watch") seen.pauses++;
+  const seen = { pauses: 0, mostKeys: 0, versions: 0, lists: 0 };
+  const read = async (source: Source, backlog: boolean) => {
+    for (; !controller.hasRoom(backlog) && !stop.signal.aborted; await sleep(clock, 100)) {
+      if (!backlog) seen.pauses++;
     }
-    controller.enqueue(source, feed !== "watch");
-    const keys = [controller, queue].flatMap(({ loop }) => Object.values(loop.queue.depth));
+    controller.enqueue(source, backlog);
+    const keys = [...controller.loops, queue.loop].flatMap((loop) => Object.values(loop.queue.depth));
     seen.mostKeys = Math.max(
       seen.mostKeys,
       keys.reduce((a, b) => a + b),
     );
   };
   const catchUp = async () => {
-    for (const source of stored.values()) await read(source, "list");
+    isListQueued = false;
+    seen.lists++;
+    for (const source of stored.values()) await read(source, true);
+  };
+  let [lists, isListQueued] = [Promise.resolve(), false];
+  const relist = () => {
+    if (!isListQueued) lists = lists.then(() => sleep(clock, 100)).then(catchUp);
+    isListQueued = true;
   };
 
   const parts = {
     ...{ clock, reporter, policies: { active: new Set(active) }, objects: { namespaces: new Map(), get } },
-    onRecovery: () => void sleep(clock, 0).then(catchUp),
+    relist,
   };
   const queue = new MirrorQueue({
-    ...{ ...parts, capacity: CAPACITY, status: { noteWrite: () => undefined } },
+    ...{ ...parts, limits, status: { noteWrite: () => undefined } },
     events: new EventWriter({ client: { send }, lister: { send }, clock, reporter, resyncIntervalMs: 0 }),
     discovery: { resolve: () => Promise.resolve(POD) },
   });
-  const controller = new MirrorController({ ...parts, queue, nodePods: { find }, sourceBytes: CAPACITY * 2500 });
+  const controller = new MirrorController({ ...parts, queue, nodePods: { find }, queueBytes: CAPACITY * 2500 });
   for (const part of [queue, controller]) void part.run(stop.signal);
   t.after(() => stop.abort());
 
@@ -88,7 +97,7 @@ function start(t: TestContext, ...active: Policy[]) {
         const metadata = { namespace: "default", name: name || `s${resourceVersion}`, resourceVersion };
         const source = sourceOf(`pod ${pod}`, { metadata, ...fields });
         stored.set(source.name, source);
-        await read(source, "watch");
+        await read(source, false);
         await sleep(clock, gapMs);
       }
       reader.isDone = true;
@@ -108,60 +117,41 @@ const TENANT_FAULTS = {
   hangs: hang,
   "is slow": (clock: Clock) => sleep(clock, 5000),
   "is throttled": () => refuse("Too many requests", 429),
-  "is over its rate limit": () => refuse("limit reached on type Namespace for key bad", 429),
 };
 for (const [fault, write] of Object.entries(TENANT_FAULTS)) {
   for (const tenants of [1, 3]) {
     test(`a tenant that ${fault} stops no watch or list, sheds its excess, and catches up: ${tenants}`, async (t) => {
       const { clock, controller, hooks, seen, watch, count, writtenIn } = start(t, named("p"));
       hooks.write = (namespace) => namespace.startsWith("bad") && write(clock);
-      const pods = times(400, (n) => `${n % 10 ? `bad${n % tenants}` : "good"}/p${n}`);
-      // It takes a run of writes to find out, and those that are refused back off.
-      await watch(pods.slice(0, 100), { gapMs: 200 });
-      if (fault === "is throttled") await clock.advance(40_000);
-      // Until slowness is found out, the sources that wait fill their store too.
-      const bound = ["is slow", "is throttled"].includes(fault) ? CAPACITY + 10 : CAPACITY;
-      assert.ok(seen.mostKeys <= bound, `${seen.mostKeys} kept meanwhile`);
-      seen.pauses = seen.mostKeys = 0;
-      await watch(pods.slice(100));
-      assert.deepEqual([seen.pauses, controller.hasCapacity("list"), writtenIn("good/")], [0, true, 40]);
-      assert.ok(count("Shed") > 200 && seen.mostKeys <= CAPACITY, `${count("Shed")} shed, ${seen.mostKeys} kept`);
+      await watch(times(400, (n) => `${n % 10 ? `bad${n % tenants}` : "good"}/p${n}`));
+      assert.deepEqual([seen.pauses, controller.hasRoom(true), writtenIn("good/")], [0, true, 40]);
+      assert.ok(count("Shed") > 200 && seen.mostKeys <= MOST_KEYS, `${count("Shed")} shed, ${seen.mostKeys} kept`);
 
       hooks.write = () => sleep(clock, 10);
       await clock.advance(60_000);
       assert.equal(writtenIn("bad"), 360);
     });
   }
-}
 
-for (const [fault, write] of Object.entries(TENANT_FAULTS)) {
-  test(`a tenant that ${fault} does not keep the watch from reaching the only other source`, async (t) => {
-    const { clock, hooks, watch, writtenIn } = start(t, named("p"));
-    hooks.write = (namespace) => namespace === "bad" && write(clock);
-    await watch([...times(400, (n) => `bad/p${n}`), "good/p"]);
-    assert.equal(writtenIn("good/"), 1);
-    assert.ok(clock.now() < 45_000, `${clock.now()} ms`);
+  test(`below the caps, tenants lose no overwritten version when each ${fault}`, async (t) => {
+    const { clock, hooks, watch, count, writtenIn } = start(t, named("p"));
+    hooks.write = () => write(clock);
+    await watch(
+      times(CAPACITY, (n) => `t${n % 2}/p${n}`),
+      { name: "overwritten" },
+    );
+    hooks.write = undefined;
+    await clock.advance(60_000);
+    assert.deepEqual([count("Shed"), writtenIn("t")], [0, CAPACITY]);
   });
 }
 
-test("tenants whose rate limit lets a write through now and then do not set the watch's pace", async (t) => {
-  const { clock, hooks, watch, writtenIn } = start(t, named("p"));
-  const tokenAt = new Map<string, number>();
-  hooks.write = (namespace) => {
-    if (namespace === "good") return undefined;
-    if (clock.now() < (tokenAt.get(namespace) ?? 0)) return refuse("limit reached on type Namespace for key bad", 429);
-    return tokenAt.set(namespace, clock.now() + 1000);
-  };
-  await watch([...times(400, (n) => `bad${n % 2}/p${n}`), "good/p"]);
-  assert.equal(writtenIn("good/"), 1);
-  assert.ok(clock.now() < 10_000, `${clock.now()} ms`);
-});
-
-test("a quiet tenant passes one that is slow and has filled its share", async (t) => {
-  const { clock, hooks, watch, writtenIn } = start(t, named("p"));
-  hooks.write = (namespace) => namespace === "slow" && sleep(clock, 5000);
-  await watch([...times(CAPACITY / 2 + 15, (n) => `slow/p${n}`), "quiet/p"]);
-  assert.deepEqual([writtenIn("quiet/"), writtenIn("slow/")], [1, 0]);
+test("at the total cap, the namespace with the most waiting gives way", async (t) => {
+  const { hooks, watch, count } = start(t, named("p"));
+  hooks.write = () => refuse("exceeded quota: events");
+  const pods = (name: string, length: number) => times(length, (n) => `${name}/${name}-${n}`);
+  await watch([...pods("large", 38), ...pods("medium", 25), ...pods("small", 20)]);
+  assert.deepEqual([count("Shed"), ...[0, 1, 2].map((n) => count(`large-${n} Shed`))], [3, 1, 1, 1]);
 });
 
 test("a tenant catches up while another is still throttled", async (t) => {
@@ -173,21 +163,18 @@ test("a tenant catches up while another is still throttled", async (t) => {
   assert.equal(writtenIn("a/"), 100);
 });
 
-const POLICY_FAULTS = {
+for (const [fault, list] of Object.entries({
   "is forbidden": () => refuse('User "us" cannot list resource "pods"'),
   hangs: hang,
-  "is slow": (clock: Clock) => sleep(clock, 5000),
-};
-for (const [fault, list] of Object.entries(POLICY_FAULTS)) {
+})) {
   test(`a policy whose list of pods ${fault} holds up no other, sheds its excess, and catches up`, async (t) => {
     const { clock, controller, hooks, seen, watch, count, writtenIn } = start(t, ON_NODE, named("text"));
     hooks.list = () => list(clock);
-    const pods = times(300, (n) => `good/p${n}`);
-    await watch(pods.slice(0, 20), { gapMs: 1000 });
-    await clock.advance(65_000);
-    await watch(pods.slice(20));
-    assert.deepEqual([seen.pauses, controller.hasCapacity("list"), writtenIn("good/")], [0, true, 300]);
-    assert.ok(count("Shed") > 200 && seen.mostKeys <= CAPACITY, `${count("Shed")} shed, ${seen.mostKeys} kept`);
+    await watch(times(300, (n) => `good/p${n}`));
+    assert.deepEqual([seen.pauses, writtenIn("good/")], [0, 300]);
+    assert.ok(count("Shed") > 200 && seen.mostKeys <= MOST_KEYS, `${count("Shed")} shed, ${seen.mostKeys} kept`);
+    await clock.advance(10_000);
+    assert.ok(controller.hasRoom(true));
 
     hooks.list = () => sleep(clock, 10);
     await clock.advance(60_000);
@@ -195,9 +182,9 @@ for (const [fault, list] of Object.entries(POLICY_FAULTS)) {
   });
 }
 
-test("a policy that may not read its targets takes no tenant's share from another policy", async (t) => {
+test("a policy that may not read its targets does not keep another policy out of a full queue", async (t) => {
   const policies = ["Blind", "Other"].map((it) => named(it.toLowerCase(), { source: { reasons: [it] } }));
-  const { clock, hooks, seen, watch, count, writtenIn } = start(t, ...policies);
+  const { clock, hooks, watch, writtenIn } = start(t, ...policies);
   hooks.read = (name) => name.startsWith("hidden") && refuse('User "us" cannot get resource "pods"');
   await watch(
     times(300, (n) => `t${n % 3}/hidden${n}`),
@@ -207,109 +194,29 @@ test("a policy that may not read its targets takes no tenant's share from anothe
     times(30, (n) => `t${n % 3}/p${n}`),
     { fields: { reason: "Other" } },
   );
-  assert.deepEqual([seen.pauses, writtenIn("t"), count("Shed")], [0, 30, 300 - CAPACITY / 2]);
+  assert.equal(writtenIn("t"), 30);
 
   hooks.read = undefined;
   await clock.advance(60_000);
   assert.equal(writtenIn("t"), 330);
 });
 
-test("tenants that hang one after another stay within one bound, and leave a healthy one its whole share", async (t) => {
-  const { clock, hooks, seen, watch, writtenIn } = start(t, named("p"));
-  hooks.write = (namespace) => (namespace === "good" ? sleep(clock, 500) : hang(clock));
-  for (let tenant = 0; tenant < 12; tenant++) {
-    await watch(times(50, (n) => `bad${tenant}/p${n}`));
-    await clock.advance(30_000);
-  }
-  await watch(
-    times(CAPACITY / 2, (n) => `good/p${n}`),
-    { gapMs: 0, name: "overwritten" },
-  );
-  await clock.advance(10_000);
-  assert.deepEqual([seen.pauses, writtenIn("good/")], [0, CAPACITY / 2]);
-  // Ten of each tenant's sources wait until it is found to hang.
-  assert.ok(seen.mostKeys <= 2 * CAPACITY + 10, `${seen.mostKeys} kept`);
-});
-
-for (const [load, writeMs, tenants] of [
-  ["a flood", 500, 4],
-  ["one tenant's flood", 500, 1],
-  ["a slow API server", 2000, 4],
-] as const) {
-  test(`under ${load} the watch pauses, and no version is lost though each overwrites the last`, async (t) => {
-    const { clock, hooks, seen, watch, count, writtenIn } = start(t, named("p"));
-    hooks.write = () => sleep(clock, writeMs);
-    await watch(
-      times(400, (n) => `t${n % tenants}/p${n}`),
-      { gapMs: 1, name: "overwritten" },
-    );
-    await clock.advance(60_000);
-    assert.deepEqual([seen.pauses > 0, count("Shed"), writtenIn("t")], [true, 0, 400]);
-    assert.ok(seen.mostKeys <= CAPACITY, `${seen.mostKeys} kept`);
-  });
-}
-
-const SERVER_FAULTS = {
-  "is slow by fits": (clock: Clock, chance: number) => sleep(clock, 700 + 2000 * chance),
-  "is slow with a long tail": (clock: Clock, chance: number) => sleep(clock, -1500 * Math.log(1 - chance)),
-  "throttles every other write": (clock: Clock, chance: number) =>
-    chance < 0.5 ? refuse("Too many requests", 429) : sleep(clock, 300),
-};
-for (const [fault, write] of Object.entries(SERVER_FAULTS)) {
-  test(`an API server that ${fault} for everyone loses no version`, async (t) => {
-    for (const [seed, tenants] of [2, 4, 4, 30].entries()) {
-      const { clock, hooks, seen, watch, count, writtenIn } = start(t, named("p"));
-      const chances = fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: 2000 });
-      hooks.write = () => write(clock, (chances.pop() ?? 0) / 1000);
-      // Beside those that flood, some tenants have one source each.
-      const pods = times(400, (n) => `t${seed > 1 && n % 11 === 0 ? `quiet${n}` : n % tenants}/p${n}`);
-      await watch(pods, { gapMs: 1, name: "overwritten" });
-      await clock.advance(120_000);
-      assert.deepEqual([seen.pauses > 0, count("Shed"), writtenIn("t")], [true, 0, 400], `${tenants} tenants`);
-    }
-  });
-}
-
-test("one tenant's flood loses no version to a 429 on every other write", async (t) => {
-  const { clock, hooks, watch, count, writtenIn } = start(t, named("p"));
-  let writes = 0;
-  hooks.write = () => (++writes % 2 === 0 ? refuse("Too many requests", 429) : sleep(clock, 300));
-  await watch(
-    times(400, (n) => `t/p${n}`),
-    { gapMs: 1, name: "overwritten" },
-  );
-  await clock.advance(60_000);
-  assert.deepEqual([count("Shed"), writtenIn("t")], [0, 400]);
-});
-
-test("sources that each name many pods of a new tenant stay within the bound", async (t) => {
-  const { clock, hooks, seen, watch, count } = start(t, named("p"));
-  hooks.write = () => sleep(clock, 900);
-  await watch(
-    times(100, (source) => times(20, (n) => `t${source}/p${n}`).join(" pod ")),
-    { gapMs: 1 },
-  );
-  await clock.advance(120_000);
-  assert.deepEqual([count("Shed"), count("Mirrored")], [0, 2000]);
-  assert.ok(seen.mostKeys <= CAPACITY + 30, `${seen.mostKeys} kept`);
-});
-
-test("a tenant whose share is full still takes a repeat of what waits", async (t) => {
+test("a namespace at its cap still takes a repeat of a waiting notice", async (t) => {
   const { hooks, watch, count } = start(t, named("p"));
   hooks.write = () => refuse("exceeded quota: events");
   const pods = times(CAPACITY / 2, (n) => `a/p${n}`);
-  await watch([...pods, ...pods, "a/one-more"], { name: "overwritten" });
-  assert.deepEqual([count("Shed"), count("one-more Shed")], [1, 1]);
+  await watch([...pods, ...pods], { name: "overwritten" });
+  assert.equal(count("Shed"), 0);
 });
 
-test("sources that each name many of one tenant's pods are written once, within the bound", async (t) => {
+test("sources that each name many pods stay within the caps, and every pod is written once", async (t) => {
   const { clock, hooks, seen, watch, count, writtenIn } = start(t, named("p"));
   hooks.write = () => sleep(clock, 100);
-  await watch(
-    times(30, (source) => times(20, (n) => `a/p${source}-${n}`).join(" pod ")),
-    { gapMs: 0 },
-  );
-  await clock.advance(60_000);
-  assert.deepEqual([count("Shed"), count("Mirrored"), writtenIn("a/")], [0, 600, 600]);
-  assert.ok(seen.mostKeys <= CAPACITY + 30, `${seen.mostKeys} kept`);
+  await watch(times(30, (source) => times(20, (n) => `a/p${source}-${n}`).join(" pod ")));
+  await clock.advance(120_000);
+  assert.deepEqual([count("Mirrored"), writtenIn("a/")], [600, 600]);
+  const { lists } = seen;
+  await clock.advance(120_000);
+  assert.equal(seen.lists, lists, "sources that are already mirrored are shed and listed again without end");
+  assert.ok(seen.mostKeys <= MOST_KEYS, `${seen.mostKeys} kept`);
 });

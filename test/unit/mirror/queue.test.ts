@@ -34,7 +34,7 @@ function start(t: TestContext) {
     return { metadata: { resourceVersion: "1" } };
   };
   const queue = new MirrorQueue({
-    ...{ clock, reporter, policies, onRecovery: () => undefined },
+    ...{ clock, reporter, policies, relist: () => undefined },
     events: new EventWriter({ client: { send }, lister: { send }, clock, reporter, resyncIntervalMs: 0 }),
     objects: { get: async ({ name }) => (await hooks.read?.(name), hooks.live?.(name) ?? LIVE) },
     discovery: { resolve: () => Promise.resolve(POD) },

@@ -37,7 +37,7 @@ const keys = (flow: string, count: number) => Array.from({ length: count }, (_, 
 const fail = (fields = {}) => assert.fail(Object.assign(new Error("no"), fields));
 
 test("a key is queued once, is with one worker at a time, and runs again if it is added meanwhile", async (t) => {
-  const { clock, runs, add, loop } = start(t, { workers: 4, workersPerFlow: 4 });
+  const { clock, runs, add, loop } = start(t, { workers: 16, workersPerFlow: 4 });
   add("a1 a1 a1");
   await clock.advance(5);
   add("a1 a1");
@@ -110,42 +110,40 @@ test("a flow that keeps failing spends few requests, however many keys it has", 
   assert.ok(runs.length < 30, String(runs.length));
 });
 
-test("flows that hang give up their workers after a second, and never get them back", async (t) => {
-  const { clock, startedAt, add, loop } = start(t, {
-    workers: 4,
-    workersPerFlow: 2,
+test("flows that hang cannot take the workers that are reserved for other flows", async (t) => {
+  const { clock, startedAt, add } = start(t, {
+    workers: 16,
+    workersPerFlow: 3,
     takesMs: (key) => (key.startsWith("ok") ? 10 : 10_000),
     result: (key) => (key.startsWith("ok") ? undefined : fail()),
   });
-  for (const flow of "abcdefghij") add(keys(flow, 3));
-  await clock.advance(25_000);
-
+  for (const flow of "abcdefghij") {
+    add(keys(flow, 3));
+    await clock.advance(1);
+  }
   for (let n = 0; n < 40; n++) {
     add(`ok${n}`);
     const addedAt = clock.now();
     await clock.advance(1000);
     assert.equal(startedAt.get(`ok${n}`), addedAt);
-    assert.ok(loop.queue.depth.processing <= 16);
   }
 });
 
-test("a quick key does not make a flow fast again while another of its keys hangs", async (t) => {
-  const hangs = (key: string) => key.endsWith("0");
-  const { clock, loop, add } = start(t, { workersPerFlow: 2, takesMs: (key) => (hangs(key) ? 60_000 : 10) });
-  add("a0");
-  await clock.advance(2000);
-  add("a1");
-  await clock.advance(100);
-  add("a10 a20 a30");
-  await clock.advance(1);
-  assert.equal(loop.queue.depth.ready, 2);
-});
-
-test("when everything hangs, no more than four times the workers are in flight", async (t) => {
-  const { clock, loop, add } = start(t, { workers: 2, takesMs: () => 60_000 });
+test("when everything hangs, no more reconciles run than there are workers", async (t) => {
+  const { clock, loop, add } = start(t, { workers: 8, takesMs: () => 60_000 });
   for (const flow of "abcdefghijklmnop") add(`${flow}1`);
   await clock.advance(30_000);
   assert.deepEqual([loop.queue.depth.processing, loop.longestRunMs], [8, 30_000]);
+});
+
+test("a key that is removed is not reconciled, whether it was ready or backing off", async (t) => {
+  const { clock, loop, runs, add } = start(t, { result: () => fail() });
+  add("a1");
+  await clock.advance(20);
+  add("a2");
+  for (const key of ["a1", "a2"]) loop.queue.remove(key);
+  await clock.advance(60_000);
+  assert.deepEqual([runs, loop.queue.depth], [["a1"], { ready: 0, processing: 0, delayed: 0 }]);
 });
 
 test("under a rate limit the next key is chosen late, so that a fresh one overtakes", async (t) => {
