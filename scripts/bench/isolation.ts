@@ -51,19 +51,11 @@ export async function hangingTenants(rig: Rig, figures: Figures): Promise<void> 
   await rig.applyPolicy();
   for (let round = 0; round < ROUNDS; round++) {
     await withLeader(rig, 1, async () => {
-      const earlier = webhook.ended.length;
       await rig.api.createAll(sourcesFor(pods));
-      const atOnce = bystanderWait(rig);
-
-      // The hang is known once a write has timed out in each namespace, and ought to be after half a minute anyway.
-      const deadline = performance.now() + 30_000;
-      const known = (): number => new Set(webhook.ended.slice(earlier)).size;
-      while (known() < namespaces.length && performance.now() < deadline) await sleep(100);
-      figures.add("Namespaces of 60 in which a write had timed out, within 30 s", known());
-
-      const later = await bystanderWait(rig, 5);
-      figures.add("Seconds that a healthy tenant waits as 60 namespaces begin to hang", await atOnce);
-      figures.add("Seconds that one waits once the hang is known", later);
+      figures.add("Seconds that a healthy tenant waits as 60 namespaces begin to hang", await bystanderWait(rig));
+      // By now the first writes have timed out, and are being retried.
+      await sleep(15_000);
+      figures.add("Seconds that one waits while the hanging writes are retried", await bystanderWait(rig, 5));
     });
     await clearEvents(rig, ["default", ...namespaces]);
   }

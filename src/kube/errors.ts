@@ -121,11 +121,6 @@ export function isBusy(error: unknown): boolean {
   return error instanceof ApiError && error.isBusy;
 }
 
-/** The EventRateLimit admission plugin is throttling one namespace. The server as a whole is not overloaded. */
-export function isNamespaceLimit(error: unknown): boolean {
-  return error instanceof ApiError && error.isBusy && error.message.includes("limit reached on type Namespace");
-}
-
 /** The resourceVersion of a list or watch has been compacted away, or is ahead of an etcd that was restored. */
 export function isExpiry(error: unknown): boolean {
   return hasCode(error, 410) || (error instanceof ApiError && error.causes.includes("ResourceVersionTooLarge"));
