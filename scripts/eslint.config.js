@@ -2,7 +2,10 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-/** Which folders of src/ each one may import, so that nothing can call back up the line. */
+const SHARED = ["api", "runtime", "kube", "message", "policy", "targets", "events"];
+const HOLD = ["hold/model", "hold/assess", "hold/advice", "hold/notify"];
+
+/** Which folders of src/ each one may import, so that dependencies only ever point one way. */
 const LAYERS = {
   api: [],
   runtime: [],
@@ -11,11 +14,16 @@ const LAYERS = {
   policy: ["api", "runtime", "kube", "message"],
   targets: ["api", "runtime", "kube", "message", "policy"],
   events: ["api", "runtime", "kube", "message", "policy", "targets"],
-  mirror: ["api", "runtime", "kube", "message", "policy", "targets", "events"],
-  hold: ["api", "runtime", "kube", "message", "policy", "targets", "events"],
+  mirror: SHARED,
+  // The files directly in hold/ read owners, for both the command and the operator.
+  hold: [...SHARED, "hold/model", "hold/assess"],
+  "hold/model": ["api"],
+  "hold/assess": ["api", "hold/model"],
+  "hold/advice": ["api", "message", "hold/model", "hold/assess"],
+  "hold/notify": [...SHARED, "hold", ...HOLD],
   telemetry: ["api"],
-  operator: ["api", "runtime", "kube", "message", "policy", "targets", "events", "mirror", "hold", "telemetry"],
-  cli: ["api", "runtime", "kube", "message", "policy", "targets", "events", "mirror", "hold", "telemetry", "operator"],
+  operator: [...SHARED, "mirror", "hold", ...HOLD, "telemetry"],
+  cli: [...SHARED, "mirror", "hold", ...HOLD, "telemetry", "operator"],
 };
 
 const TYPES_ONLY = {
@@ -26,7 +34,7 @@ const TYPES_ONLY = {
 
 const layering = Object.entries(LAYERS).map(([layer, allowed]) => {
   const others = Object.keys(LAYERS).filter((other) => other !== layer && !allowed.includes(other));
-  const group = others.map((other) => `**/${other}/*.ts`);
+  const group = others.map((other) => `**/${other.split("/").at(-1)}/*.ts`);
   const message = `src/${layer} may import only: ${allowed.join(", ") || "itself"}.`;
   const patterns = [...(group.length > 0 ? [{ group, message }] : []), ...(layer === "kube" ? [] : [TYPES_ONLY])];
   return {

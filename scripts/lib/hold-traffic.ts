@@ -1,10 +1,11 @@
 /** Holds that keep beginning and ending while something goes wrong, and the check that each was told and ended once. */
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { POLICY_LABEL } from "../../src/api/names.ts";
 import { collectionPath, type Api, type KubeEvent, type KubeObject } from "./api.ts";
 import { eventually, insist } from "./eventually.ts";
 import { aDriftedClaim, aNode, budgetStatus, cordoned, holdEvents, running } from "./nodes.ts";
-import { aCustomKind, aNamespace, aPdb, aPod, unique } from "./objects.ts";
+import { aCustomKind, aNamespace, aPdb, aPod, aPolicy, unique } from "./objects.ts";
 
 export const EAGER_HOLDS = { holds: { after: "0s" }, mirror: { minInterval: "0s" } };
 
@@ -96,7 +97,7 @@ export class HoldTraffic {
     while (!this.#stopped) {
       standing.push(await this.#begin());
       const [oldest] = standing;
-      if (oldest && standing.length > 3 && this.#hasHeard(oldest, await this.#events())) {
+      if (oldest && standing.length > 3 && this.#hasHeard(oldest, await this.#events(), [])) {
         await this.#end(oldest);
         standing.shift();
       }
@@ -159,20 +160,31 @@ export class HoldTraffic {
   async #heard(...holds: Hold[]): Promise<void> {
     for (const deadline = performance.now() + PATIENCE_MS; ;) {
       const events = await this.#events();
-      const waiting = holds.find((hold) => !this.#hasHeard(hold, events));
+      const policies = await this.#policies();
+      const waiting = holds.find((hold) => !this.#hasHeard(hold, events, policies));
       if (!waiting) return;
       assert.ok(performance.now() < deadline, `Not heard: ${describe(waiting, events)}`);
       await sleep(250);
     }
   }
 
-  #hasHeard({ name, audience, isEnded }: Hold, events: readonly KubeEvent[]): boolean {
-    const kindsTold = (reason: string): string[] =>
-      events.flatMap(({ involvedObject: on, ...it }) =>
-        on.name === name && it.reason === reason ? (on.kind ?? "") : [],
-      );
-    const [told, ended] = [kindsTold("HoldingNode"), kindsTold("HoldEnded")];
-    return audience.every((kind) => told.includes(kind)) && (!isEnded || told.every((kind) => ended.includes(kind)));
+  /** Only the `policies` that exist owe an end. The Events of one that was deleted or renamed are left to expire. */
+  #hasHeard({ name, audience, isEnded }: Hold, events: readonly KubeEvent[], policies: readonly string[]): boolean {
+    const withReason = (reason: string): { kind?: string; policy: string }[] =>
+      events
+        .filter((it) => it.involvedObject.name === name && it.reason === reason)
+        .map((it) => ({ kind: it.involvedObject.kind, policy: it.metadata.labels?.[POLICY_LABEL] ?? "" }));
+    const [told, ended] = [withReason("HoldingNode"), withReason("HoldEnded")];
+    const owed = isEnded ? told.filter(({ policy }) => policies.includes(policy)) : [];
+    return (
+      audience.every((kind) => told.some((it) => it.kind === kind)) &&
+      owed.every(({ kind, policy }) => ended.some((it) => it.kind === kind && it.policy === policy))
+    );
+  }
+
+  async #policies(): Promise<string[]> {
+    const policies = await eventually(() => this.#api.list(collectionPath(aPolicy(""))), PATIENCE_MS, 250);
+    return policies.map(({ metadata }) => metadata.name);
   }
 
   /** The operator's Events. It throws at once for what no wait would mend: an early end, or anything told twice. */
@@ -183,8 +195,8 @@ export class HoldTraffic {
     for (const { reason, involvedObject, metadata, count } of events) {
       const hold = this.#holds.get(involvedObject.name ?? "") ?? assert.fail(`${metadata.name} is about no hold`);
       const isEnd = reason === "HoldEnded";
-      // A renamed policy tells a standing hold again under its new name, but there is one end in all.
-      const key = [reason, involvedObject.uid, isEnd ? "" : metadata.labels?.["eventmirror.dev/policy"]].join(" ");
+      // A renamed policy tells a standing hold again under its new name.
+      const key = [reason, involvedObject.uid, metadata.labels?.[POLICY_LABEL]].join(" ");
       if (isEnd && !hold.isEnded) assert.fail(`Falsely ended: ${describe(hold, events)}`);
       if (seen.has(key) || (isEnd && count !== 1)) assert.fail(`Doubled: ${describe(hold, events)}`);
       seen.add(key);
@@ -211,7 +223,7 @@ function describe(hold: Hold, events: readonly KubeEvent[]): string {
         reason,
         count,
         lastTimestamp,
-        policy: labels?.["eventmirror.dev/policy"],
+        policy: labels?.[POLICY_LABEL],
         resourceVersion,
       }),
     );

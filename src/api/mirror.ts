@@ -3,7 +3,7 @@
  * earlier releases must stay readable.
  */
 import type { Target } from "./live-object.ts";
-import { MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
+import { GROUP, MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
 import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef, type Seen } from "./source.ts";
 
 /** The fields of a mirror that can change when another source Event is merged into it. */
@@ -20,6 +20,8 @@ export interface Mirror {
   /** The policy that first wrote it. */
   policy: string;
   target: Target & { uid: string };
+  /** Those of our own annotations that the Event has. */
+  annotations?: Readonly<Record<string, string>>;
   state: MirrorState;
 }
 
@@ -41,6 +43,7 @@ export function toEvent(mirror: Mirror, resourceVersion?: string): object {
       namespace: target.namespace,
       resourceVersion,
       labels: { [MANAGED_BY_LABEL]: PROGRAM, [POLICY_LABEL]: policy },
+      annotations: mirror.annotations,
     },
     involvedObject: target,
     related: state.subject.name ? state.subject : undefined,
@@ -71,6 +74,7 @@ export function fromEvent(event: CoreEvent): Mirror | undefined {
     component: event.source?.component ?? "",
     type: event.type ?? "",
     reason: event.reason ?? "",
+    annotations: ourAnnotations(event),
     state: {
       count: event.count ?? 1,
       firstMs: parseTime(event.firstTimestamp) ?? lastMs,
@@ -86,4 +90,9 @@ export function fromEvent(event: CoreEvent): Mirror | undefined {
  */
 function hiddenSubject(message: string): ObjectRef {
   return toObjectRef({ kind: message.slice(message.lastIndexOf("[") + 1, -1) });
+}
+
+function ourAnnotations({ metadata }: CoreEvent): Mirror["annotations"] {
+  const ours = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith(`${GROUP}/`));
+  return ours.length > 0 ? Object.fromEntries(ours) : undefined;
 }

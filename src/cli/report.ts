@@ -14,7 +14,7 @@ import { systemClock } from "../runtime/clock.ts";
 import { ACTIVE_MS } from "../telemetry/activity.ts";
 import { withCluster } from "./connect.ts";
 import { EXIT } from "./errors.ts";
-import { age } from "./output/age.ts";
+import { age } from "../api/age.ts";
 import { paragraph, table, type Column } from "./output/layout.ts";
 import { withProgress, type Progress } from "./output/progress.ts";
 import { show, type Format } from "./output/show.ts";

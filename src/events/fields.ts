@@ -1,14 +1,15 @@
-/** The rules for an Event's message and count, whoever writes it. */
+/** The rules for the message and the count of any Event that we write. */
 import type { Target } from "../api/live-object.ts";
 import { PLACEHOLDER } from "../api/policy-schema.ts";
 import { printable } from "../message/text.ts";
 
-/** The most that a message holds, apart from a mirror's bracket. */
+/** The size to which the text of a message is cut. A mirror's bracket with the subject comes on top. */
 export const TEXT_BYTES = 700;
-/** With a count of 1, kubectl shows only the first time. */
+/** The size that no message exceeds. It is the limit that events.k8s.io/v1 sets for a note. */
+export const MESSAGE_BYTES = 1024;
 const NOTICEABLE_SPAN_MS = 60_000;
 
-/** A policy's `mirror.message`, filled in. In one pass, so that braces in the message stay text. */
+/** Fills in a policy's `mirror.message`. This takes a single pass, so that braces in untrusted text stay text. */
 export function expand(template: string, target: Target, reason: string, message: string): string {
   const values: Record<string, string> = {
     message,
@@ -20,6 +21,7 @@ export function expand(template: string, target: Target, reason: string, message
   return printable(template.replace(PLACEHOLDER, (_, name: string) => values[name] ?? ""));
 }
 
+/** With a count of 1, kubectl shows only the first time. So an Event that spans over a minute gets at least 2. */
 export function countFor(count: number, firstMs: number, lastMs: number): number {
   return Math.max(count, lastMs - firstMs > NOTICEABLE_SPAN_MS ? 2 : 1);
 }

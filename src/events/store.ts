@@ -1,6 +1,7 @@
 /**
- * Our Events as we last saw them, listed at each resync: they expire, get deleted, and are written by earlier leaders.
- * There is no watch, since to serve one the API server would decode every Event in the cluster.
+ * A cache of the Events that we wrote. It is refreshed by a list at each resync, because Events expire, get deleted,
+ * and are written by earlier leaders. We do not watch them: to serve that watch, the API server would have to decode
+ * every Event in the cluster.
  */
 import pRetry from "p-retry";
 import { EVENT } from "../api/kinds.ts";
@@ -22,19 +23,21 @@ export interface ListedEvent {
 }
 
 export interface StoredEvent extends ListedEvent {
-  /** By the clock: when we read or wrote it. */
+  /** When we last read or wrote the Event, by the monotonic clock. */
   knownAt: number;
-  /** For `mirror.minInterval`. */
+  /** The token bucket that enforces `mirror.minInterval` for this Event. */
   writes?: Bucket;
 }
 
-/** Which of our Events a store holds, and how many. */
+/** Which of our Events a store keeps, and how much of them. */
 export interface Scope {
   name: string;
   fieldSelector?: string;
   includes: (event: Mirror) => boolean;
   maxBytes: number;
   maxBytesPerNamespace: number;
+  /** Given a namespace's Events from the oldest write to the newest, the groups in which to forget them, in order. */
+  evictionOrder: (events: readonly Mirror[], nowMs: number) => Mirror[][];
 }
 
 export interface StoreParts {
@@ -44,16 +47,19 @@ export interface StoreParts {
   resyncIntervalMs: number;
 }
 
-interface Tenant {
+/** One namespace's part of the store. */
+interface Shelf {
   bytes: number;
-  /** By name, the least recently set first. */
+  /** By name, from the oldest write to the newest. */
   events: Map<string, StoredEvent>;
 }
 
+/** A full namespace is cut back by this share at once, so that the eviction order is seldom computed. */
+const EVICTED_SHARE = 0.1;
 const POLL_MS = 1000;
 const FIRST_LIST_RETRY_MS = 15_000;
 
-/** Every Event that bears our labels, in one namespace or in all. */
+/** Every Event that has our labels, in one namespace or in all. */
 export async function* listOurEvents(
   client: Sender,
   namespace?: string,
@@ -69,13 +75,13 @@ export function parseOurs(object: unknown): ListedEvent | undefined {
   return event && { event, resourceVersion: parsed.metadata.resourceVersion ?? "" };
 }
 
-/** Anyone can put our labels on any number of Events in their own namespace, so the fullest namespace gives way. */
+/** The store is bounded, since a tenant can put our labels on any number of Events. The fullest namespace gives way. */
 export class EventStore implements Runnable {
-  /** It has held a whole list since it began to run. */
+  /** A whole list has been stored since `run` was called. */
   hasSynced = false;
   readonly #scope: Scope;
   readonly #parts: StoreParts;
-  readonly #tenants = new Map<string, Tenant>();
+  readonly #shelves = new Map<string, Shelf>();
   readonly #changeHandlers: ((namespace: string) => void)[] = [];
   readonly #listHandlers: ((listed: Promise<void>) => void)[] = [];
   #bytes = 0;
@@ -86,7 +92,7 @@ export class EventStore implements Runnable {
     this.#parts = parts;
   }
 
-  /** It may be run again after it has stopped. */
+  /** A store that has stopped can be run again. */
   run(signal: AbortSignal): Promise<void> {
     const { clock, reporter, resyncIntervalMs } = this.#parts;
     this.hasSynced = false;
@@ -108,26 +114,26 @@ export class EventStore implements Runnable {
     this.#listDueAt = 0;
   }
 
-  /** `handler` hears of each Event that is written, read, listed or found gone. */
+  /** Calls `handler` whenever an Event is written, read, listed or found to be gone. */
   onChange(handler: (namespace: string) => void): void {
     this.#changeHandlers.push(handler);
   }
 
-  /** `handler` hears when a list begins. The promise resolves when it has ended, well or badly. */
+  /** Calls `handler` when a list begins, with a promise that resolves when the list has succeeded or failed. */
   onList(handler: (listed: Promise<void>) => void): void {
     this.#listHandlers.push(handler);
   }
 
   get(namespace: string, name: string): StoredEvent | undefined {
-    return this.#tenants.get(namespace)?.events.get(name);
+    return this.#shelves.get(namespace)?.events.get(name);
   }
 
   namespaces(): Iterable<string> {
-    return this.#tenants.keys();
+    return this.#shelves.keys();
   }
 
   *in(namespace: string): Iterable<Mirror> {
-    for (const { event } of this.#tenants.get(namespace)?.events.values() ?? []) yield event;
+    for (const { event } of this.#shelves.get(namespace)?.events.values() ?? []) yield event;
   }
 
   *values(): Iterable<Mirror> {
@@ -139,16 +145,17 @@ export class EventStore implements Runnable {
     writes ??= this.get(namespace, event.name)?.writes;
     const stored = { event, resourceVersion, knownAt: this.#parts.clock.now(), writes };
     this.#remove(namespace, event.name);
-    let tenant = this.#tenants.get(namespace);
-    if (!tenant) this.#tenants.set(namespace, (tenant = { bytes: 0, events: new Map<string, StoredEvent>() }));
-    tenant.events.set(event.name, stored);
+    let shelf = this.#shelves.get(namespace);
+    if (!shelf) this.#shelves.set(namespace, (shelf = { bytes: 0, events: new Map<string, StoredEvent>() }));
+    shelf.events.set(event.name, stored);
     const bytes = sizeOf(event);
-    tenant.bytes += bytes;
+    shelf.bytes += bytes;
     this.#bytes += bytes;
 
-    while (tenant.bytes > this.#scope.maxBytesPerNamespace) this.#removeOldest(namespace, tenant);
-    while (this.#bytes > this.#scope.maxBytes) {
-      this.#removeOldest(...[...this.#tenants].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a)));
+    if (shelf.bytes > this.#scope.maxBytesPerNamespace) this.#evict(namespace, shelf, event);
+    if (this.#bytes > this.#scope.maxBytes) {
+      const [fullest, shelf] = [...this.#shelves].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a));
+      this.#evict(fullest, shelf, event);
     }
     for (const handler of this.#changeHandlers) handler(namespace);
     return stored;
@@ -157,6 +164,10 @@ export class EventStore implements Runnable {
   delete(namespace: string, name: string): void {
     this.#remove(namespace, name);
     for (const handler of this.#changeHandlers) handler(namespace);
+  }
+
+  deleteNamespace(namespace: string): void {
+    for (const { name } of [...this.in(namespace)]) this.#remove(namespace, name);
   }
 
   async #list(signal: AbortSignal): Promise<void> {
@@ -170,29 +181,36 @@ export class EventStore implements Runnable {
     };
     const shouldRetry = ({ error }: { error: Error }): boolean => !hasCode(error, 403, 429);
     await pRetry(list, { retries: 3, minTimeout: 250, maxRetryTime: 5000, randomize: true, signal, shouldRetry });
-    for (const [namespace, { events }] of this.#tenants) {
+    for (const [namespace, { events }] of this.#shelves) {
       for (const [name, { knownAt }] of events) if (knownAt < startedAt) this.delete(namespace, name);
     }
     this.hasSynced = true;
   }
 
-  #removeOldest(namespace: string, { events }: Tenant): void {
-    const [oldest = ""] = events.keys();
-    this.#remove(namespace, oldest);
+  /** The group of the `newest` Event goes last, because a list may be about to bring the rest of that group. */
+  #evict(namespace: string, shelf: Shelf, newest: Mirror): void {
+    const goalBytes = shelf.bytes * (1 - EVICTED_SHARE);
+    const groups = this.#scope.evictionOrder([...this.in(namespace)], this.#parts.clock.wallTime());
+    const isNewest = (group: readonly Mirror[]): number => Number(group.includes(newest));
+    for (const group of groups.sort((a, b) => isNewest(a) - isNewest(b))) {
+      if (shelf.bytes <= goalBytes) return;
+      for (const { name } of group) this.#remove(namespace, name);
+    }
   }
 
   #remove(namespace: string, name: string): void {
-    const tenant = this.#tenants.get(namespace);
-    const stored = tenant?.events.get(name);
-    if (!tenant || !stored) return;
+    const shelf = this.#shelves.get(namespace);
+    const stored = shelf?.events.get(name);
+    if (!shelf || !stored) return;
     const bytes = sizeOf(stored.event);
-    tenant.bytes -= bytes;
+    shelf.bytes -= bytes;
     this.#bytes -= bytes;
-    tenant.events.delete(name);
-    if (tenant.events.size === 0) this.#tenants.delete(namespace);
+    shelf.events.delete(name);
+    if (shelf.events.size === 0) this.#shelves.delete(namespace);
   }
 }
 
+/** A rough size in memory. */
 function sizeOf(event: Mirror): number {
-  return 600 + lengthOfStrings(event, event.target, event.state, event.state.subject);
+  return 600 + lengthOfStrings(event, event.target, event.state, event.state.subject, event.annotations ?? {});
 }

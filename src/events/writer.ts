@@ -1,4 +1,7 @@
-/** The one writer of Events in tenants' namespaces. Its stores save requests; the API server's conflicts keep it right. */
+/**
+ * The only code that writes Events in tenants' namespaces. It caches what it wrote, to save requests. If the cache is
+ * out of date, the API server answers with a conflict, and the writer reads the Event and tries again.
+ */
 import { isDeepStrictEqual } from "node:util";
 import { getOrCompute } from "../api/collections.ts";
 import { EVENT } from "../api/kinds.ts";
@@ -8,9 +11,10 @@ import type { Sender } from "../kube/client.ts";
 import { ApiError, hasCode, ifNotFound, TerminalError } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { takeToken, waitForToken } from "../runtime/rate-limiter.ts";
+import { holdEvictionOrder } from "./hold-events.ts";
 import { EventStore, parseOurs, type Scope, type StoredEvent, type StoreParts } from "./store.ts";
 
-/** Given the stored Event, if there is one: what it should be, or nothing if it is right as it is. */
+/** Takes the stored Event, if there is one. Returns the Event to write, or undefined if no write is needed. */
 export type Mutate = (stored: Mirror | undefined) => Mirror | undefined;
 
 const WRITE_BURST = 5;
@@ -22,25 +26,27 @@ const MIRRORS: Scope = {
   includes: (event) => !isHoldEvent(event),
   maxBytes: 40 * MIB,
   maxBytesPerNamespace: 40 * MIB,
+  evictionOrder: (events) => events.map((event) => [event]),
 };
 
-/** To forget a mirror costs a request, but these are our only memory of who was told. So no mirror can crowd them out. */
+/** Hold Events have their own store, so that mirrors cannot evict our only record of who is still owed a HoldEnded. */
 const HOLD_EVENTS: Scope = {
   name: "hold Events",
   fieldSelector: `source=${PROGRAM}`,
   includes: isHoldEvent,
   maxBytes: 64 * MIB,
   maxBytesPerNamespace: 16 * MIB,
+  evictionOrder: holdEvictionOrder,
 };
 
-/** Both ways to write return how long `minIntervalMs` puts the write off, or 0 when it is done or was not needed. */
+/** Both write methods return 0 when done, or else the milliseconds for which `minIntervalMs` postpones the write. */
 export class EventWriter {
-  /** Whoever reads a store also runs it. */
+  /** Each store is run by the controller that reads it, and only while that controller has policies. */
   readonly mirrors: EventStore;
   readonly holds: EventStore;
   readonly #client: Sender;
   readonly #clock: Clock;
-  /** By namespace, the names of the hold Events whose write failed and may have been stored all the same. */
+  /** By namespace, the names of the hold Events whose write got no clear answer, and so may have been stored. */
   readonly #unconfirmed = new Map<string, Set<string>>();
 
   constructor(parts: StoreParts & { client: Sender }) {
@@ -50,7 +56,7 @@ export class EventWriter {
     this.holds = new EventStore(HOLD_EVENTS, parts);
   }
 
-  /** Writes the Event as it is given, over whatever is stored. */
+  /** Writes the Event exactly as given, replacing the stored one. */
   replace(event: Mirror, minIntervalMs: number): Promise<number> {
     const store = isHoldEvent(event) ? this.holds : this.mirrors;
     return this.#write(store, event.target.namespace, event.name, minIntervalMs, (stored) =>
@@ -58,25 +64,37 @@ export class EventWriter {
     );
   }
 
-  /** Writes a mirror that depends on the stored one. */
+  /** Writes a mirror whose content depends on the stored one. */
   createOrUpdate(namespace: string, name: string, minIntervalMs: number, mutate: Mutate): Promise<number> {
     return this.#write(this.mirrors, namespace, name, minIntervalMs, mutate);
   }
 
   /**
-   * Reads the hold Events whose answer was lost. The next write may be of another Event, or there may be none, so no
-   * conflict would show that the store is wrong about who was told.
+   * Reads the hold Events whose write got no clear answer. We cannot wait for a conflict to correct the store, because
+   * the hold may end before we write that Event again, and then its HoldEnded would never be sent.
    */
   async confirmHolds(namespace: string): Promise<void> {
     for (const name of this.#unconfirmed.get(namespace) ?? []) {
-      await this.#read(this.holds, namespace, name).catch((error: unknown) => {
-        if (!(error instanceof TerminalError)) throw error;
-      });
+      await this.holdEventExists(namespace, name);
     }
     this.#unconfirmed.delete(namespace);
   }
 
-  /** On a 409, someone else has written the Event, or we did and the response was lost: we read it, and ask again. */
+  /** Asks the API server, and brings the store up to date with the answer. */
+  async holdEventExists(namespace: string, name: string): Promise<boolean> {
+    const stored = await this.#read(this.holds, namespace, name).catch((error: unknown) => {
+      if (!(error instanceof TerminalError)) throw error;
+    });
+    return stored !== undefined;
+  }
+
+  /** For a namespace that has been deleted, and its Events with it. */
+  forgetNamespace(namespace: string): void {
+    for (const store of [this.mirrors, this.holds]) store.deleteNamespace(namespace);
+    this.#unconfirmed.delete(namespace);
+  }
+
+  /** A 409 means that someone else has written the Event, or that we did and lost the response. */
   async #write(store: EventStore, namespace: string, name: string, everyMs: number, mutate: Mutate): Promise<number> {
     let stored = store.get(namespace, name);
     for (let conflicts = 0; ; conflicts++) {
@@ -86,7 +104,7 @@ export class EventWriter {
       if (waitMs > 0) return waitMs;
 
       try {
-        // Events allow create on update, so a PUT also brings back one that has expired.
+        // Events allow create on update, so a PUT also recreates one that has expired.
         const response = await this.#client.send({
           verb: stored ? "update" : "create",
           resource: EVENT,

@@ -10,7 +10,7 @@ import type { MirrorPolicy } from "../api/policy.ts";
 import type { Origin } from "../api/reporter.ts";
 import type { Source } from "../api/source.ts";
 import type { IsNamespace } from "../message/redact.ts";
-import { judge } from "../targets/judge.ts";
+import { refusalOf } from "../targets/selection.ts";
 import { excludedBy } from "./admit.ts";
 import { Analysis } from "./analysis.ts";
 import type { Addressee, Found } from "./find.ts";
@@ -107,7 +107,7 @@ export function address(
     const { target, resource, candidate, live } = addressee;
     if (!resource) return skip(origin, addressee.refusal, target);
     const namespace = namespaces?.get(target.namespace);
-    const refused = judge(policy, { namespace });
+    const refused = refusalOf(policy, { namespace });
     if (refused) return skip(origin, refused, target);
 
     wordingFor ??= wordings(source, policy, isNamespace);

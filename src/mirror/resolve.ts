@@ -5,7 +5,7 @@
 import type { LiveObject } from "../api/live-object.ts";
 import type { Verdict } from "../api/outcomes.ts";
 import type { Seen } from "../api/source.ts";
-import { judge, refusalOfNamespace } from "../targets/judge.ts";
+import { refusalOf, readRefusalOfNamespace } from "../targets/selection.ts";
 import { ancestryOf, topOwnerOf, type AsOf, type Readers } from "../targets/owners.ts";
 import { wordingForOwner } from "./identity.ts";
 import { sinceCreation } from "./merge.ts";
@@ -48,13 +48,13 @@ export async function resolve(notice: Notice, lookup: Lookup, since: number): Pr
   }
 
   if (found.action === "skip" || !found.live.controller || lookup.isWritten?.(found)) return [...skips, found];
-  const refused = judge(policy, { topOwner: await topOwnerOf(found.live, target.namespace, lookup, asOf) });
+  const refused = refusalOf(policy, { topOwner: await topOwnerOf(found.live, target.namespace, lookup, asOf) });
   return [...skips, refused ? skip(notice, refused, target) : found];
 }
 
 async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Promise<Resolved | Skip> {
   const { policy, resource, target } = notice;
-  const unwanted = await refusalOfNamespace(policy, target.namespace, lookup, since);
+  const unwanted = await readRefusalOfNamespace(policy, target.namespace, lookup, since);
   // A namespace taken from a message may never have existed, so NamespaceGone would be misleading.
   if (unwanted?.outcome === "NamespaceGone" && !notice.live) {
     return skip(notice, { ...unwanted, outcome: "TargetNotFound" }, target);
@@ -64,7 +64,7 @@ async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Pro
   const live =
     notice.live ?? (await lookup.objects.get({ resource, namespace: target.namespace, name: target.name }, { since }));
   if (!live?.uid) return skip(notice, { outcome: "TargetNotFound", why: "there is no such object" }, target);
-  const refused = checkNotReplaced(notice, live) ?? judge(policy, { object: live });
+  const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { object: live });
   return refused ? skip(notice, refused, target) : { ...notice, live };
 }
 
@@ -96,7 +96,7 @@ async function resolveOwner(
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const { resource, live } = top;
   const notice: Resolved = { ...child, target: top.target, resource, live, wording, seen, expectedUid: undefined };
-  const refused = checkNotReplaced(notice, live) ?? judge(policy, { topOwner: top });
+  const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { topOwner: top });
   return refused ? skip(notice, refused, top.target) : notice;
 }
 

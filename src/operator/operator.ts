@@ -7,10 +7,10 @@
  * When the Lease is lost, the clients stop and all queued work is dropped. The next leader lists the sources again,
  * which is harmless because merging a source into its mirror is idempotent.
  */
-import { isMirrorPolicy } from "../api/policy.ts";
+import { isHoldPolicy, isMirrorPolicy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import { EventWriter } from "../events/writer.ts";
-import { HoldController } from "../hold/controller.ts";
+import { HoldController } from "../hold/notify/controller.ts";
 import type { Reflector } from "../kube/reflector.ts";
 import { MirrorController } from "../mirror/controller.ts";
 import { NodePods } from "../mirror/node-pods.ts";
@@ -93,7 +93,7 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
   policies.onActiveChange((active) => {
     objects.follow(active);
     sources.follow(active.filter(isMirrorPolicy));
-    holds.follow(active);
+    holds.follow(active.filter(isHoldPolicy));
   });
 
   const mirrorLoops = [...controller.loops, queue.loop];
@@ -102,7 +102,7 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
     watches: () => [
       { reflector: policies.informer.reflector, healthy: policies.informer.reflector.healthy },
       ...sources.values(),
-      ...(holds.cluster?.reflectors ?? []).map((reflector) => ({
+      ...holds.reflectors.map((reflector) => ({
         reflector,
         healthy: reflector.healthy,
         skipsReadiness: true,

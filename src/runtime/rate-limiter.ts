@@ -56,29 +56,42 @@ export class RateLimiter {
   }
 }
 
-const CPU_BURST_MS = 20;
-const MAX_REST_MS = 1000;
+const MAX_REST_MS = 10_000;
 
 /**
- * Limits slow synchronous work to about half of the event loop's time, so that watches and Lease renewals still run.
- * After a computation, all callers pause for as long as it took. If each caller paused on its own, the others would
- * fill the gap.
+ * Limits slow synchronous work to a share of the event loop's time, so that watches and Lease renewals still run.
+ * After a computation, all callers pause together. If each caller paused on its own, the others would fill the gap.
  */
 export class CpuLimiter {
   readonly #clock: Clock;
+  readonly #share: number;
+  readonly #burstMs: number;
   #restUntil = -Infinity;
 
-  constructor(clock: Clock) {
+  /** Nobody waits until the pauses that are owed add up to `burstMs`. */
+  constructor(clock: Clock, share = 1 / 2, burstMs = 20) {
     this.#clock = clock;
+    this.#share = share;
+    this.#burstMs = burstMs;
   }
 
+  waitMs(): number {
+    return Math.max(this.#restUntil - this.#burstMs - this.#clock.now(), 0);
+  }
+
+  /** Runs `work` once the pause is over. */
   run<T>(work: () => T): T | Promise<T> {
+    const waitMs = this.waitMs();
+    return waitMs > 0 ? sleep(this.#clock, waitMs).then(() => this.run(work)) : this.measure(work);
+  }
+
+  /** Runs `work` at once and counts its time, for a caller that has already waited for `waitMs`. */
+  measure<T>(work: () => T): T {
     const startedAt = this.#clock.now();
-    const restMs = this.#restUntil - startedAt;
-    if (restMs > CPU_BURST_MS) return sleep(this.#clock, restMs).then(() => this.run(work));
     const result = work();
     const elapsedMs = this.#clock.now() - startedAt;
-    this.#restUntil = Math.max(this.#restUntil, startedAt) + elapsedMs + Math.min(elapsedMs, MAX_REST_MS);
+    const restMs = Math.min(elapsedMs / this.#share - elapsedMs, MAX_REST_MS);
+    this.#restUntil = Math.max(this.#restUntil, startedAt) + elapsedMs + restMs;
     return result;
   }
 }

@@ -1,7 +1,7 @@
 /**
- * What we know of namespaces, targets and owners. Namespaces have an informer. Each target kind has a list and a
- * watch of its metadata too, but into a bounded store: that is why a mirror costs one request, and a cluster of any size
- * fits. What the store lacks is read when it is asked for, and so is everything while its watch is down.
+ * The cache of namespaces, targets and owners. Namespaces have an ordinary informer. Each target kind has a watch of its
+ * metadata that feeds a store of bounded size, so that a mirror usually costs only its write, in a cluster of any size.
+ * An object that the store lacks is read on demand, and so is every object while its kind's watch is down.
  */
 import { isDeepStrictEqual } from "node:util";
 import { NAMESPACE, type Resource } from "../api/kinds.ts";
@@ -18,17 +18,17 @@ import type { ObjectKey, ObjectReader, ReadOptions } from "./reader.ts";
 
 export interface ObjectCacheParts {
   reader: ObjectReader;
-  /** For the watches. */
+  /** The client for the lists and watches. */
   client: Client;
   clock: Clock;
   reporter: Reporter;
-  /** Labels of namespaces to keep beside those that the policies read. */
+  /** The keys of namespace labels to keep for the metrics, in addition to those that the policies' selectors read. */
   namespaceLabels?: readonly string[];
 }
 
 interface KindWatch extends Runnable {
   reflector: Reflector;
-  /** Resolves when the latest list has ended, well or badly. */
+  /** Resolves when the latest list has succeeded or failed. */
   listed: Promise<void>;
 }
 
@@ -37,10 +37,10 @@ const SYNC_PATIENCE_MS = 2000;
 export class ObjectCache implements Runnable {
   readonly #parts: ObjectCacheParts;
   readonly #watches = new RunnableSet<KindWatch>();
-  /** One at most. It is replaced when the policies come to read other labels. */
+  /** Has at most one informer, which is replaced when the policies start to read different labels. */
   readonly #namespaces = new RunnableSet<Informer<LiveObject>>();
   #informer?: Informer<LiveObject>;
-  readonly #namespaceHandlers: ((name: string, exists: boolean) => void)[] = [];
+  readonly #namespaceHandlers: ((name: string, wasDeleted: boolean) => void)[] = [];
   readonly #staleHandlers: (() => void)[] = [];
 
   constructor(parts: ObjectCacheParts) {
@@ -51,9 +51,9 @@ export class ObjectCache implements Runnable {
     return runAll(signal, this.#watches, this.#namespaces);
   }
 
-  /** One watch for each target kind, however many policies share it. */
+  /** Runs one watch for each kind that the mirror policies target, however many policies share it. */
   follow(policies: readonly Policy[]): void {
-    // Of both selectors, since the reader also answers for the namespaces that the informer lacks.
+    // The reader needs the keys of namespace selectors too, because it reads the namespaces that the informer lacks.
     this.#parts.reader.keepLabels(labelKeysOf(policies));
     const resources = policies.flatMap(({ kinds, type }) =>
       type === "hold" ? [] : kinds.flatMap(({ resource }) => resource ?? []),
@@ -66,30 +66,32 @@ export class ObjectCache implements Runnable {
         ...this.#optionsFor(NAMESPACE),
         transform: (object) => toLiveObject(NAMESPACE.kind, metadataOf(object), keys),
         onChange: (name, before, after): void => {
-          if (!isDeepStrictEqual(before, after))
-            for (const handler of this.#namespaceHandlers) handler(name, Boolean(after));
+          if (isDeepStrictEqual(before, after)) return;
+          // A new UID means that the namespace was deleted and created again while our watch was down.
+          const wasDeleted = before !== undefined && before.uid !== after?.uid;
+          for (const handler of this.#namespaceHandlers) handler(name, wasDeleted);
         },
       });
     this.#namespaces.keep(new Map(policies.length > 0 ? [[keys.join(), informer]] : []));
     this.#informer = this.#namespaces.get(keys.join());
   }
 
-  /** `handler` hears when a namespace comes, goes, or changes in what we keep of it. */
-  onNamespace(handler: (name: string, exists: boolean) => void): void {
+  /** Calls `handler` when a namespace is created or deleted, or its opt-out or a label that we keep changes. */
+  onNamespace(handler: (name: string, wasDeleted: boolean) => void): void {
     this.#namespaceHandlers.push(handler);
   }
 
-  /** However old it is. */
+  /** The cached namespace, however old that may be. */
   lastSeenNamespace(name: string): LiveObject | undefined {
     return this.#informer?.store.get(name);
   }
 
-  /** `handler` hears when something that we served may have been out of date already. */
+  /** Calls `handler` when we learn that an answer which the cache has already given may have been out of date. */
   onStale(handler: () => void): void {
     this.#staleHandlers.push(handler);
   }
 
-  /** Waits only briefly, since without the watches we are slower and no less right. */
+  /** Waits briefly for the first lists. Without them objects are read one by one, which is slower but still correct. */
   waitForSync(): Promise<void> {
     const attempts = Promise.all([
       this.#informer?.reflector.firstAttempt,
@@ -98,7 +100,7 @@ export class ObjectCache implements Runnable {
     return waitAtMost(this.#parts.clock, SYNC_PATIENCE_MS, attempts);
   }
 
-  /** The namespaces, if the informer is current. One that is missing may only be too new. */
+  /** The namespaces, if the informer is current. A namespace that is missing here may just have been created. */
   get namespaces(): ReadonlyMap<string, LiveObject> | undefined {
     const informer = this.#informer;
     return informer && informer.reflector.currentSince < Infinity ? informer.store : undefined;
@@ -115,7 +117,7 @@ export class ObjectCache implements Runnable {
     return this.#parts.reader.lastSeen(key);
   }
 
-  /** The list runs beside the watch. What was stored before is older than the new `currentSince`, and so is not used. */
+  /** The list runs alongside the watch. Entries from an earlier watch predate the new `currentSince`, so `get` ignores them. */
   #watch(resource: Resource): KindWatch {
     const { reader, client, clock } = this.#parts;
     const options = this.#optionsFor(resource);
@@ -126,7 +128,7 @@ export class ObjectCache implements Runnable {
       resume: async (signal, lastVersion): Promise<string> => {
         const version = await options.listWatch.currentVersion(signal);
         if (lastVersion !== undefined) reportStale();
-        // In a moment, once `currentSince` has been set. If it fails, objects are read one by one.
+        // The list starts on the next tick, after the reflector has set `currentSince`. If it fails, we read on demand.
         watch.listed = sleep(clock, 0)
           .then(() => reader.fill(client, resource, { signal }))
           .catch(() => undefined);
@@ -140,7 +142,7 @@ export class ObjectCache implements Runnable {
     return watch;
   }
 
-  /** Optional, since to grant only `get` on a kind is a fair choice. It costs a read for each repeat. */
+  /** The watches are optional, because a user may grant only `get` on a kind. Each repeat of an Event then costs a read. */
   #optionsFor(resource: Resource): ReflectorOptions {
     const { client, clock, reporter } = this.#parts;
     return { listWatch: listWatch(client, { resource, metadataOnly: true }), clock, reporter, optional: true };

@@ -1,7 +1,8 @@
-/** The one walk from an object up to its top owner. */
+/** Follows an object's controller references up to its top owner. */
 import { SECRET, type Resource } from "../api/kinds.ts";
 import type { LiveObject, OwnerRef, Target } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
+import type { Ancestry, Owner } from "../api/owner.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { ApiError, hasCode, TimeoutError } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -13,55 +14,49 @@ export interface Readers {
   clock: Clock;
 }
 
-export interface Owner {
-  target: Target;
-  resource: Resource;
-  live: LiveObject;
-  /** We may not read it, and know it only by the reference to it. It may have opted out, and may have an owner. */
-  unreadable: boolean;
+/** How a walk finds each owner. */
+export interface OwnerLookup {
+  resolve: (apiVersion: string, kind: string) => Promise<Resource | undefined>;
+  /** Undefined if no object has this name. `uid` is the one that the owner reference gives. */
+  get: (resource: Resource, target: Target, uid: string) => Promise<LiveObject | "Unreadable" | undefined>;
 }
 
-export interface Ancestry {
-  /** The highest controller that we can see. If it is `unreadable`, anything may be above it. */
-  top?: Owner;
-  /** The uids of those between the start and the top. */
-  between: string[];
-  /** A reference on the way up whose object is gone. */
-  missing?: OwnerRef;
-}
-
-/** How current the top owner has to be, by the clock. */
+/** How recently the top owner must have been read, by the monotonic clock. */
 export interface AsOf {
   since: number;
-  /** A read that is this much older will do, unless it shows an opt-out, which would end the work for good. */
+  /** A read that is older by up to this much is good enough, unless it shows an opt-out, which drops the work for good. */
   toleranceMs?: number;
 }
 
 type Child = Pick<LiveObject, "uid" | "controller">;
 
-/** No controller in use nests anywhere near this deep. */
+/** Real chains of owners are far shorter than this. */
 const MAX_DEPTH = 10;
-/** An object seldom changes its owner, and when it does, the top owner is usually gone, which we notice. */
+/** How long a cached owner is reused. An object seldom gets a new owner, and when it does the old one is usually gone. */
 const REUSE_MS = 10 * 60_000;
 
 /**
- * The way up is remembered, so a walk usually costs no request. With `asOf`, the top owner is read for its opt-out,
- * which costs one. It throws if a read fails for any cause but a 403.
+ * Owners are cached, so this usually costs no request. With `asOf`, the top owner is read again to see its opt-out,
+ * which costs one. Throws if a read fails with anything but a 403.
  */
 export async function ancestryOf(start: Child, namespace: string, readers: Readers, asOf?: AsOf): Promise<Ancestry> {
   const startedAt = readers.clock.now();
-  const known = await walk(start, namespace, readers, startedAt - REUSE_MS);
-  const { top: was, between, missing } = known;
+  const cached = await walkOwners(start, namespace, lookupIn(readers, startedAt - REUSE_MS));
+  const { top: was, between, missing } = cached;
   if (!missing) {
-    if (!was || was.unreadable || !asOf) return known;
+    if (!was || was.unreadable || !asOf) return cached;
     const since = asOf.since - (was.live.optedOut ? 0 : (asOf.toleranceMs ?? 0));
-    const top = await readOwner(was.target, was.live.uid, was.resource, readers, since);
+    const top = await readOwner(was.resource, was.target, was.live.uid, lookupIn(readers, since));
     if (top && top.live.controller?.uid === was.live.controller?.uid) return { top, between };
   }
-  return walk(start, namespace, readers, startedAt);
+  // The cached chain is broken or has changed, so all of it is read again.
+  return walkOwners(start, namespace, lookupIn(readers, startedAt));
 }
 
-/** For its opt-out. An owner whose read fails counts as we last saw it, or else silences nobody. A 429 is thrown. */
+/**
+ * The top owner, for checking its opt-out. If a read fails, we go by the owner as we last saw it. If we never saw it,
+ * we assume that it has not opted out. Only a 429 is thrown, so that the caller retries.
+ */
 export async function topOwnerOf(
   start: Child,
   namespace: string,
@@ -76,51 +71,59 @@ export async function topOwnerOf(
   }
 }
 
-/** It ends below a cluster-scoped owner, and before a cycle repeats. */
-async function walk(start: Child, namespace: string, readers: Readers, since: number): Promise<Ancestry> {
+/** The walk stops below a cluster-scoped owner, which cannot be a target, and before it would go round a cycle. */
+export async function walkOwners(start: Child, namespace: string, lookup: OwnerLookup): Promise<Ancestry> {
   const visited = new Set([start.uid]);
-  const between: string[] = [];
+  const between: Owner[] = [];
   let top: Owner | undefined;
+  let next: OwnerRef | undefined = start.controller;
 
-  for (let next = start.controller; next && !visited.has(next.uid) && visited.size <= MAX_DEPTH;) {
+  while (next && !visited.has(next.uid) && visited.size <= MAX_DEPTH) {
     const { name, uid } = next;
     visited.add(uid);
-    const resource = await readers.discovery.resolve(next.apiVersion, next.kind);
+    const resource = await lookup.resolve(next.apiVersion, next.kind);
     if (resource && !resource.namespaced) break;
     if (!resource || !uid || !isObjectName(name)) return { top, between, missing: next };
     const target = { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name };
-    const owner = await readOwner(target, uid, resource, readers, since);
+    const owner = await readOwner(resource, target, uid, lookup);
     if (!owner) return { top, between, missing: next };
 
-    if (top) between.push(top.live.uid);
+    if (top) between.push(top);
     top = owner;
     next = owner.live.controller;
   }
   return { top, between };
 }
 
-/** Nothing if it is gone. Of one that we may not read, the reference has all that an Event needs. */
+/** Undefined if the owner is gone. An unreadable owner can still be told, since its reference has all that an Event needs. */
 async function readOwner(
+  resource: Resource,
   target: Target,
   uid: string,
-  resource: Resource,
-  { objects }: Readers,
-  since: number,
+  lookup: OwnerLookup,
 ): Promise<Owner | undefined> {
-  if (resource !== SECRET) {
-    try {
-      const live = await objects.get({ resource, namespace: target.namespace, name: target.name }, { since });
-      return live?.uid === uid ? { target, resource, live, unreadable: false } : undefined;
-    } catch (error) {
-      if (!hasCode(error, 403)) throw error;
-    }
+  const live = resource === SECRET ? "Unreadable" : await lookup.get(resource, target, uid);
+  if (live === "Unreadable") {
+    return { target, resource, live: { uid, createdMs: 0, labels: {}, optedOut: false }, unreadable: true };
   }
-  return { target, resource, live: { uid, createdMs: 0, labels: {}, optedOut: false }, unreadable: true };
+  return live?.uid === uid ? { target, resource, live, unreadable: false } : undefined;
+}
+
+function lookupIn({ objects, discovery }: Readers, since: number): OwnerLookup {
+  return {
+    resolve: (apiVersion, kind) => discovery.resolve(apiVersion, kind),
+    get: (resource, { namespace, name }) =>
+      objects.get({ resource, namespace, name }, { since }).catch((error: unknown) => {
+        if (hasCode(error, 403)) return "Unreadable";
+        throw error;
+      }),
+  };
 }
 
 /**
- * Answers a failed read with what was last seen, for one walk. After a timeout it tries no other read, since each would
- * wait as long. It throws a 429, which is retried, and a lost right, under which we would never see an opt-out removed.
+ * Wraps the reader for one walk, so that a failed read is answered from the cache, however old. After one timeout it
+ * tries no further read, since each would take as long. Two errors are still thrown: a 429, which the caller retries,
+ * and an RBAC denial, because without the right to read we would never see a cached opt-out being removed.
  */
 function orLastSeen(objects: Readers["objects"]): Readers["objects"] {
   let timeout: TimeoutError | undefined;

@@ -5,7 +5,7 @@ import { metadataOf, sizeOf, toLiveObject, type LiveObject, type Metadata } from
 import type { Sender } from "../kube/client.ts";
 import { ApiError, ifNoSuchObject } from "../kube/errors.ts";
 import { pages, type Collection } from "../kube/list-watch.ts";
-import { systemClock, type Clock } from "../runtime/clock.ts";
+import type { Clock } from "../runtime/clock.ts";
 
 export interface ObjectKey {
   resource: Resource;
@@ -15,7 +15,7 @@ export interface ObjectKey {
 }
 
 export interface ReadOptions {
-  /** What was read at or after this time of the clock is current enough. */
+  /** A cached object is used only if it was read at or after this time, by the monotonic clock. */
   since: number;
 }
 
@@ -23,16 +23,16 @@ interface Entry {
   /** Undefined if there is no such object. */
   object: LiveObject | undefined | Promise<LiveObject | undefined>;
   readAt: number;
-  /** What the store had, while a read is under way. */
+  /** While a read is under way: the object that the store had before it. */
   lastSeen?: LiveObject;
-  /** The uid that we last gave out, empty for "not found", and when by the wall clock. */
+  /** The UID in our last answer for this name (empty for "not found"), and the time of day of that answer. */
   served?: { uid: string; atMs: number };
 }
 
 const CACHE_BYTES = 12 * 1024 * 1024;
-/** About as many as the store can hold. */
+/** A list stops after this many objects, which is about as many as the store has room for. */
 const MAX_LISTED = 20_000;
-/** The `readAt` of what a failed read leaves behind. It is current enough for nobody. */
+/** The `readAt` of an entry after a failed read. `get` never uses such an entry, but `lastSeen` does. */
 const NEVER = -Infinity;
 
 export class ObjectReader {
@@ -45,7 +45,7 @@ export class ObjectReader {
       return 100 + key.length + (object ? sizeOf(object) : 0);
     },
   });
-  /** By kind and namespace, so that a missing RBAC rule costs a request every few seconds, not one for each Event. */
+  /** Recent RBAC denials by kind and namespace, so that a missing RBAC rule costs a request every few seconds, not one for each Event. */
   readonly #denials = new LRUCache<string, ApiError>({ max: 4096, ttl: 5000 });
   #labelKeys: readonly string[] = [];
   #validFrom = 0;
@@ -55,7 +55,7 @@ export class ObjectReader {
     this.#clock = clock;
   }
 
-  /** The labels to keep from now on. What was read without one of them is read again. */
+  /** Sets the label keys to keep of each object. A new key invalidates the cache, whose entries lack that label. */
   keepLabels(keys: readonly string[]): void {
     if (keys.some((key) => !this.#labelKeys.includes(key))) this.#validFrom = this.#clock.now();
     this.#labelKeys = keys;
@@ -69,17 +69,17 @@ export class ObjectReader {
     const known = this.#entries.get(id);
     const entry = known && known.readAt >= Math.max(since, this.#validFrom) ? known : this.#startGet(key);
     const object = await entry.object;
-    // The watch may have put another entry in its place.
-    (this.#entries.peek(id) ?? entry).served = { uid: object?.uid ?? "", atMs: systemClock.wallTime() };
+    // The watch may have replaced the entry while we waited.
+    (this.#entries.peek(id) ?? entry).served = { uid: object?.uid ?? "", atMs: this.#clock.wallTime() };
     return object;
   }
 
-  /** What the store has, however old. It asks nobody. */
+  /** The cached object, however old. This makes no request. */
   lastSeen({ resource, namespace, name }: ObjectKey): LiveObject | undefined {
     return lastSeenIn(this.#entries.get(scopeOf(resource, namespace) + name));
   }
 
-  /** Fills the store with a kind, as far as it has room. `lister` keeps this off the rate limit of the reads. */
+  /** Lists a kind into the store. `lister` is a separate client, so that the list does not use up the reads' rate limit. */
   async fill(lister: Sender, resource: Resource, where: Pick<Collection, "namespace" | "signal">): Promise<void> {
     const readAt = this.#clock.now();
     let listed = 0;
@@ -97,8 +97,8 @@ export class ObjectReader {
   }
 
   /**
-   * Takes in a change that a watch saw. Returns true if the watch was late: this object existed already when we last
-   * answered for its name with something else.
+   * Applies a change from a watch. Returns true if the watch was late, that is, if this object already existed when we
+   * last answered "not found" for its name, or answered with an earlier object of that name.
    */
   update(resource: Resource, metadata: Metadata, deleted: boolean): boolean {
     const key = scopeOf(resource, metadata.namespace ?? "") + metadata.name;
@@ -117,7 +117,7 @@ export class ObjectReader {
     const isLatest = (): boolean => this.#entries.peek(scope + name) === entry;
     const read = async (): Promise<LiveObject | undefined> => {
       try {
-        // Not from the watch cache, which is quicker: with several API servers, its answer can be stale or wait for 3 s.
+        // We bypass the API server's watch cache. With several API servers, that can answer stale data or wait for 3 s.
         const request = { verb: "get", resource, namespace, name, metadataOnly: true } as const;
         const found = await this.#client.send(request).catch(ifNoSuchObject);
         const object = found === undefined ? found : toLiveObject(resource.kind, metadataOf(found), this.#labelKeys);
@@ -129,7 +129,7 @@ export class ObjectReader {
         throw error;
       }
     };
-    // In place before the response, so that a change that the watch sees meanwhile takes precedence.
+    // The entry is stored before the response comes, so that a change from the watch in the meantime can replace it.
     const lastSeen = lastSeenIn(this.#entries.peek(scope + name));
     const entry: Entry = { readAt: this.#clock.now(), object: read(), lastSeen };
     this.#entries.set(scope + name, entry);

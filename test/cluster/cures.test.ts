@@ -93,8 +93,8 @@ const CURES = {
     return patchBudget(it, hold.holder.name, { selector: { matchLabels: { app: "other" } } });
   },
   "delete the others": async (it, hold) => {
-    const [names, howMany] = read(hold, /with the budgets? (.+?), and a pod .* delete (a budget|all but one)/);
-    for (const name of names.split(/, | and /).slice(0, howMany === "a budget" ? 1 : undefined))
+    const [names, howMany] = read(hold, /with the PDBs? (.+?), and a pod .* delete (a PDB|all but one)/);
+    for (const name of names.split(/, | and /).slice(0, howMany === "a PDB" ? 1 : undefined))
       await it.api.delete(aPdb(it.namespace, name));
   },
   "delete the one named": async (it, hold) => {
@@ -275,7 +275,7 @@ const BUDGETS: Record<string, Stuck> = {
     },
     holdsFlags: [],
     cause: "BudgetUsedUp",
-    says: /no fault yet: wait/,
+    says: /Wait for the new pods/,
     cures: ["wait"],
   },
   "held pods that all crash": {
@@ -333,13 +333,13 @@ const BUDGETS: Record<string, Stuck> = {
   "two budgets for one pod": {
     stage: overlapping(["second"]),
     cause: "BudgetsOverlap",
-    says: /with the budget web,/,
+    says: /with the PDB web,/,
     cures: ["change a selector", "delete the others"],
   },
   "three budgets for one pod": {
     stage: overlapping(["second"], ["third"]),
     cause: "BudgetsOverlap",
-    says: /with the budgets (third and web|web and third),/,
+    says: /with the PDBs (third and web|web and third),/,
     cures: ["delete the others"],
   },
   "a budget beside an operator's": {
@@ -544,7 +544,7 @@ void describe("with Kubernetes' own controllers", { concurrency: 16 }, () => {
       "nodepools.karpenter.sh,events,validatingwebhookconfigurations,mutatingwebhookconfigurations,hpa",
     );
     const full = await answers(["PoolBudget", "Karpenter", "AtMinimumScale", "Webhook"]);
-    assert.match(full.text, /pool frozen[^]*nominated for a pending pod[^]*autoscaler web[^]*guard\.example\.com/);
+    assert.match(full.text, /NodePool frozen[^]*nominated for a pending pod[^]*autoscaler web[^]*guard\.example\.com/);
     assert.deepEqual(full.unread, []);
   });
 });

@@ -3,11 +3,11 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { HttpError, type KubeObject } from "../../scripts/lib/api.ts";
 import { aNode, running } from "../../scripts/lib/nodes.ts";
-import { toBudget } from "../../src/hold/objects/budget.ts";
-import { toNode } from "../../src/hold/objects/node.ts";
-import { toPod } from "../../src/hold/objects/pod.ts";
-import { blocksOn } from "../../src/hold/rules.ts";
-import { Tenant } from "../../src/hold/tenant.ts";
+import { toPdb } from "../../src/hold/model/pdb.ts";
+import { toNode } from "../../src/hold/model/node.ts";
+import { toPod } from "../../src/hold/model/pod.ts";
+import { assessNodes } from "../../src/hold/assess/nodes.ts";
+import { Cluster } from "../../src/hold/model/cluster.ts";
 import { aPdb, aPod, eventually, useCluster } from "../support/cluster.ts";
 import { SEEDED } from "../support/decide.ts";
 import { ownedBy } from "../support/kinds.ts";
@@ -98,14 +98,14 @@ test("on random pods and budgets, our eviction rule agrees with the Eviction API
   );
 
   const objects = await cluster.api.list("/api/v1/pods");
-  const tenant = new Tenant({
-    ...{ pods: objects.map(toPod), budgets: budgets.flatMap((budget) => toBudget(budget) ?? []) },
-    ...{ replicasOf: () => undefined, isSchedulable: () => true, nowMs: Date.now() },
-  });
-  const due = { node: toNode(aNode("n")), state: "Cordoned", drainer: "eviction" } as const;
+  const model = new Cluster();
+  model.nodes.set("n", toNode(aNode("n", { unschedulable: true })));
+  for (const pod of objects) model.pods.add({ ...toPod(pod), nodeName: "n" });
+  for (const pdb of budgets.flatMap((budget) => toPdb(budget) ?? [])) model.pdbs.add(pdb);
+  const [node] = assessNodes(model, { expiringWithinMs: 0 }, Date.now()).nodes;
   const seen = new Set<string>();
   for (const object of objects) {
-    const blocks = blocksOn([due], [toPod(object)], tenant);
+    const blocks = node?.blocks.filter(({ pod }) => pod.uid === object.metadata.uid) ?? [];
     const theirs = budgets.filter(({ metadata }) => metadata.namespace === object.metadata.namespace);
     assert.equal(
       blocks.length > 0,

@@ -130,28 +130,24 @@ test("while NodeClaims cannot be read, plain nodes' holds are told and ended, an
   await ended(karpenters.budget);
 });
 
-test("a renamed policy takes over what its predecessor told, and each end comes once", async (t) => {
+test("the Events of a deleted policy are left to expire, and another policy tells and ends its own", async (t) => {
   const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
   const [ending, standing] = [await blocked(), await blocked()];
   for (const { budget } of [ending, standing]) await told(budget);
   await cluster.api.delete(policy);
   await cluster.api.delete(ending.node);
 
-  await cluster.policy(t, { holds: { after: "1h" } });
-  await cluster.policy(t, { holds: { after: "1h" } });
-  await ended(ending.budget);
+  await cluster.policy(t, EAGER_HOLDS);
   await eventually(async () => assert.equal((await eventsOn(standing.budget, "HoldingNode")).length, 2));
-  assert.deepEqual(await endsOn(standing.budget), []);
   await cluster.api.delete(standing.node);
   await ended(standing.budget);
-  await caughtUp();
-  for (const { budget } of [ending, standing]) await ended(budget);
+  assert.deepEqual(await endsOn(ending.budget), []);
 });
 
 /** The next Event in a namespace is stored, and its answer is lost. Then every write is refused until `recover`. */
 async function losingAnAnswer(t: TestContext) {
   const proxy = await cluster.proxy(t);
-  const { policy, operator } = await cluster.mirroring(t, EAGER_HOLDS, { proxy });
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS, { proxy });
   const loseNext = (namespace: string) => {
     let writes = 0;
     proxy.rule = ({ url, isEventWrite }) => {
@@ -161,11 +157,11 @@ async function losingAnAnswer(t: TestContext) {
     };
   };
   const recover = () => (proxy.rule = undefined);
-  return { policy, operator, loseNext, recover };
+  return { operator, loseNext, recover };
 }
 
-test("an end whose answer was lost is not told again by the policy's heir", async (t) => {
-  const { policy, operator, loseNext, recover } = await losingAnAnswer(t);
+test("an end whose answer was lost is not told again", async (t) => {
+  const { operator, loseNext, recover } = await losingAnAnswer(t);
   const { namespace, node, budget } = await blocked();
   await told(budget);
   await caughtUp();
@@ -173,10 +169,6 @@ test("an end whose answer was lost is not told again by the policy's heir", asyn
   await cluster.api.delete(node);
   await ended(budget);
 
-  // A dry run is no heir. It only keeps the operator from dropping its store, and listing it again.
-  await cluster.readiness(await cluster.policy(t, { ...EAGER_HOLDS, dryRun: true }), "DryRun");
-  await cluster.api.delete(policy);
-  await cluster.readiness(await cluster.policy(t, EAGER_HOLDS), "Active");
   recover();
   await caughtUp();
   await eventually(async () => assert.equal(await operator.metric("queue_depth"), 0));
@@ -196,22 +188,7 @@ test("a hold whose answer was lost is ended, though it is over before the retry"
   await ended(budget);
 });
 
-test("a narrower heir does not end a hold that it cannot see, until that is really over", async (t) => {
-  const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
-  const { node, budget } = await blocked();
-  await told(budget);
-  const witness = await blocked();
-  await told(witness.budget);
-  await cluster.readiness(await cluster.policy(t, { holds: { states: ["Draining"] } }), "Active");
-  await cluster.api.delete(policy);
-  await cluster.api.delete(witness.node);
-  await eventually(async () => assert.equal((await endsOn(witness.budget)).length, 1));
-  assert.deepEqual(await endsOn(budget), []);
-  await cluster.api.delete(node);
-  await eventually(async () => assert.equal((await endsOn(budget)).length, 1));
-});
-
-test("a suspended policy's holds are not taken over", async (t) => {
+test("a suspended policy ends no hold, and tells the end when it resumes", async (t) => {
   const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
   const { node, budget } = await blocked();
   await told(budget);
@@ -220,7 +197,7 @@ test("a suspended policy's holds are not taken over", async (t) => {
   await cluster.policy(t, EAGER_HOLDS);
   await caughtUp();
   assert.deepEqual(await endsOn(budget), []);
-  await cluster.api.delete(policy);
+  await cluster.api.patch(policy, { spec: { suspend: false } });
   await ended(budget);
 });
 
@@ -247,7 +224,7 @@ test("a custom resource's hold does not end while the Deployment under it may no
   await caughtUp();
   assert.deepEqual(await endsOn(shop), []);
   await cluster.api.delete(node);
-  await ended(shop, ENDED.replace("budget", "Shop"));
+  await ended(shop, ENDED.replace("PDB", "Shop"));
 });
 
 test("a HoldEnded that a tenant has dated in the future silences no hold, and does not break the next end", async (t) => {

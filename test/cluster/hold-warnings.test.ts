@@ -35,7 +35,7 @@ test("a budget that never allows is warned of with no node due, holds when its n
   const [old, young] = [await blocked(TWO_HOURS, await calmNode()), await blocked(600, await calmNode())];
   const { namespace, node, budget } = old;
   const { operator } = await cluster.mirroring(t, ALL_NODES);
-  const warning = await warned(budget, /^This budget would stop a node from being replaced: it needs 1 of its 1 pod/);
+  const warning = await warned(budget, /^This PDB would stop a node from being replaced: it needs 1 of its 1 pod/);
   assert.deepEqual([warning.type, warning.message?.includes(node.metadata.name)], ["Normal", false]);
   assert.equal(await operator.metric("held_nodes", { namespace, state: "NotDue" }), 1);
   assert.equal(await operator.metric("due_nodes", { state: "NotDue" }), 0);
@@ -61,7 +61,7 @@ test("a warning ends once when its cause is cured, and is kept alive until then"
     assert.deepEqual([count > 3, firstTimestamp, message], [true, first.firstTimestamp, first.message]);
   });
   await cluster.api.delete(budget);
-  await ended(budget, "Normal HoldEnded x1 This budget would no longer hold any node.");
+  await ended(budget, "Normal HoldEnded x1 This PDB would no longer hold any node.");
 });
 
 test("turning allNodes off is no all-clear", async (t) => {

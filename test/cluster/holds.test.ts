@@ -31,13 +31,13 @@ test("a holder is silent before after, is told in place, and hears of the end on
   await caughtUp();
   assert.deepEqual(await holdEvents(cluster.api, namespace), []);
 
-  await cluster.api.patch(policy, { spec: { holds: { after: "30s" } } });
+  await cluster.api.patch(policy, { spec: { holds: { after: "5s" } } });
   const first = await told(budget);
   assert.deepEqual(
     [first.type, first.message, first.source, first.related, first.involvedObject.uid],
     [
       "Warning",
-      `This budget holds node ${node.metadata.name}, which is cordoned: it needs 1 of its 1 pod, so none can ever be evicted. Set a lower minAvailable: 0 in place of maxUnavailable. With one pod, allowing its eviction means a moment's downtime.`,
+      `This PDB holds node ${node.metadata.name}, which is cordoned: it needs 1 of its 1 pod, so none can ever be evicted. Set minAvailable: 0 in place of maxUnavailable. With one pod, allowing its eviction means a moment's downtime.`,
       { component: "event-mirror" },
       undefined,
       budget.metadata.uid,
@@ -361,7 +361,7 @@ test("only the nodes and the states that a policy selects are told of", async (t
 
   await cluster.api.patch(policy, { spec: { holds: { states: ["Drifted"] } } });
 
-  const end = `This budget no longer holds any node that the policy ${policy.metadata.name} watches.`;
+  const end = `This PDB no longer holds any node that the policy ${policy.metadata.name} watches.`;
   await ended(chosen.budget, `Normal HoldEnded x1 ${end}`);
   assert.deepEqual(await holdEvents(cluster.api, other.namespace), []);
 });

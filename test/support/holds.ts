@@ -7,8 +7,8 @@ import type { OperatorProcess } from "../../scripts/lib/operator.ts";
 import { aPod, eventually, unique, type Cluster } from "./cluster.ts";
 import { defineKind, ownedBy } from "./kinds.ts";
 
-export const ENDED = "Normal HoldEnded x1 This budget no longer holds any node.";
-export const POD_ENDED = ENDED.replace("budget", "pod");
+export const ENDED = "Normal HoldEnded x1 This PDB no longer holds any node.";
+export const POD_ENDED = ENDED.replace("PDB", "pod");
 /** The metadata of a node that Karpenter made. */
 export const KARPENTERS = { labels: { "karpenter.sh/nodepool": "general" } };
 
@@ -38,8 +38,12 @@ export function holdsOn(cluster: Cluster) {
     }, 60_000);
   }
 
+  /** Without the last sentence, which says how long the hold lasted and why. */
   const endsOn = async (target: KubeObject) =>
-    (await eventsOn(target, "HoldEnded")).map((it) => `${String(it.type)} HoldEnded x${it.count} ${it.message}`);
+    (await eventsOn(target, "HoldEnded")).map(
+      ({ type, count, message }) =>
+        `${String(type)} HoldEnded x${count} ${message?.replace(/ The (hold|problem) lasted [^.]+\.$/, "")}`,
+    );
   const ended = (target: KubeObject, line = ENDED) =>
     eventually(async () => assert.deepEqual(await endsOn(target), [line]), 60_000);
   const holdsOf = (operator: OperatorProcess, namespace: string, nodes: number) =>

@@ -7,9 +7,9 @@ import { MAIN } from "../../scripts/lib/operator.ts";
 import { run } from "../../scripts/lib/processes.ts";
 import { DUE_STATES } from "../../src/api/policy-schema.ts";
 import { buildProgram } from "../../src/cli/program.ts";
-import { CAUTION_REASONS } from "../../src/cli/holds/cautions.ts";
-import { WAIT_REASONS } from "../../src/cli/holds/waits.ts";
-import { CAUSES } from "../../src/hold/block.ts";
+import { CAUTION_REASONS } from "../../src/hold/assess/cautions.ts";
+import { WAIT_REASONS } from "../../src/hold/assess/waits.ts";
+import { CAUSES } from "../../src/hold/assess/block.ts";
 
 const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)];
 const read = (page: string) => readFileSync(page, "utf8");

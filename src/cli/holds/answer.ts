@@ -1,60 +1,70 @@
-/** From a snapshot to everything that `holds` has to say. It does no I/O. */
-import type { Block } from "../../hold/block.ts";
-import type { Due } from "../../hold/due.ts";
-import { cautionsOnce, type Caution } from "./cautions.ts";
-import { judge, type DueNode, type JudgedNode } from "./judge.ts";
-import type { Optional, Question, Snapshot } from "./snapshot.ts";
-import { waitsAmong, type Wait } from "./waits.ts";
+/** Runs the rules on a snapshot, and narrows the result to the nodes and the namespace that were asked about. */
+import { groupBy } from "../../api/collections.ts";
+import { describeWait, type WaitWords } from "../../hold/advice/waits.ts";
+import type { Block } from "../../hold/assess/block.ts";
+import { cautionsFor, type Caution } from "../../hold/assess/cautions.ts";
+import type { Due } from "../../hold/assess/due.ts";
+import { assessNodes, type AssessedNode, type Assessment } from "../../hold/assess/nodes.ts";
+import { waitsIn, type Wait } from "../../hold/assess/waits.ts";
+import { poolOf } from "../../hold/model/node.ts";
+import { OwnerReader } from "../../hold/owner-reader.ts";
+import { systemClock } from "../../runtime/clock.ts";
+import { isAskedAbout, scopeOf, type Question, type Snapshot } from "./question.ts";
 
-/** With `-n`, its blocks and cautions are only that namespace's. */
-export interface NodeAnswer extends JudgedNode {
+/** With `-n`, the blocks and cautions are only those of that namespace. */
+export interface NodeAnswer extends AssessedNode {
+  pool?: string;
+  /** The first of `dues`, which gives the node's state. */
   first: Due;
-  waits: Wait[];
+  waits: (Wait & WaitWords)[];
   cautions: Caution[];
 }
 
 export interface Answer extends Question {
   snapshot: Snapshot;
-  /** Those that were asked about, by name. */
+  /** The nodes that `-l` and `--node` choose, due or not, ordered by name. */
+  askedNodes: readonly AssessedNode[];
+  /** Those of them that have a state. */
   nodes: NodeAnswer[];
   blocks: Block[];
-  /** Every node, asked about or not. */
-  cluster: readonly JudgedNode[];
 }
 
-export function answerTo(question: Question, snapshot: Snapshot): Answer {
-  const { nodes: cluster, tenantOf } = judge(snapshot, question);
-  const waitsOf = waitsAmong(cluster, snapshot, question.nowMs);
-  const cautionsOf = cautionsOnce(snapshot, tenantOf);
-  const isAsked = (object?: { namespace: string }): boolean =>
+export async function answerTo(question: Question, snapshot: Snapshot): Promise<Answer> {
+  const assessment = await assessWithOwners(question, snapshot);
+  const askedNodes = assessment.nodes.filter(({ node }) => isAskedAbout(node, question));
+  const waits = waitsIn(assessment);
+  const cautions = cautionsFor(askedNodes, assessment);
+  const isInNamespace = (object?: { namespace: string }): boolean =>
     !object || (question.namespace ?? object.namespace) === object.namespace;
 
-  const nodes = cluster.flatMap((it): NodeAnswer[] => {
+  const nodes = askedNodes.flatMap((it): NodeAnswer | [] => {
     const [first] = it.dues;
-    if (!first || !it.isAsked) return [];
-    const blocks = it.blocks.filter(({ holder }) => isAsked(holder));
-    return [
-      { ...it, first, blocks, waits: waitsOf(it), cautions: cautionsOf(it).filter(({ object }) => isAsked(object)) },
-    ];
+    if (!first) return [];
+    return {
+      ...it,
+      pool: poolOf(it.node),
+      first,
+      blocks: it.blocks.filter(({ holder }) => isInNamespace(holder)),
+      waits: (waits.get(it) ?? []).map((wait) => ({ ...wait, ...describeWait(wait, question.nowMs) })),
+      cautions: (cautions.get(it) ?? []).filter(({ object }) => isInNamespace(object)),
+    };
   });
-  return { ...question, snapshot, cluster, nodes, blocks: nodes.flatMap(({ blocks }) => blocks) };
+  return { ...question, snapshot, askedNodes, nodes, blocks: nodes.flatMap(({ blocks }) => blocks) };
 }
 
-/** What could change the answer, beside the objects that the rules read. */
-export function optionalNeeds(nodes: readonly DueNode[], { by, allNodes }: Question): (keyof Optional)[] {
-  const states = by === "node" ? nodes.flatMap((it) => (it.isAsked ? it.dues : [])).map(({ state }) => state) : [];
-  const isDraining = states.includes("Draining") || states.includes("Cordoned");
-  return [
-    ...(states.includes("Drifted") ? (["pools", "events"] as const) : []),
-    ...(allNodes || isDraining ? (["webhooks"] as const) : []),
-    ...(allNodes ? (["autoscalers"] as const) : []),
-  ];
-}
-
-/** The Karpenter nodes that were asked about and have no NodeClaim. One that is being deleted may just have lost it. */
-export function unclaimed(nodes: readonly DueNode[]): string[] {
-  const hasNone = nodes.every(({ claim }) => !claim);
-  return nodes
-    .filter((it) => it.node.isKarpenters && !it.claim && (hasNone || it.node.deletedMs === undefined) && it.isAsked)
-    .map(({ node }) => node.name);
+/** The holds say which owners to read, and what the owners say can change the holds' causes. So we assess twice. */
+async function assessWithOwners(question: Question, { cluster, ownersIn }: Snapshot): Promise<Assessment> {
+  const assess = (): Assessment => assessNodes(cluster, scopeOf(question), question.nowMs);
+  const assessment = assess();
+  const blocks = assessment.nodes.flatMap((it) => (isAskedAbout(it.node, question) ? it.blocks : []));
+  const byNamespace = groupBy(blocks, ({ pod }) => pod.namespace);
+  const reader = new OwnerReader(cluster, {
+    source: ownersIn([...byNamespace.keys()]),
+    clock: systemClock,
+    onError(error): never {
+      throw error;
+    },
+  });
+  for (const [namespace, inNamespace] of byNamespace) await reader.read(namespace, inNamespace);
+  return blocks.length > 0 ? assess() : assessment;
 }

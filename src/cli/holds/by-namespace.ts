@@ -1,12 +1,11 @@
-/** The holders, tenant by tenant. */
+/** The default tables: the namespaces ranked by the nodes that they hold, and then each holder. */
 import { distinct, groupBy } from "../../api/collections.ts";
-import { nodeCount, type Blocks } from "../../hold/block.ts";
-import { fixFor } from "../../hold/cures/index.ts";
-import { adviceFor } from "../../hold/sentence.ts";
+import { causeOf, holdsIn, nodeCount, type Blocks } from "../../hold/assess/block.ts";
+import { fixFor } from "../../hold/advice/fields.ts";
+import { adviceFor } from "../../hold/advice/message.ts";
 import { table, type Column } from "../output/layout.ts";
 import { number, type Screen } from "../output/terminal.ts";
 import { byHolder, deadlineOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
-import { causeOf, holdsIn } from "./items.ts";
 
 export function* byNamespace(report: Report, screen: Screen): Iterable<string> {
   const tenants = ranked(groupBy(report.blocks, ({ pod }) => pod.namespace).values());
@@ -42,12 +41,12 @@ export function* byNamespace(report: Report, screen: Screen): Iterable<string> {
   yield* table(columns, rows, screen);
 }
 
-/** Each on a line of its own and never wrapped, so that it can be pasted. */
+/** The kubectl commands that would free nodes. They are printed outside the tables, unwrapped, so that they can be pasted. */
 export function fixesIn({ blocks }: Report): string[] {
   return distinct(holdsIn(blocks).flatMap((hold) => fixFor(hold) ?? []));
 }
 
-/** The most nodes first, then the longest. */
+/** Those that hold the most nodes come first, and among equals those that have held for longest. */
 function ranked(groups: Iterable<Blocks>): Blocks[] {
   return Array.from(groups, (blocks) => ({
     blocks,

@@ -1,17 +1,19 @@
-/** The pools, and then what their nodes wait for. */
+/** The tables of `--by node`: one line for each pool, and then what its nodes wait for. */
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
-import { listed } from "../../hold/cures/words.ts";
-import { adviceFor } from "../../hold/sentence.ts";
+import { listed } from "../../hold/advice/words.ts";
+import { adviceFor } from "../../hold/advice/message.ts";
+import { waitMessage } from "../../hold/advice/waits.ts";
+import type { Wait } from "../../hold/assess/waits.ts";
+import { poolOf } from "../../hold/model/node.ts";
 import { table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import type { NodeAnswer } from "./answer.ts";
 import { byHolder, deadlineOf, holderKeyOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
-import { messageOf, type Wait, type WaitReason } from "./waits.ts";
 
 /** Nodes that wait for the same thing. */
 type Row = NonEmpty<NodeAnswer>;
 
-/** With more rows of holders than this, the smallest are folded too. */
+/** At most this many rows name their holders. The remaining held nodes are summarised, so that the table fits a screen. */
 const HOLDER_ROWS = 10;
 const CURES_SHOWN = 2;
 
@@ -44,11 +46,8 @@ export function* byNode(report: Report, screen: Screen): Iterable<string> {
   yield* table(columns, report.isWide ? longestFirst.map((it): Row => [it]) : folded(longestFirst), screen);
 }
 
-function pools({ nodes, cluster }: Report, screen: Screen): Iterable<string> {
-  const sizes = groupBy(
-    cluster.filter(({ isAsked }) => isAsked),
-    ({ pool }) => pool,
-  );
+function pools({ nodes, askedNodes }: Report, screen: Screen): Iterable<string> {
+  const sizes = groupBy(askedNodes, ({ node }) => poolOf(node));
   const answers = groupBy(nodes, ({ pool }) => pool);
   const inPool = (pool: string | undefined): NodeAnswer[] => answers.get(pool) ?? [];
   const count =
@@ -78,7 +77,7 @@ function commonestWait(nodes: readonly NodeAnswer[]): string {
     : waits.length > 1
       ? "wait"
       : "waits";
-  const various: Partial<Record<WaitReason, string>> = {
+  const various: Partial<Record<Wait["reason"], string>> = {
     Holders: "their holders",
     Turn: "their turn",
     Protected: "their own annotations",
@@ -86,11 +85,12 @@ function commonestWait(nodes: readonly NodeAnswer[]): string {
   return `${counted(waits.length, "node")} ${verb} for ${waits.every((it) => it.what === what) ? what : (various[reason] ?? what)}`;
 }
 
+/** Merges the nodes that wait for the same thing into one row. */
 function folded(nodes: readonly NodeAnswer[]): Row[] {
   const rows = [...groupBy(nodes, foldKeyOf).values()];
   const held = rows.filter(([{ blocks }]) => blocks.length > 0);
   if (held.length <= HOLDER_ROWS + 1) return [...held, ...rows.filter((row) => !held.includes(row))];
-  // A hold on a node that is draining uses its pool's budget up, and so keeps the others too.
+  // Draining nodes come first: a held one uses up its NodePool's budget, and so delays the other nodes too.
   const isDraining = (row: Row): number => Number(row.some(({ first }) => first.state === "Draining"));
   held.sort((a, b) => isDraining(b) - isDraining(a) || b.length - a.length);
   const rest = groupBy(held.slice(HOLDER_ROWS).flat(), ({ waits }) => reasonsOf(waits));
@@ -117,7 +117,7 @@ function explanationOf(row: Row, isWide: boolean): string | string[] {
   const messages = waits.flatMap((wait, at) => {
     if (wait.reason === "Holders" && holders.length > 0) return [];
     const isShared = row.every((it) => it.waits[at]?.detail === wait.detail);
-    return isShared ? messageOf(wait) : `${node.name}, for one: ${messageOf(wait)}`;
+    return isShared ? waitMessage(wait) : `For example, ${node.name}: ${waitMessage(wait)}`;
   });
   return [...cures, ...messages];
 }

@@ -1,8 +1,8 @@
-/** What the two views for people have in common. */
+/** The columns and cells that the tables by namespace and by node share. */
 import { earliestOf, groupBy } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
-import type { Block, Blocks } from "../../hold/block.ts";
-import { age } from "../output/age.ts";
+import type { Block, Blocks } from "../../hold/assess/block.ts";
+import { age } from "../../api/age.ts";
 import type { Column } from "../output/layout.ts";
 import { number } from "../output/terminal.ts";
 import type { Answer } from "./answer.ts";
@@ -38,7 +38,7 @@ export function timeColumns<Row>(
   ];
 }
 
-/** A budget is one, and so are the pods of one controller that hold for one cause. */
+/** Groups blocks into rows: one for each PDB, and one for the pods of a controller that hold for the same cause. */
 export function byHolder(blocks: readonly Block[]): Blocks[] {
   return [...groupBy(blocks, holderKeyOf).values()];
 }

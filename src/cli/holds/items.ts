@@ -1,24 +1,13 @@
-/** The answer for programs. These fields are a contract. */
-import { earliestOf, groupBy } from "../../api/collections.ts";
+/** The output of `-o json` and `-o yaml`. Users' scripts depend on these fields. */
+import { earliestOf } from "../../api/collections.ts";
 import { PDB, POD } from "../../api/kinds.ts";
 import { formatTime } from "../../api/source.ts";
-import { CAUSES, type Block, type Blocks } from "../../hold/block.ts";
-import { fixFor, managerOf, unreadyOf } from "../../hold/cures/index.ts";
-import { holdingSentence } from "../../hold/sentence.ts";
+import { cautionMessage } from "../../hold/advice/cautions.ts";
+import { fixFor, managerOf, unreadyOf } from "../../hold/advice/fields.ts";
+import { holdingMessage } from "../../hold/advice/message.ts";
+import { waitMessage } from "../../hold/advice/waits.ts";
+import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
 import type { NodeAnswer } from "./answer.ts";
-import { messageOf } from "./waits.ts";
-
-/** One for each node and holder. */
-export function holdsIn(blocks: readonly Block[]): Blocks[] {
-  const holds = groupBy(blocks, ({ due, holder }) =>
-    [due.node.name, holder.namespace, holder.kind, holder.name].join(" "),
-  );
-  return [...holds].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, hold]) => hold);
-}
-
-export function causeOf(hold: Blocks): Block["cause"] {
-  return CAUSES.find((cause) => hold.some((block) => block.cause === cause)) ?? hold[0].cause;
-}
 
 export function holdItems(blocks: readonly Block[]): object[] {
   return holdsIn(blocks).map((hold) => {
@@ -32,8 +21,8 @@ export function holdItems(blocks: readonly Block[]): object[] {
       pods: hold.map(({ pod }) => pod.name).sort(),
       since: timeOf(earliestOf(hold, ({ sinceMs }) => sinceMs)),
       deadline: timeOf(earliestOf(hold, ({ deadlineMs }) => deadlineMs)),
-      message: holdingSentence(hold),
-      managedBy: managerOf(holder),
+      message: holdingMessage(hold).text,
+      managedBy: managerOf(hold[0]),
       unready: unreadyOf(hold[0]),
       fix: fixFor(hold),
     };
@@ -46,13 +35,13 @@ export function nodeItems(nodes: readonly NodeAnswer[]): object[] {
     pool,
     state: first.state,
     since: timeOf(first.sinceMs),
-    waitingFor: waits.map((wait) => ({ reason: wait.reason, message: messageOf(wait) })),
+    waitingFor: waits.map((wait) => ({ reason: wait.reason, message: waitMessage(wait) })),
     holds: holdItems(blocks),
-    cautions: cautions.map(({ reason, message, object }) => ({
-      reason,
-      message,
-      object: object && { kind: object.kind, namespace: object.namespace, name: object.name },
-    })),
+    cautions: cautions.map((caution) => {
+      const { reason, object } = caution;
+      const reference = object && { kind: object.kind, namespace: object.namespace, name: object.name };
+      return { reason, message: cautionMessage(caution), object: reference };
+    }),
   }));
 }
 

@@ -1,26 +1,30 @@
-/** `holds` on a cluster, with lists alone. */
-import { distinct, groupBy } from "../../api/collections.ts";
-import { NAMESPACE, NODE, NODE_CLAIM, PDB, POD, EVENT } from "../../api/kinds.ts";
+/** Reads a snapshot from the API server. It needs only the right to list. */
+import { getOrCompute } from "../../api/collections.ts";
+import { EVENT, NAMESPACE, NODE, NODE_CLAIM, PDB, POD } from "../../api/kinds.ts";
 import { metadataOf } from "../../api/live-object.ts";
-import { listed } from "../../hold/cures/words.ts";
-import { countsPods, toBudget } from "../../hold/objects/budget.ts";
-import { toNode, toNodeClaim, type NodeClaim } from "../../hold/objects/node.ts";
-import { toPod } from "../../hold/objects/pod.ts";
-import { scalableKindOf } from "../../hold/tenant.ts";
+import { listed } from "../../hold/advice/words.ts";
+import { dueNodesIn } from "../../hold/assess/nodes.ts";
+import { Cluster } from "../../hold/model/cluster.ts";
+import { toAutoscaler, toEvictionWebhooks, toKarpenterObjection, type Context } from "../../hold/model/context.ts";
+import { toNodePool } from "../../hold/model/node-pool.ts";
+import { toNode, toNodeClaim, type NodeClaim } from "../../hold/model/node.ts";
+import { toPdb } from "../../hold/model/pdb.ts";
+import { toPod } from "../../hold/model/pod.ts";
+import type { OwnerSource } from "../../hold/owner-reader.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { pages, type Collection } from "../../kube/list-watch.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
-import { optionalNeeds, unclaimed } from "./answer.ts";
-import { dueNodesIn } from "./judge.ts";
-import { toAutoscaler, toBlocked, toEvictionWebhooks, toNodePool, toWorkload, type Workload } from "./objects.ts";
-import { emptySnapshot, OPTIONAL, type Optional, type Question, type Snapshot } from "./snapshot.ts";
+import { listedOwnerSource, toListedOwner, type ListedOwner } from "./owners.ts";
+import { askedNodesIn, CONTEXT_KINDS, contextNeededFor, nodesWithoutClaim, scopeOf } from "./question.ts";
+import type { Question, Snapshot } from "./question.ts";
 
+/** Lists a collection page by page, and keeps only what `transform` returns for each object. */
 type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
 
-/** Up to this many lists cost less than one of the whole cluster. */
+/** Up to this many lists of single namespaces cost less than one list of the whole cluster. */
 const FEW_NAMESPACES = 20;
 const NODE_POOLS = { apiVersion: NODE_CLAIM.apiVersion, plural: "nodepools" };
 const AUTOSCALERS = { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" };
@@ -29,9 +33,50 @@ const WEBHOOKS = ["validating", "mutating"].map((type) => ({
   plural: `${type}webhookconfigurations`,
 }));
 
-/** Nothing for a tenant who asks only about a namespace and may not read Nodes. */
+/** Returns undefined for a tenant who asks only about one namespace and may not list Nodes. */
 export async function readLive(client: Client, question: Question, progress: Progress): Promise<Snapshot | undefined> {
-  const list: List = async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
+  const list = lister(client, progress);
+  const discovery = new Discovery(client);
+  const cluster = new Cluster();
+  const snapshot: Snapshot = {
+    cluster,
+    ownersIn: (namespaces) => liveOwners(list, discovery, namespaces),
+    namespaceLabels: new Map(),
+    notes: [],
+  };
+
+  try {
+    for (const node of await list({ resource: NODE }, toNode)) cluster.nodes.set(node.name, node);
+  } catch (error) {
+    const { namespace, by, allNodes, drainer, nodeSelector, nodeNames } = question;
+    const isAboutNodes = by === "node" || allNodes || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
+    if (namespace && !isAboutNodes && hasCode(error, 403)) return undefined;
+    throw error;
+  }
+  for (const claim of await readClaims(list, discovery)) cluster.claims.add(claim);
+  await requireClaims(list, cluster, question);
+  if (!askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) return snapshot;
+
+  // What a node waits for depends on every tenant on it, so `--by node` reads all namespaces.
+  const namespace = question.by === "node" ? undefined : question.namespace;
+  await readPodsAndPdbs(list, cluster, question, namespace);
+
+  const readers = contextReaders(list, namespace, question.nowMs);
+  for (const kind of contextNeededFor(cluster, question)) {
+    const objects = await readers[kind]().catch(ifRefused);
+    Object.assign(cluster.context, { [kind]: objects });
+    const { noun, unchecked } = CONTEXT_KINDS[kind];
+    if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
+  }
+  if (question.labelColumns.length > 0) {
+    const namespaces = await list({ resource: NAMESPACE, metadataOnly: true }, metadataOf);
+    snapshot.namespaceLabels = new Map(namespaces.map(({ name, labels }) => [name, labels]));
+  }
+  return snapshot;
+}
+
+function lister(client: Client, progress: Progress): List {
+  return async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
     const kept: T[] = [];
     let read = 0;
     for await (const { items } of pages(client, collection)) {
@@ -41,64 +86,15 @@ export async function readLive(client: Client, question: Question, progress: Pro
     }
     return kept;
   };
-
-  const snapshot = emptySnapshot();
-  try {
-    snapshot.nodes = await list({ resource: NODE }, toNode);
-  } catch (error) {
-    const { namespace, by, allNodes, drainer, nodeSelector, nodeNames } = question;
-    const isAboutNodes = by === "node" || allNodes || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
-    if (namespace && !isAboutNodes && hasCode(error, 403)) return undefined;
-    throw error;
-  }
-  snapshot.claims = await readClaims(client, list);
-
-  // A node and its claim may both have gone between the two lists.
-  if (unclaimed(dueNodesIn(snapshot, question)).length > 0) {
-    const remaining = new Set(await list({ resource: NODE, metadataOnly: true }, (object) => metadataOf(object).name));
-    snapshot.nodes = snapshot.nodes.filter(({ name }) => remaining.has(name));
-  }
-  const nodes = dueNodesIn(snapshot, question);
-  const orphans = listed(unclaimed(nodes), 3);
-  if (orphans) {
-    throw new Error(
-      `There is no NodeClaim for Karpenter's ${orphans}, so nothing true can be said. Choose other nodes with -l or --node`,
-    );
-  }
-  if (!nodes.some(({ isAsked, dues }) => isAsked && dues.length > 0)) return snapshot;
-
-  // What a node waits for is the business of every tenant on it.
-  const namespace = question.by === "node" ? undefined : question.namespace;
-  snapshot.budgets = await list({ resource: PDB, namespace }, toBudget);
-  const judged = new Set(nodes.flatMap(({ node, dues }) => (dues.length > 0 ? node.name : [])));
-  const budgeted = new Set(snapshot.budgets.map((budget) => budget.namespace));
-  snapshot.pods = await list({ resource: POD, namespace }, (object) => {
-    const pod = toPod(object);
-    return judged.has(pod.nodeName) || budgeted.has(pod.namespace) ? pod : undefined;
-  });
-
-  snapshot.workloads = await readWorkloads(list, snapshot, namespace);
-  const readers = optionalReaders(list, namespace, question.nowMs);
-  for (const kind of optionalNeeds(nodes, question)) {
-    const read = await readers[kind]().catch(ifRefused);
-    Object.assign(snapshot, { [kind]: read });
-    const { noun, unchecked } = OPTIONAL[kind];
-    if (!read) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
-  }
-  if (question.labelColumns.length > 0) {
-    const namespaces = await list({ resource: NAMESPACE, metadataOnly: true }, metadataOf);
-    snapshot.namespaceLabels = new Map(namespaces.map(({ name, labels }) => [name, labels]));
-  }
-  return snapshot;
 }
 
-async function readClaims(client: Client, list: List): Promise<NodeClaim[]> {
+async function readClaims(list: List, discovery: Discovery): Promise<NodeClaim[]> {
   try {
     return await list({ resource: NODE_CLAIM }, toNodeClaim);
   } catch (error) {
-    // RBAC answers first, also where there is no such kind.
+    // RBAC is checked first, so a cluster without Karpenter can answer 403 as well as 404.
     if (!hasCode(error, 403, 404)) throw error;
-    const served = await new Discovery(client).resolve(NODE_CLAIM.apiVersion, NODE_CLAIM.kind);
+    const served = await discovery.resolve(NODE_CLAIM.apiVersion, NODE_CLAIM.kind);
     if (!served) return [];
     if (served.apiVersion === NODE_CLAIM.apiVersion || hasCode(error, 403)) throw error;
     const message = `The cluster serves NodeClaims as ${served.apiVersion}, and we read only ${NODE_CLAIM.apiVersion}, which came with Karpenter 1.0`;
@@ -106,33 +102,56 @@ async function readClaims(client: Client, list: List): Promise<NodeClaim[]> {
   }
 }
 
-/** Only a budget that needs every pod that exists depends on what their controllers want. */
-async function readWorkloads(list: List, { budgets, pods }: Snapshot, asked: string | undefined): Promise<Workload[]> {
-  const needy = new Set(budgets.filter((it) => countsPods(it) && it.desired >= it.expected).map((it) => it.namespace));
-  const workloads: Workload[][] = [];
-  for (const [resource, some] of groupBy(
-    pods.filter((pod) => needy.has(pod.namespace)),
-    scalableKindOf,
-  )) {
-    const namespaces = distinct(some.map(({ namespace }) => namespace));
-    if (!resource) continue;
-    for (const namespace of namespaces.length > FEW_NAMESPACES ? [asked] : namespaces) {
-      const read = list({ resource, namespace }, (object) => toWorkload(resource.kind, object));
-      workloads.push((await read.catch(ifRefused)) ?? []);
-    }
-  }
-  return workloads.flat();
+async function requireClaims(list: List, cluster: Cluster, question: Question): Promise<void> {
+  if (nodesWithoutClaim(cluster, question).length === 0) return;
+  // A node and its NodeClaim may both have been deleted between our two lists.
+  const remaining = new Set(await list({ resource: NODE, metadataOnly: true }, (object) => metadataOf(object).name));
+  for (const name of cluster.nodes.keys()) if (!remaining.has(name)) cluster.nodes.delete(name);
+  const names = listed(nodesWithoutClaim(cluster, question), 3);
+  if (!names) return;
+  throw new Error(
+    `There is no NodeClaim for Karpenter's ${names}, so we cannot tell whether it is due. Choose other nodes with -l or --node`,
+  );
 }
 
-function optionalReaders(
+/** To save memory, a pod is kept only if its node has a state, or a PDB may count it. */
+async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question, namespace?: string): Promise<void> {
+  const pdbs = await list({ resource: PDB, namespace }, toPdb);
+  for (const pdb of pdbs) cluster.pdbs.add(pdb);
+  const withPdbs = new Set(pdbs.map((pdb) => pdb.namespace));
+  const nodes = dueNodesIn(cluster, scopeOf(question), question.nowMs);
+  const withState = new Set(nodes.flatMap(({ node, dues }) => (dues.length > 0 ? node.name : [])));
+  const pods = await list({ resource: POD, namespace }, (object) => {
+    const pod = toPod(object);
+    return withState.has(pod.nodeName) || withPdbs.has(pod.namespace) ? pod : undefined;
+  });
+  for (const pod of pods) cluster.pods.add(pod);
+}
+
+function liveOwners(list: List, discovery: Discovery, namespaces: readonly string[]): OwnerSource {
+  const lists = new Map<string, Promise<ListedOwner[] | undefined>>();
+  return listedOwnerSource({
+    resolve: (apiVersion, kind) => discovery.resolve(apiVersion, kind),
+    list(resource, ownNamespace, needsSpec) {
+      const namespace = namespaces.length > FEW_NAMESPACES ? undefined : ownNamespace;
+      const collection = { resource, namespace, metadataOnly: !needsSpec };
+      return getOrCompute(lists, JSON.stringify(collection), () =>
+        list(collection, (object) => toListedOwner(resource.kind, object)).catch(ifRefused),
+      );
+    },
+    isComplete: true,
+  });
+}
+
+function contextReaders(
   list: List,
   namespace: string | undefined,
   nowMs: number,
-): { [Kind in keyof Optional]-?: () => Promise<NonNullable<Optional[Kind]>> } {
+): { [Kind in keyof Context]-?: () => Promise<NonNullable<Context[Kind]>> } {
   const blocked = { resource: EVENT, namespace: "default", query: { fieldSelector: "reason=DisruptionBlocked" } };
   return {
     pools: () => list({ resource: NODE_POOLS }, toNodePool),
-    events: () => list(blocked, (object) => toBlocked(object, nowMs)),
+    events: () => list(blocked, (object) => toKarpenterObjection(object, nowMs)),
     webhooks: async () =>
       (await Promise.all(WEBHOOKS.map((resource) => list({ resource }, toEvictionWebhooks)))).flat(),
     autoscalers: () => list({ resource: AUTOSCALERS, namespace }, toAutoscaler),

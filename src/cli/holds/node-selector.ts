@@ -1,4 +1,4 @@
-/** `-l`, in kubectl's notation. We select here and not at the server, since a pool's budget counts all of its nodes. */
+/** Parses `-l` in kubectl's notation. We filter nodes ourselves, because a NodePool budget depends on all of a pool's nodes. */
 import { InvalidArgumentError } from "commander";
 import type { Selector } from "../../api/selector.ts";
 

@@ -1,13 +1,14 @@
-/** The answer for people: one of the two views, the cautions, and a summary. */
+/** The output for a terminal: the tables by namespace or by node, the cautions, and a summary. */
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
-import { nodeCount } from "../../hold/block.ts";
+import { cautionMessage } from "../../hold/advice/cautions.ts";
+import type { Caution } from "../../hold/assess/cautions.ts";
+import { nodeCount } from "../../hold/assess/block.ts";
 import { printable } from "../../message/text.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import type { Answer } from "./answer.ts";
 import { byNamespace, fixesIn } from "./by-namespace.ts";
 import { byNode } from "./by-node.ts";
-import type { Caution } from "./cautions.ts";
 import type { Report } from "./cells.ts";
 
 const CAUTION_ROWS = 20;
@@ -20,15 +21,15 @@ export function* toTables(report: Report, screen: Screen): Iterable<string> {
   }
   const fixes = fixesIn(report);
   if (isWide && fixes.length > 0) {
-    // A name with a control character would be shown as another, and the command would miss its object.
+    // We never print control characters, and a command with one removed from its name would patch the wrong PDB.
     yield* [screen.paint("bold", "FIX"), ...fixes.filter((fix) => printable(fix) === fix), ""];
   }
   yield* cautionTable(report, screen);
-  const hint = !isWide && fixes.length > 0 ? "For the commands that mend budgets, add -o wide." : "";
+  const hint = !isWide && fixes.length > 0 ? "For the commands that fix PDBs, add -o wide." : "";
   yield* paragraph([heldSummary(report), hint, otherWaits(report, isWide)].filter(Boolean).join(" "), screen);
 }
 
-/** So that no view passes for an all-clear while a node is stuck. */
+/** Counts the due nodes that wait for something other than a holder, so that an empty table is not taken for an all-clear. */
 export function otherWaits({ nodes, by, namespace }: Answer, isWide = false): string {
   const isOwnView = namespace !== undefined && by !== "node";
   const count = nodes.filter(
@@ -37,14 +38,14 @@ export function otherWaits({ nodes, by, namespace }: Answer, isWide = false): st
       (isOwnView ? blocks.every(({ due }) => due.state === "NotDue") : waits[0]?.reason !== "Holders"),
   ).length;
   if (count === 0) return "";
-  const what = `something other than ${isOwnView ? `the pods and budgets of ${namespace}` : "a holder"}`;
+  const what = `something other than ${isOwnView ? `the pods and PDBs of ${namespace}` : "a holder"}`;
   const how = by !== "node" ? "see holds --by node" : isWide || count === 1 ? "see above" : "-o wide lists each";
   return `${counted(count, "due node waits", "due nodes wait")} for ${what}: ${how}.`;
 }
 
-function heldSummary({ nodes, blocks, namespace, allNodes, cluster }: Report): string {
-  const isNarrowed = cluster.some(({ isAsked }) => !isAsked);
-  if (!cluster.some(({ isAsked }) => isAsked)) return isNarrowed ? "No node matches." : "There are no nodes.";
+function heldSummary({ nodes, blocks, namespace, allNodes, askedNodes, snapshot }: Report): string {
+  const isNarrowed = askedNodes.length < snapshot.cluster.nodes.size;
+  if (askedNodes.length === 0) return isNarrowed ? "No node matches." : "There are no nodes.";
   if (nodes.length === 0) {
     return `No ${isNarrowed ? "chosen " : ""}node is draining, drifted, cordoned or expiring. To see who would hold one, add --all-nodes.`;
   }
@@ -53,7 +54,7 @@ function heldSummary({ nodes, blocks, namespace, allNodes, cluster }: Report): s
   if (held === 0) {
     const where = namespace ? ` in namespace ${namespace}` : "";
     const hint = namespace && !allNodes ? " To see who would hold one, add --all-nodes." : "";
-    return `No pod or budget${where} ${allNodes ? "would hold" : "holds"} ${nodes.length === 1 ? "the" : "any of the"} ${judged}.${hint}`;
+    return `No pod or PDB${where} ${allNodes ? "would hold" : "holds"} ${nodes.length === 1 ? "the" : "any of the"} ${judged}.${hint}`;
   }
   const tenants = namespace
     ? `namespace ${namespace}`
@@ -63,9 +64,11 @@ function heldSummary({ nodes, blocks, namespace, allNodes, cluster }: Report): s
 
 function* cautionTable({ nodes, isWide }: Report, screen: Screen): Iterable<string> {
   const cautions = nodes.flatMap((it) => it.cautions);
-  // The pods of one controller are one row.
+  // Pods of one controller with the same caution share a row.
   const keyOf = (it: Caution): unknown =>
-    !isWide && it.object?.kind === "Pod" ? [it.message, it.object.namespace, it.object.controller?.uid].join() : it;
+    !isWide && it.object?.kind === "Pod"
+      ? [cautionMessage(it), it.object.namespace, it.object.controller?.uid].join()
+      : it;
   const rows = [...groupBy(cautions, keyOf).values()];
   if (rows.length === 0) return;
   const columns: Column<NonEmpty<Caution>>[] = [
@@ -78,9 +81,9 @@ function* cautionTable({ nodes, isWide }: Report, screen: Screen): Iterable<stri
           ? `${object.kind === "Pod" ? "pod" : "pdb"}/${object.name}${others.length > 0 ? ` +${number(others.length)}` : ""}`
           : "",
     },
-    { heading: "WHAT WILL HAPPEN", text: ([{ message }]) => message },
+    { heading: "WHAT WILL HAPPEN", text: ([first]) => cautionMessage(first) },
   ];
-  // The rarest reasons first, so that a common one cannot crowd them out.
+  // The rarest reasons first, so that the rows of a common one cannot push them off the table.
   const ordered = [...groupBy(rows, ([{ reason }]) => reason).values()].sort((a, b) => a.length - b.length).flat();
   const shown = isWide ? ordered : ordered.slice(0, CAUTION_ROWS);
   yield* table(columns, shown, screen);

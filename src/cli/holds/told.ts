@@ -1,27 +1,27 @@
-/** `holds` for a tenant who may not read Nodes. */
+/** `holds` for a tenant who may not list Nodes. It shows what the operator's Events have told that namespace. */
 import type { Mirror } from "../../api/mirror.ts";
 import { isObjectName } from "../../api/names.ts";
 import { formatTime } from "../../api/source.ts";
 import { listOurEvents } from "../../events/store.ts";
-import { historiesIn, standing } from "../../hold/events.ts";
-import { endsEveryHold } from "../../hold/sentence.ts";
+import { historiesIn, standingEvent } from "../../events/hold-events.ts";
+import { endsEveryHold } from "../../hold/notify/stored.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { ObjectReader } from "../../targets/reader.ts";
-import { age } from "../output/age.ts";
+import { age } from "../../api/age.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import { show, type Format } from "../output/show.ts";
-import type { Question } from "./snapshot.ts";
+import type { Question } from "./question.ts";
 
-/** Shows what the operator has told a namespace and not taken back, and returns how many Events that is. */
+/** Prints the HoldingNode Events that no HoldEnded has followed, and returns their number. */
 export async function showTold(client: Client, { namespace = "", nowMs }: Question, format: Format): Promise<number> {
   const events: Mirror[] = [];
   for await (const { event } of listOurEvents(client, namespace)) events.push(event);
   const standingEvents = [...historiesIn(events, clock.wallTime()).values()].flatMap((history) => {
-    // A narrow policy's end says nothing of another's hold, but an end does close what a renamed policy began.
+    // Another policy's HoldEnded counts only if that policy watches every node.
     const stands = (event: Mirror): boolean =>
-      standing(history.filter((it) => it.policy === event.policy || endsAll(it))) === event;
+      standingEvent(history.filter((it) => it.policy === event.policy || endsEveryHold(it))) === event;
     return history.find((it) => it.reason === "HoldingNode" && stands(it)) ?? [];
   });
   const told = (await stillStanding(standingEvents, client)).sort((a, b) => a.state.firstMs - b.state.firstMs);
@@ -40,17 +40,13 @@ export async function showTold(client: Client, { namespace = "", nowMs }: Questi
         ? table(columns, told, screen)
         : paragraph(`Nothing in ${namespace} is being told that it holds a node.`, screen),
     [
-      `You may not list Nodes, so this is what event-mirror has told ${namespace}. It leaves out holds that are new or began during an opt-out, and all if the cluster has no holds policy.`,
+      `You may not list Nodes, so this is what event-mirror has told ${namespace}. It leaves out holds that are new or began during an opt-out. If the cluster has no holds policy, it shows nothing.`,
     ],
   );
   return told.length;
 }
 
-function endsAll({ reason, state }: Mirror): boolean {
-  return reason === "HoldEnded" && endsEveryHold(state.message);
-}
-
-/** What is gone holds nothing, also if no operator has said so yet. What we cannot read stays in. */
+/** Drops the Events whose object no longer exists, even if no HoldEnded says so. An object that we cannot read is kept. */
 async function stillStanding(events: readonly Mirror[], client: Client): Promise<Mirror[]> {
   const [objects, discovery, since] = [new ObjectReader(client, clock), new Discovery(client), clock.now()];
   const isGone = async ({ target: { apiVersion, kind, namespace, name, uid } }: Mirror): Promise<boolean> => {

@@ -177,7 +177,7 @@ test("holds finds a cluster's objects behind a log's prefix, and counts the othe
   const log = [node, { owner }, aPod("shop", "web", { node: "a" })].map((it) => `I0105 a.go:1] ${json(it)}\n`);
   const { code, stdout, stderr } = await cli("holds -f -", log.join(""));
   assert.equal(code, 0);
-  assert.match(stdout, /^No pod or budget holds the 1 due node\./);
+  assert.match(stdout, /^No pod or PDB holds the 1 due node\./);
   assert.match(stderr, /^note: standard input: passed over 1 line with no Nodes or Pods\n/);
 });
 

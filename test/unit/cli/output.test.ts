@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { age } from "../../../src/cli/output/age.ts";
+import { age } from "../../../src/api/age.ts";
 import { table, type Column } from "../../../src/cli/output/layout.ts";
 import { screenOf } from "../../../src/cli/output/terminal.ts";
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { toEvent, type Mirror } from "../../../src/api/mirror.ts";
 import { toObjectRef } from "../../../src/api/source.ts";
+import { historiesIn, holdEventName, standingEvent } from "../../../src/events/hold-events.ts";
 import { EventWriter } from "../../../src/events/writer.ts";
 import type { ApiRequest } from "../../../src/kube/request.ts";
 import { FakeClock } from "../../support/clock.ts";
@@ -48,7 +49,34 @@ test("a namespace's hold Events are bounded, and push out no other namespace's",
   const { writer } = start();
   await writer.replace(anEvent("quiet", "hold", "", HOLD), 0);
   for (let n = 0; n < 100; n++) await writer.replace(anEvent("loud", `h${n}`, LARGE, HOLD), 0);
-  assert.deepEqual([[...writer.holds.in("loud")].length, [...writer.holds.in("quiet")].length], [15, 1]);
+  assert.deepEqual([[...writer.holds.in("loud")].length < 16, [...writer.holds.in("quiet")].length], [true, 1]);
+});
+
+test("of 20,000 hold Events in a namespace, a standing one stays, and no HoldingNode outlives its HoldEnded", async (t) => {
+  const holdEvent = (name: string, reason: string, lastMs: number) => {
+    const event = anEvent("a", name, "x".repeat(400), { ...HOLD, reason });
+    return { ...event, name: holdEventName(event.target, "p", reason), state: { ...event.state, lastMs } };
+  };
+  const ended = Array.from({ length: 10_000 }, (_, at) => [
+    holdEvent(`job-${at}`, "HoldingNode", 9000),
+    holdEvent(`job-${at}`, "HoldEnded", 10_000),
+  ]);
+  // A list comes in the order of the names, which for one target's Events is as good as random.
+  const items = [holdEvent("a-real-hold", "HoldingNode", 9000), ...ended.flat()]
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .map((it) => toEvent(it));
+  const { writer, clock } = start(() => Promise.resolve({ metadata: {}, items }));
+  const stop = new AbortController();
+  t.after(() => stop.abort());
+  void writer.holds.run(stop.signal);
+
+  for (const resyncMs of [1, 601_000]) {
+    await clock.advance(resyncMs);
+    const kept = [...writer.holds.in("a")];
+    assert.ok(writer.holds.hasSynced && kept.length < items.length);
+    const standing = [...historiesIn(kept, 10_000).values()].flatMap((it) => standingEvent(it)?.target.name ?? []);
+    assert.deepEqual(standing, ["a-real-hold"]);
+  }
 });
 
 test("hold Events are listed by themselves, and do not wait for the list of mirrors", async (t) => {

@@ -29,7 +29,7 @@ test("the cure for a budget fits how it counts its pods, and a fix is offered on
         pod({ name: "new", node: "other", ...replicas }, running(30, "False")),
         budget({ pods: 2, healthy: 1 }, { minAvailable: 2 }),
       ],
-      /Set maxUnavailable: 1 .* Then wait for the new pods to become ready, and look again in two minutes.$/,
+      /Set maxUnavailable: 1 .* Wait for the new pods to become ready, and look again in two minutes.$/,
     ],
     [[...pods(1, replicas), budget({ desired: 3 }, { minAvailable: 3 })], /Add 3 replicas.*downtime.$/],
     [
@@ -56,7 +56,7 @@ test("the cure for a budget fits how it counts its pods, and a fix is offered on
     [[...pods(3, job), budget({ pods: 0 }, { minAvailable: "50%" })], /minAvailable: 2, in place of the percentage.$/],
     [
       [pod(), budget({ pods: 2, desired: 1 }, {}, { name: "a" }), budget({}, {}, { name: "b" })],
-      /shares pod web with the budget b.* Change a selector/,
+      /shares pod web with the PDB b.* Change a selector/,
     ],
     [
       [...pods(2, replicas), budget({ pods: 2 }, {}, { labels: { "helm.toolkit.fluxcd.io/name": "x" } })],
@@ -123,7 +123,7 @@ test("an operator's budget gets its operator's cure, with what sets that going w
     [
       "Zalando Postgres",
       [...selecting(spilo("master")), pod({ name: "replica", labels: spilo("replica") })],
-      /The replica replica is on this or a cordoned node: drain it to one that stays.*numberOfInstances/,
+      /The replica replica is on this node or on a cordoned one: move it to a node that stays.*numberOfInstances/,
     ],
     [
       "CloudNativePG",
@@ -132,7 +132,7 @@ test("an operator's budget gets its operator's cure, with what sets that going w
         aNode("other"),
         pod({ name: "replica", node: "other", labels: cnpg("replica") }, running(20, "False")),
       ],
-      /The replica replica is not ready, which is no fault yet: look again in two minutes.$/,
+      /The replica replica is not ready yet: look again in two minutes.$/,
     ],
     ["CloudNativePG", selecting(cnpg("replica"), cluster), /one replica go at a time/],
     ["Zalando Postgres", [...selecting(spilo("master")), ...replica(spilo("replica"))], /Switch over.*Cordoning/],
@@ -211,7 +211,7 @@ test("a sibling that is stopping is waited for only within its grace period, and
     pod({ name: "old", node: "other", deletionTimestamp: secondsFromNow(secondsLeft), ...replicas });
   const message = async (...items: object[]) => (await holdsIn(CORDONED, ...items))[0]?.message ?? "";
   const usedUp = [pod(replicas), budget({ pods: 2, desired: 1, healthy: 1 }, { maxUnavailable: 1 })];
-  assert.match(await message(...usedUp, stopping(20)), /wait for that pod to stop.$/);
+  assert.match(await message(...usedUp, stopping(20)), /Wait for that pod to stop.$/);
   assert.match(await message(...usedUp, stopping(-9000)), /allows. Find what keeps that pod past the grace period/);
   const strict = budget({ pods: 3, desired: 2, healthy: 2 }, { minAvailable: 2 });
   assert.match(await message(...pods(2, replicas), stopping(20), strict), /Set maxUnavailable: 1/);

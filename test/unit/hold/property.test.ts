@@ -4,26 +4,35 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { groupBy } from "../../../src/api/collections.ts";
 import { answerTo, type Answer } from "../../../src/cli/holds/answer.ts";
-import { holdsIn } from "../../../src/cli/holds/items.ts";
-import { messageOf, WAIT_REASONS } from "../../../src/cli/holds/waits.ts";
+import { cautionMessage } from "../../../src/hold/advice/cautions.ts";
+import { waitMessage } from "../../../src/hold/advice/waits.ts";
+import { WAIT_REASONS } from "../../../src/hold/assess/waits.ts";
 import { TEXT_BYTES } from "../../../src/events/fields.ts";
-import { CAUSES, type Block, type Blocks } from "../../../src/hold/block.ts";
-import { fixFor } from "../../../src/hold/cures/index.ts";
-import { adviceFor, holdingSentence, mostLasting, mostUrgent, wouldHoldSentence } from "../../../src/hold/sentence.ts";
+import { CAUSES, holdsIn, type Block, type Blocks } from "../../../src/hold/assess/block.ts";
+import { fixFor } from "../../../src/hold/advice/fields.ts";
+import {
+  adviceFor,
+  holdingMessage,
+  blockToWarnOf,
+  mostUrgent,
+  warningMessage,
+} from "../../../src/hold/advice/message.ts";
 import { SEEDED } from "../../support/decide.ts";
 import { anyCluster, NAMESPACES, OPERATOR_LABEL, OPERATOR_NAMES, questionOf, snapshotOf } from "./random-cluster.ts";
 
-function forAnyCluster(check: (answer: Answer) => void) {
-  const property = fc.property(anyCluster, (cluster) => check(answerTo(questionOf(cluster), snapshotOf(cluster))));
+async function forAnyCluster(check: (answer: Answer) => void) {
+  const property = fc.asyncProperty(anyCluster, async (cluster) =>
+    check(await answerTo(questionOf(cluster), snapshotOf(cluster))),
+  );
   // Shrinking a whole cluster takes minutes, and the text that failed says enough.
-  fc.assert(property, { ...SEEDED, numRuns: SEEDED.numRuns * 2, endOnFailure: true });
+  await fc.assert(property, { ...SEEDED, numRuns: SEEDED.numRuns * 2, endOnFailure: true });
 }
 
 /** The texts for each holder and each owner of a held pod, with the block that each speaks of. */
 function eventsOf({ blocks }: Answer) {
   const textsFor = (some: Blocks, owner?: { kind: string; uid: string }) => [
-    { lead: mostUrgent(some), text: holdingSentence(some, owner) },
-    { lead: mostLasting(some), text: wouldHoldSentence(some, owner) },
+    { lead: mostUrgent(some), text: holdingMessage(some, { owner }).text },
+    { lead: blockToWarnOf(some), text: warningMessage(some, { owner }).text },
   ];
   return [
     ...[...holdsIn(blocks), ...groupBy(blocks, ({ holder }) => holder).values()].flatMap((some) => textsFor(some)),
@@ -40,12 +49,13 @@ function adviceOf({ blocks }: Answer) {
 
 const operatorOf = ({ labels }: Block["holder"]) => labels[OPERATOR_LABEL];
 
-test("every due node has a reason, and the clusters reach every cause and every wait", () => {
+test("every due node has a reason, and the clusters reach every cause and every wait", async () => {
   const [causes, reasons] = [new Set<string>(), new Set<string>()];
-  forAnyCluster(({ snapshot, nodes }) => {
+  await forAnyCluster(({ snapshot: { cluster }, nodes }) => {
     const due = new Set([
-      ...snapshot.nodes.filter((it) => it.cordon ?? it.deletedMs ?? it.scaledDownMs).map(({ name }) => name),
-      ...snapshot.claims.filter((it) => it.driftedMs).map(({ nodeName }) => nodeName),
+      ...[...cluster.nodes.values()]
+        .filter((it) => it.cordon ?? it.deletedMs ?? it.scaledDownMs ?? cluster.claimOf(it)?.driftedMs)
+        .map(({ name }) => name),
       ...nodes.filter(({ first }) => first.state !== "NotDue").map(({ node }) => node.name),
     ]);
     for (const name of due) {
@@ -63,14 +73,14 @@ test("every due node has a reason, and the clusters reach every cause and every 
   assert.deepEqual(reasons, new Set(WAIT_REASONS));
 });
 
-test("an operator's budget has no fix, and nobody is told to edit it", () => {
+test("an operator's budget has no fix, and nobody is told to edit it", async () => {
   const EDIT = /minAvailable|maxUnavailable|AlwaysAllow|selector|narrow|delete\b|force|disable-eviction|will undo/i;
   const [operators, causes] = [new Set<string | undefined>(), new Set<string>()];
-  forAnyCluster((answer) => {
+  await forAnyCluster((answer) => {
     for (const hold of holdsIn(answer.blocks)) if (operatorOf(hold[0].holder)) assert.equal(fixFor(hold), undefined);
 
     for (const { lead, text } of [...eventsOf(answer), ...adviceOf(answer)]) {
-      const budgets = lead.holder.kind === "Pod" ? [] : lead.tenant.budgetsOf(lead.pod);
+      const budgets = lead.holder.kind === "Pod" ? [] : lead.tenant.pdbsOf(lead.pod);
       const guarded = budgets.filter(operatorOf);
       if (guarded.length === 0) continue;
       operators.add(operatorOf(lead.holder));
@@ -90,9 +100,9 @@ test("an operator's budget has no fix, and nobody is told to edit it", () => {
   assert.deepEqual(causes, new Set(CAUSES.filter((cause) => cause.startsWith("Budget"))));
 });
 
-test("no Event names another namespace, or an object of one", () => {
+test("no Event names another namespace, or an object of one", async () => {
   let shared = 0;
-  forAnyCluster((answer) => {
+  await forAnyCluster((answer) => {
     shared += answer.nodes.filter(({ blocks }) => groupBy(blocks, ({ pod }) => pod.namespace).size > 1).length;
     for (const { lead, text } of eventsOf(answer)) {
       const others = Object.entries(NAMESPACES).filter(([namespace]) => namespace !== lead.holder.namespace);
@@ -102,16 +112,16 @@ test("no Event names another namespace, or an object of one", () => {
   assert.ok(shared > 0, "no node was held by two namespaces");
 });
 
-test("every Event's text fits, and no text has a hole in it", () => {
+test("every Event's text fits, and no text has a hole in it", async () => {
   let shortened = 0;
-  forAnyCluster((answer) => {
+  await forAnyCluster((answer) => {
     const events = eventsOf(answer).map(({ text }) => text);
     for (const text of events) assert.ok(Buffer.byteLength(text) <= TEXT_BYTES, text);
     shortened += events.filter((text) => text.includes("…")).length;
 
     const others = [
       ...adviceOf(answer).map(({ text }) => text),
-      ...answer.nodes.flatMap(({ waits, cautions }) => [...waits.map(messageOf), ...cautions.map((it) => it.message)]),
+      ...answer.nodes.flatMap(({ waits, cautions }) => [...waits.map(waitMessage), ...cautions.map(cautionMessage)]),
     ];
     for (const text of [...events, ...others])
       assert.doesNotMatch(text, /undefined|NaN|Infinity|\bnull\b|\[object|1970-|\(\)| {2}| [.,]|^\s*$/);

@@ -2,11 +2,8 @@
 import fc from "fast-check";
 import type { KubeObject } from "../../../scripts/lib/api.ts";
 import { NAMED_DRAINERS } from "../../../src/api/names.ts";
-import { toBlocked, toNodePool, toWorkload } from "../../../src/cli/holds/objects.ts";
-import { emptySnapshot, type Question, type Snapshot } from "../../../src/cli/holds/snapshot.ts";
-import { toBudget } from "../../../src/hold/objects/budget.ts";
-import { toNode, toNodeClaim } from "../../../src/hold/objects/node.ts";
-import { toPod } from "../../../src/hold/objects/pod.ts";
+import type { Question, Snapshot } from "../../../src/cli/holds/question.ts";
+import { SAVED_KINDS, SavedObjects } from "../../../src/cli/holds/saved-objects.ts";
 import { anEvent, onNode } from "../../../scripts/lib/objects.ts";
 import { at, NOW } from "../../support/decide.ts";
 
@@ -148,18 +145,14 @@ export function snapshotOf({ nodes, nodeNameLength, workloads, poolBudget }: Clu
     ...nodes.flatMap((node, index) => nodeObjects(nodeName(index), node)),
     ...workloads.flatMap((workload, index) => workloadObjects(`w${index}`, workload, nodeName)),
   ];
-  const all = (kind: string) => objects.filter((it) => it.kind === kind);
-  const pool = { metadata: { name: "general" }, spec: { disruption: { budgets: [{ nodes: poolBudget }] } } };
-  return {
-    ...emptySnapshot(),
-    nodes: all("Node").map(toNode),
-    claims: all("NodeClaim").map(toNodeClaim),
-    pods: all("Pod").map(toPod),
-    budgets: all("PodDisruptionBudget").flatMap((it) => toBudget(it) ?? []),
-    workloads: [...all("ReplicaSet"), ...all("StatefulSet")].map((it) => toWorkload(it.kind, it)),
-    events: all("Event").flatMap((it) => toBlocked(it, NOW) ?? []),
-    pools: poolBudget ? [toNodePool(pool)] : undefined,
+  const pool = {
+    kind: "NodePool",
+    metadata: { name: "general" },
+    spec: { disruption: { budgets: [{ nodes: poolBudget }] } },
   };
+  const saved = new SavedObjects(NOW);
+  for (const object of [...objects, ...(poolBudget ? [pool] : [])]) if (object.kind in SAVED_KINDS) saved.add(object);
+  return saved.toSnapshot();
 }
 
 function nodeObjects(name: string, { wish, ready = "True", annotation, claim, ...node }: Of<typeof anyNode>) {

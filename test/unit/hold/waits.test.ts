@@ -35,7 +35,7 @@ test("a pool's budget is the least that counts for drift, of the nodes that Karp
     ...inPool("gone", terminating),
   ];
   for (const [budgets, text] of [
-    [undefined, /^PoolBudget: .* used by chosen; sick, which is not Ready. It allows 1 of 3 nodes/],
+    [undefined, /^PoolBudget: .* used by chosen; sick, which is not Ready. The budget allows 1 of 3 nodes/],
     [[{ nodes: "67%" }], /^Turn: /],
     [[{ nodes: "66%" }, { nodes: "9" }], /^PoolBudget: .* allows 2 of 3/],
     [[{ nodes: "0", reasons: ["Empty"] }], /^Turn: /],
@@ -77,7 +77,7 @@ test("Karpenter's own words count if they are recent and blame no holder, and Tu
     said("Pdb prevents pod evictions (PodDisruptionBudget=[shop/web])"),
     said('Cannot disrupt Node: pod "shop/web" has "karpenter.sh/do-not-disrupt" annotation'),
   ]) {
-    assert.match(await words, /^Turn: .* Nothing is in its way.$/);
+    assert.match(await words, /^Turn: .* No pod or PDB holds it.$/);
   }
   const { stdout, stderr } = await run("--by node", ELSEWHERE, ...inPool("n"));
   assert.match(stdout, /its NodePool's budgets and Karpenter's Events were not checked/);
@@ -117,11 +117,11 @@ test("--all-nodes judges a node that is not due, and what it adds to a due node 
   const objects = [aNode("n"), aNode("empty", cordoned(60)), pod(owner("Job")), budget()];
   assert.equal(
     (await run("", ...objects)).stdout,
-    "No pod or budget holds the 1 due node. 1 due node waits for something other than a holder: see holds --by node.\n",
+    "No pod or PDB holds the 1 due node. 1 due node waits for something other than a holder: see holds --by node.\n",
   );
   assert.match(
     (await run("--by node --all-nodes", ...objects)).stdout,
-    /\nn +NotDue +- +- +Holders +shop pdb\/web: It needs.*\nempty +Cordoned +\d\w+ +- +Removal +It waits.*\n\n1 of 2 nodes would be held/,
+    /\nn +NotDue +- +- +Holders +shop pdb\/web: It needs.*\nempty +Cordoned +\d\w+ +- +Removal +The node waits.*\n\n1 of 2 nodes would be held/,
   );
   assert.deepEqual(
     parse((await run("--all-nodes -o yaml", ...objects)).stdout),
@@ -144,7 +144,7 @@ test("a budget steps aside only where a drain would cordon first, and a caution 
   const cautions = (await nodesIn("--all-nodes", ...objects)).flatMap((it) => it.cautions.map(({ reason }) => reason));
   assert.deepEqual(cautions, ["StepsAside"]);
   const { code, stdout } = await run("--all-nodes --exit-code", ...objects);
-  assert.match(stdout, /^CAUTION.*\nStepsAside +shop +pdb\/web +It allows no eviction now, but Longhorn/);
+  assert.match(stdout, /^CAUTION.*\nStepsAside +shop +pdb\/web +The PDB allows no eviction now, but Longhorn/);
   assert.equal(code, 0);
   assert.equal((await run("--all-nodes --exit-code", ...objects, claim())).code, 3);
   assert.equal((await run("--all-nodes --exit-code --drainer cluster-autoscaler", ...objects)).code, 3);
@@ -177,11 +177,11 @@ test("-l and --node choose nodes, and a name that is not there is no all-clear",
 test("a file that lacks what the rules need, or has a broken object, gives no answer and says why", async () => {
   const [karpenters = {}, itsClaim] = inPool("n");
   for (const [objects, error] of [
-    [[pod()], /holds no Nodes. .*kubectl get nodes,nodeclaims,nodepools,pods,pdb -A -o json/],
-    [[CORDONED], /holds no Pods/],
+    [[pod()], /contains no Nodes. .*kubectl get nodes,nodeclaims,nodepools,pods,pdb,\S+ -A -o json/],
+    [[CORDONED], /contains no Pods/],
     [[CORDONED, pod({}, running(), { nodeName: 7 })], /spec.nodeName: must be a string/],
-    [[karpenters, pod()], /holds no NodeClaim for Karpenter's n\./],
-    [[karpenters, pod(), ...inPool("m")], /holds no NodeClaim for Karpenter's n\./],
+    [[karpenters, pod()], /contains no NodeClaim for Karpenter's n\./],
+    [[karpenters, pod(), ...inPool("m")], /contains no NodeClaim for Karpenter's n\./],
     [[karpenters, pod(), { ...itsClaim, apiVersion: "karpenter.sh/v1beta1" }], /apiVersion: must be karpenter.sh\/v1/],
   ] as const) {
     const { code, stdout, stderr } = await run("--all-nodes --exit-code", ...objects);
@@ -205,7 +205,7 @@ test("300 due nodes fit a screen, and the table says who keeps the pool waiting"
 
   assert.match(
     stdout,
-    /^POOL.*\ngeneral +300 +300 +101 +299 nodes wait for the budget of pool general, used by n, which shop\/web holds\n/,
+    /^POOL.*\ngeneral +300 +300 +101 +299 nodes wait for the budget of NodePool general, used by n, which shop\/web holds\n/,
   );
   assert.match(stdout, /\nn +general +Draining[^]*\nheld-\d+ \+90 .* 91 more holders[^]*\nfree-0 \+198 /);
   assert.ok(stdout.split("\n").length < 35, stdout);

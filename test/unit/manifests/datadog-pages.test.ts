@@ -3,9 +3,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test, type TestContext } from "node:test";
 import { parse } from "yaml";
-import type { Block } from "../../../src/hold/block.ts";
-import { seriesOf } from "../../../src/hold/gauges.ts";
-import type { Owners } from "../../../src/hold/owners.ts";
+import type { Block } from "../../../src/hold/assess/block.ts";
+import { seriesOf } from "../../../src/hold/notify/gauges.ts";
 import { Metrics } from "../../../src/telemetry/metrics.ts";
 
 const { annotations } = parse(readFileSync("manifests/datadog/annotations.yaml", "utf8")).spec.template.metadata;
@@ -37,7 +36,7 @@ async function pages(t: TestContext, monitor: string, blocksAt: (minute: number)
 
   for (let minute = 0; minute < 30; minute++) {
     now.mock.mockImplementation(() => msAt(minute));
-    const series = seriesOf("all", "shop", blocksAt(minute), {} as Owners);
+    const series = seriesOf("all", "shop", blocksAt(minute));
     const holds = { ...series, due: [], unheld: [], costs: [], namespaces: [] };
     await metrics.render({ policies: [], holds } as never, Date.now());
     const gauge = await metrics.registry.getSingleMetric(`event_mirror_${source}`)?.get();

@@ -88,7 +88,10 @@ test("a 429 is left for the queue to retry, whatever was last seen", async () =>
 
 test("once the way up is known, a walk costs no read, and one for a current opt-out", async () => {
   const { server, silencer, readers } = await seenOnce(false, 5 * 60_000);
-  assert.deepEqual([(await ancestryOf(POD, "shop", readers)).between, server.reads], [["web-1"], []]);
+  assert.deepEqual(
+    [(await ancestryOf(POD, "shop", readers)).between.map(({ live }) => live.uid), server.reads],
+    [["web-1"], []],
+  );
   server.optedOut = true;
   assert.deepEqual([await silencer(), server.reads], ["web", ["web"]]);
 });

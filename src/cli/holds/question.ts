@@ -1,0 +1,78 @@
+/** What the `holds` command has been asked, and what it has to read for that. */
+import { durationMs } from "../../api/duration.ts";
+import type { NamedDrainer } from "../../api/names.ts";
+import { DEFAULT_EXPIRING_WITHIN } from "../../api/policy-schema.ts";
+import { selects, type Labels, type Selector } from "../../api/selector.ts";
+import { isDrainUnderWay, type Scope } from "../../hold/assess/due.ts";
+import { dueNodesIn, type DueNode } from "../../hold/assess/nodes.ts";
+import type { Cluster } from "../../hold/model/cluster.ts";
+import type { Context } from "../../hold/model/context.ts";
+import type { Node } from "../../hold/model/node.ts";
+import type { OwnerSource } from "../../hold/owner-reader.ts";
+
+export interface Question {
+  /** Every namespace if absent. */
+  namespace?: string;
+  by: "namespace" | "node";
+  allNodes: boolean;
+  drainer?: NamedDrainer;
+  nodeSelector?: Selector;
+  nodeNames?: readonly string[];
+  nowMs: number;
+  labelColumns: readonly string[];
+}
+
+/** A cluster at one moment, read from the API server or from files. */
+export interface Snapshot {
+  cluster: Cluster;
+  /** Returns the source of the owners in these namespaces, which are the ones that have holds. */
+  ownersIn: (namespaces: readonly string[]) => OwnerSource;
+  namespaceLabels: ReadonlyMap<string, Labels | undefined>;
+  /** What the user must know in order to trust the answer, such as what could not be read. */
+  notes: string[];
+}
+
+/** For the notes about objects that could not be read: what they are, how to save them, and what was not checked. */
+export const CONTEXT_KINDS: Record<keyof Context, { noun: string; resources: string; unchecked: string }> = {
+  pools: { noun: "NodePools", resources: "nodepools", unchecked: "their disruption budgets" },
+  events: { noun: "Events", resources: "events", unchecked: "Karpenter's own objections" },
+  webhooks: {
+    noun: "webhook configurations",
+    resources: "validatingwebhookconfigurations,mutatingwebhookconfigurations",
+    unchecked: "webhooks that refuse evictions",
+  },
+  autoscalers: { noun: "HorizontalPodAutoscalers", resources: "hpa", unchecked: "PDBs at minimum scale" },
+};
+
+/** `-l` and `--node` are not part of the scope, because the other nodes still count towards their NodePools' budgets. */
+export function scopeOf({ allNodes, drainer }: Question): Scope {
+  return { allNodes, drainer, expiringWithinMs: durationMs(DEFAULT_EXPIRING_WITHIN) };
+}
+
+/** Whether `-l` and `--node` choose this node. */
+export function isAskedAbout({ name, labels }: Node, { nodeSelector = {}, nodeNames }: Question): boolean {
+  return selects(nodeSelector, labels) && (nodeNames?.includes(name) ?? true);
+}
+
+export function askedNodesIn(cluster: Cluster, question: Question): DueNode[] {
+  return dueNodesIn(cluster, scopeOf(question), question.nowMs).filter(({ node }) => isAskedAbout(node, question));
+}
+
+/** The kinds of context that could change the answer. */
+export function contextNeededFor(cluster: Cluster, question: Question): (keyof Context)[] {
+  const { by, allNodes } = question;
+  const dues = by === "node" ? askedNodesIn(cluster, question).flatMap((it) => it.dues) : [];
+  return [
+    ...(dues.some(({ state }) => state === "Drifted") ? (["pools", "events"] as const) : []),
+    ...(allNodes || dues.some(isDrainUnderWay) ? (["webhooks"] as const) : []),
+    ...(allNodes ? (["autoscalers"] as const) : []),
+  ];
+}
+
+/** The Karpenter nodes in question that have no NodeClaim. A node that is being deleted may just have lost its own. */
+export function nodesWithoutClaim(cluster: Cluster, question: Question): string[] {
+  const hasNoClaims = [...cluster.nodes.values()].every((node) => !cluster.claimOf(node));
+  return askedNodesIn(cluster, question)
+    .filter(({ node, claim }) => node.isKarpenterNode && !claim && (hasNoClaims || node.deletedMs === undefined))
+    .map(({ node }) => node.name);
+}

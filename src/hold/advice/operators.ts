@@ -1,0 +1,135 @@
+/**
+ * What to tell the user of an operator whose PDB holds a node. Such a PDB guards a quorum or the last copy of some data.
+ * An edit to it is either reverted by the operator or puts the data at risk, so no advice here suggests one.
+ */
+import { byName } from "../../api/collections.ts";
+import type { Block } from "../assess/block.ts";
+import { isTransitioning } from "../assess/coverage.ts";
+import {
+  canSwitchOver,
+  CNPG_LABELS,
+  guardsCnpgPrimary,
+  knownOperatorOf,
+  postgresReplicasOf,
+  selectorValue,
+  SPILO_LABELS,
+  type OperatorId,
+  type PostgresLabels,
+} from "../assess/operators.ts";
+import type { Pdb } from "../model/pdb.ts";
+import type { Topic } from "./words.ts";
+
+export interface OperatorAdvice {
+  name: string;
+  cure: (topic: Topic, pdb: Pdb) => string;
+  /** For a PDB that steps aside: what the operator does during a drain. The words follow the operator's name. */
+  inDrain?: (block: Block) => string;
+}
+
+const CORDON_SWITCHES_OVER = "Cordoning the node does that too.";
+
+const ADVICE: Record<OperatorId, OperatorAdvice> = {
+  cloudNativePg: {
+    name: "CloudNativePG",
+    inDrain: () => "switches over to a replica when the node is cordoned, if every instance is ready",
+    cure(topic, pdb): string {
+      if (!guardsCnpgPrimary(pdb))
+        return "It lets one replica go at a time, once the Cluster's other instances are ready.";
+      return canSwitchOver(topic.lead, CNPG_LABELS)
+        ? `Switch over to a replica, with kubectl cnpg promote.${unlessCordoned(topic, CORDON_SWITCHES_OVER)}`
+        : withoutReplica(
+            topic,
+            CNPG_LABELS,
+            "the Cluster's instances, or set its enablePDB: false and accept the downtime",
+          );
+    },
+  },
+  zalando: {
+    name: "Zalando Postgres",
+    inDrain: (block) =>
+      canSwitchOver(block, SPILO_LABELS)
+        ? "switches over to a replica when the node is cordoned"
+        : "restarts the lone master when the node is cordoned, which is downtime",
+    cure(topic, pdb): string {
+      if (selectorValue(pdb, "critical-operation")) return "Wait for the cluster's bootstrap or major upgrade to end.";
+      return canSwitchOver(topic.lead, SPILO_LABELS)
+        ? `Switch over to a replica, with patronictl switchover.${unlessCordoned(topic, CORDON_SWITCHES_OVER)}`
+        : withoutReplica(topic, SPILO_LABELS, "the postgresql resource's numberOfInstances, and then switch over");
+    },
+  },
+  strimzi: {
+    name: "Strimzi",
+    cure(topic, pdb): string {
+      const { pod, due } = topic.lead;
+      // Strimzi's manual rolling update does not apply to its Deployments, such as the Kafka Bridge.
+      if (pod.controller?.kind === "ReplicaSet") return changeInOwner(topic, pdb);
+      return (
+        `Once every pod is ready${due.node.cordon ? "" : " and the node is cordoned"}, have Strimzi move the pod, ` +
+        'with its Drain Cleaner or the annotation strimzi.io/manual-rolling-update: "true" on the pod.'
+      );
+    },
+  },
+  eck: {
+    name: "ECK",
+    // With two master-eligible nodes ECK allows an eviction, but the quorum needs both. So we advise three.
+    cure: () =>
+      "Bring the Elasticsearch cluster back to green. If the data or ingest role has only one node, add a second; " +
+      "if the master role has only one, make it three.",
+  },
+  rook: {
+    name: "Rook",
+    cure: () =>
+      "Bring back any Ceph daemon that is down, and wait for Ceph to recover, one failure domain at a time; see ceph status.",
+  },
+  longhornInstanceManager: {
+    name: "Longhorn",
+    inDrain: () =>
+      "lifts it in a drain, once the node's volumes are detached and it holds no last healthy replica, which we cannot see",
+    // We name this value of node-drain-policy because some of the others let the last replica go with the node.
+    cure: (topic) =>
+      "Let the node's volumes detach, and move their replicas off the node, as Longhorn's node-drain-policy " +
+      `block-for-eviction-if-contains-last-replica does.${unlessCordoned(topic, "Longhorn acts only once the node is cordoned and drained.")}`,
+  },
+  longhornCsi: {
+    name: "Longhorn",
+    cure: () => "Make sure that another replica of this CSI component is ready on another node.",
+  },
+  kubeVirtMachine: {
+    name: "KubeVirt",
+    inDrain: () => "migrates the virtual machine on an eviction, if it can migrate, which we cannot see",
+    cure: ({ lead }) =>
+      `Migrate or stop the virtual machine.${lead.due.drainer.attemptsEviction ? "" : " Draining the node starts a migration."}`,
+  },
+  kubeVirtComponent: {
+    name: "KubeVirt",
+    cure: () => "Make sure that every replica of this KubeVirt component is ready, and that some run on other nodes.",
+  },
+};
+
+/** The operator that manages a PDB: one that we know, or else whatever is behind the custom resource that owns it. */
+export function operatorOf(pdb: Pdb): OperatorAdvice | undefined {
+  const id = knownOperatorOf(pdb);
+  if (id) return ADVICE[id];
+  return pdb.owner && { name: pdb.owner.kind, cure: changeInOwner };
+}
+
+function changeInOwner({ name }: Topic, { owner }: Pdb): string {
+  return `Make any change in ${owner ? `the ${name(owner.kind)} ${name(owner.name)}` : "the resource that it was made for"}.`;
+}
+
+/** Says why no Postgres replica can take over, and what to do. `howToAdd` names the field that adds a replica. */
+function withoutReplica({ lead, name }: Topic, labels: PostgresLabels, howToAdd: string): string {
+  const replicas = postgresReplicasOf(lead, labels).sort(byName);
+  const [replica] = replicas;
+  if (!replica) return `No replica is ready on another node. Raise ${howToAdd}.`;
+  const starting = replicas.find((pod) => pod.unreadyReason && isTransitioning(pod, lead.tenant.nowMs));
+  if (starting) return `The replica ${name(starting.name)} is not ready yet: look again in two minutes.`;
+  return replica.unreadyReason
+    ? `The replica ${name(replica.name)} is not ready (${replica.unreadyReason}): repair it first. Failing that, raise ${howToAdd}.`
+    : `The replica ${name(replica.name)} is on this node or on a cordoned one: move it to a node that stays. Failing that, raise ${howToAdd}.`;
+}
+
+/** These operators react to a cordon, and Karpenter never cordons a node, so the user may have to. */
+function unlessCordoned({ lead }: Topic, sentence: string): string {
+  return lead.due.node.cordon ? "" : ` ${sentence}`;
+}

@@ -1,0 +1,173 @@
+/** What to tell the owner of a PDB that holds a node. */
+import { distinct } from "../../api/collections.ts";
+import type { Block, PdbCause } from "../assess/block.ts";
+import type { Coverage } from "../assess/coverage.ts";
+import { countsExistingPods, desiredHealthyFor, type Pdb } from "../model/pdb.ts";
+import { operatorOf } from "./operators.ts";
+import { adviceOnPods } from "./unready-pods.ts";
+import { plural, whereToEdit, type Advice, type Topic } from "./words.ts";
+
+/** Advice for a PDB that its tenant may edit. Undefined if the PDB's status does not fit its pods or its spec. */
+type Adviser = (topic: Topic, pdb: Pdb, coverage: Coverage) => Advice | undefined;
+
+const STATUS_IS_BEHIND: Advice = {
+  why: "Kubernetes has not brought its status up to date, and refuses evictions until it has",
+  cure: ["If this lasts, tell the cluster's administrators."],
+  isOnlyWaiting: true,
+};
+const DOWNTIME = "With one pod, allowing its eviction means a moment's downtime.";
+const NOT_RECREATED = "Nothing would recreate the pods that have no controller, so the PDB has to do without them.";
+
+export const PDB_ADVICE: Record<PdbCause, (topic: Topic) => Advice> = {
+  BudgetsOverlap: overlap,
+  BudgetBroken: (topic) => advise(topic, broken),
+  BudgetNeverAllows: (topic) => advise(topic, neverAllows),
+  BudgetUsedUp: (topic) => advise(topic, usedUp),
+};
+
+/** The merge patch for a PDB's spec that frees these blocks' node and costs no availability, if there is one. */
+export function safePatchFor(blocks: readonly Block[], pdb: Pdb, coverage: Coverage): object | undefined {
+  if (operatorOf(pdb) || pdb.deployer || blocks.some(({ cause }) => cause === "BudgetsOverlap")) return undefined;
+  if (blocks.every((block) => isFreedByAlwaysAllow(block, pdb))) return { unhealthyPodEvictionPolicy: "AlwaysAllow" };
+
+  const { currentHealthy, expectedPods } = pdb;
+  const areAllReady = currentHealthy === expectedPods && coverage.unready.length + coverage.missingCount === 0;
+  const canSpareOne = areAllReady && currentHealthy >= 2 && podsToSpare(blocks) === 1;
+  if (blocks[0]?.cause !== "BudgetNeverAllows" || !canSpareOne || wasJustEdited(pdb)) return undefined;
+  return coverage.supportsMaxUnavailable
+    ? { minAvailable: null, maxUnavailable: 1 }
+    : { minAvailable: currentHealthy - 1, maxUnavailable: null };
+}
+
+/** Who manages the PDB is decided first, because an operator's PDB must never be edited, whatever the cause. */
+function advise(topic: Topic, adviser: Adviser): Advice {
+  const pdb = topic.lead.holder as Pdb;
+  const coverage = topic.lead.tenant.coverageOf(pdb);
+  const operator = operatorOf(pdb);
+  if (operator) {
+    const pods = adviceOnPods(topic, coverage);
+    return {
+      why: `${topic.name(operator.name)} manages it, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
+      cure: [...(pods?.cure ?? []), operator.cure(topic, pdb)],
+    };
+  }
+  const advice = wasJustEdited(pdb) ? undefined : adviser(topic, pdb, coverage);
+  if (!advice) return STATUS_IS_BEHIND;
+  return advice.isOnlyWaiting ? advice : { ...advice, cure: [...advice.cure, whereToEdit(pdb.deployer)] };
+}
+
+/** Whether the status still describes a spec that has since changed. Advice based on it would repeat the user's edit. */
+function wasJustEdited(pdb: Pdb): boolean {
+  // When the disruption controller cannot count the pods, it leaves observedGeneration behind for good.
+  return pdb.isStatusBehind && !pdb.syncFailed && desiredHealthyFor(pdb, pdb.expectedPods) !== pdb.desiredHealthy;
+}
+
+function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Coverage): Advice | undefined {
+  if (countsExistingPods(pdb)) return undefined;
+  if (podWithoutScale) {
+    return {
+      why: `it also selects pod ${topic.name(podWithoutScale.name)}, which has no controller with a scale, so Kubernetes cannot count its pods`,
+      cure: ["Narrow its selector to leave such pods out."],
+    };
+  }
+  const healthy = pods.length - unready.length;
+  const spare = podsToSpare(topic.blocks.filter(({ pod }) => !pod.unreadyReason));
+  const replaced = pdb.minAvailable === undefined ? "maxUnavailable" : "the percentage";
+  return {
+    why: "Kubernetes cannot count its pods, as when they have no controller with a scale, so none can be evicted",
+    cure: [
+      `Give it a whole number below its ${plural(healthy, "ready pod")}, minAvailable: ${Math.max(healthy - spare, 0)}, in place of ${replaced}.`,
+      healthy === 1 ? DOWNTIME : spare > 1 ? NOT_RECREATED : "",
+      offerAlwaysAllow(topic, pdb),
+    ],
+  };
+}
+
+function neverAllows(topic: Topic, pdb: Pdb, coverage: Coverage): Advice {
+  const why = `it needs ${pdb.desiredHealthy} of its ${plural(pdb.expectedPods, "pod")}, so none can ever be evicted`;
+  const pods = adviceOnPods(topic, coverage);
+  return {
+    why: pods ? `${why}, and ${pods.why}` : why,
+    cure: [offerAlwaysAllow(topic, pdb), allowOneEviction(topic, pdb, coverage), ...(pods?.cure ?? [])],
+  };
+}
+
+function usedUp(topic: Topic, pdb: Pdb, coverage: Coverage): Advice | undefined {
+  const { potentialHealthy, isPartial } = coverage;
+  const pods = adviceOnPods(topic, coverage);
+  // Such a PDB would go on refusing even with all of its pods repaired.
+  const isTooStrict = potentialHealthy <= pdb.desiredHealthy && (countsExistingPods(pdb) || isPartial);
+  if (pdb.disruptionsAllowed > 0 || (!pods && !isTooStrict)) return undefined;
+  return {
+    why: pods
+      ? `${pods.why}, which uses up what it allows`
+      : `it needs ${plural(pdb.desiredHealthy, "pod")}, and selects only ${potentialHealthy} of their controller's`,
+    cure: [
+      ...(pods?.cure ?? []),
+      offerAlwaysAllow(topic, pdb),
+      isTooStrict ? allowOneEviction(topic, pdb, coverage) : "",
+    ],
+    isOnlyWaiting: pods?.isOnlyWaiting && !isTooStrict,
+  };
+}
+
+function overlap(topic: Topic): Advice {
+  const { holder, pod, tenant } = topic.lead;
+  const pdbs = tenant.pdbsOf(pod);
+  const others = pdbs.filter((other) => other !== holder).map(({ name }) => name);
+  const why = `it shares pod ${topic.name(pod.name)} with the PDB${others.length > 1 ? "s" : ""} ${topic.names(others)}, and a pod with more than one PDB can never be evicted`;
+
+  const editable = pdbs.filter((pdb) => !operatorOf(pdb));
+  const operators = distinct(pdbs.flatMap((pdb) => operatorOf(pdb)?.name ?? []));
+  const where = whereToEdit(editable.find(({ deployer }) => deployer)?.deployer);
+  if (operators.length === 0) {
+    const [change, remove] = others.length > 1 ? ["their selectors", "all but one"] : ["a selector", "a PDB"];
+    return { why, cure: [`Change ${change} so that each pod has one PDB, or delete ${remove}.`, where] };
+  }
+  if (editable.length > 0) {
+    const names = topic.names(editable.map(({ name }) => name));
+    return { why, cure: [`Narrow or delete only ${names}, which no operator manages.`, where] };
+  }
+  const pdb = holder as Pdb;
+  return { why, cure: [`Each is managed by ${topic.names(operators)}.`, operatorOf(pdb)?.cure(topic, pdb) ?? ""] };
+}
+
+/** How to make a PDB allow one eviction when all of its pods are ready. */
+function allowOneEviction({ blocks }: Topic, pdb: Pdb, { potentialHealthy, supportsMaxUnavailable }: Coverage): string {
+  const spare = podsToSpare(blocks);
+  const currentField = pdb.minAvailable === undefined ? "maxUnavailable" : "minAvailable";
+  const inPlaceOf = (field: string): string => (currentField === field ? "" : ` in place of ${currentField}`);
+  const edit = supportsMaxUnavailable
+    ? `maxUnavailable: 1${inPlaceOf("maxUnavailable")}`
+    : `${currentField === "minAvailable" ? "a lower " : ""}minAvailable: ${Math.max(potentialHealthy - spare, 0)}${inPlaceOf("minAvailable")}`;
+  if (spare > 1) return `Set ${edit}. ${NOT_RECREATED}`;
+
+  const isSinglePod = potentialHealthy === 1;
+  // More replicas help only if minAvailable is a fixed number.
+  if (!countsExistingPods(pdb) || !supportsMaxUnavailable) return `Set ${edit}.${isSinglePod ? ` ${DOWNTIME}` : ""}`;
+  const more = Math.max(pdb.desiredHealthy - potentialHealthy + 1, 1);
+  const replicas = `${more === 1 ? "a replica" : `${more} replicas`} to the workload or its autoscaler's minimum`;
+  return isSinglePod
+    ? `Add ${replicas}, or set ${edit} and accept a moment's downtime.`
+    : `Set ${edit}, or add ${replicas}.`;
+}
+
+/**
+ * How many pods the PDB must be able to do without for these blocks' pods to leave. Pods that a controller recreates
+ * can go one after another, so they count as one. A pod without a controller never comes back, so each of those counts.
+ */
+function podsToSpare(blocks: readonly Block[]): number {
+  const bare = blocks.filter(({ pod }) => !pod.controller).length;
+  return Math.max(bare + Number(bare < blocks.length), 1);
+}
+
+function offerAlwaysAllow({ blocks }: Topic, pdb: Pdb): string {
+  return blocks.some((block) => isFreedByAlwaysAllow(block, pdb))
+    ? "A pod that is not ready serves nobody, and unhealthyPodEvictionPolicy: AlwaysAllow lets it be evicted."
+    : "";
+}
+
+/** Drainers differ in whether they honour `AlwaysAllow`, so we try the changed PDB against the node's drainer. */
+function isFreedByAlwaysAllow({ pod, due }: Block, pdb: Pdb): boolean {
+  return due.drainer.refusingPdbs(pod, [{ ...pdb, alwaysAllowsUnready: true }]).length === 0;
+}

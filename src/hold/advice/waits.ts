@@ -1,0 +1,165 @@
+/** The words for what a node is waiting for. They are for the platform team, and may name any tenant's objects. */
+import { distinct } from "../../api/collections.ts";
+import { formatTime } from "../../api/source.ts";
+import type { Block } from "../assess/block.ts";
+import { isDue } from "../assess/due.ts";
+import type { AssessedNode } from "../assess/nodes.ts";
+import type { ExhaustedBudget } from "../assess/pool-budget.ts";
+import type { EvictionWait, Wait } from "../assess/waits.ts";
+import type { Pod } from "../model/pod.ts";
+import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
+
+export interface WaitWords {
+  /** Completes the sentence "The node waits for …". */
+  what: string;
+  /** Further sentences, which say what to do. */
+  detail: string;
+}
+
+export function waitMessage({ what, detail }: WaitWords): string {
+  return paragraphOf([`The node waits for ${what}.`, detail]);
+}
+
+export function describeWait(wait: Wait, nowMs: number): WaitWords {
+  switch (wait.reason) {
+    case "Holders":
+      return { what: listed(holderNames(wait.blocks), 5), detail: "" };
+    case "NodeDown":
+      return {
+        what: "a kubelet that is not ready",
+        detail:
+          `It has not been Ready${wait.sinceMs === undefined ? "" : ` since ${formatTime(wait.sinceMs)}`}, so no kubelet ` +
+          "confirms the end of its pods or frees its volumes. Bring the node back. Only if the machine is certainly off, " +
+          "give it the taint node.kubernetes.io/out-of-service=nodeshutdown:NoExecute instead.",
+      };
+    case "Volumes":
+      return {
+        what: "volumes to detach",
+        detail:
+          `${wait.isKarpenterWaiting ? "Karpenter is" : "The tool that drained it may be"} waiting for ` +
+          `${listed(wait.volumes, NAMES_LISTED) || "them"}. See kubectl get volumeattachments, and the logs of the CSI driver.`,
+      };
+    case "Instance":
+      return {
+        what: "the cloud provider to terminate the machine",
+        detail: "If this lasts, look for termination protection or a lifecycle hook.",
+      };
+    case "Replacement":
+      return {
+        what: "a replacement",
+        detail:
+          "Karpenter has chosen it, and waits for a new node to start. If this lasts, see kubectl get nodeclaims.",
+      };
+    case "Protected":
+      return {
+        what: `the removal of the Node's annotation ${wait.annotation}`,
+        detail: "Someone wants this node kept. Once they agree, remove the annotation.",
+      };
+    case "PoolBudget":
+      return describePoolBudget(wait.pool, wait.exhausted);
+    case "Karpenter":
+      return { what: "Karpenter, which objects", detail: `Karpenter says: ${wait.message}` };
+    case "Eviction":
+      return { what: "pods to be evicted or to stop", detail: describeEviction(wait) };
+    case "Turn": {
+      const { due, expiresMs, uncheckedPool, uncheckedEvents } = wait;
+      const unchecked = [uncheckedPool && "its NodePool's budgets", uncheckedEvents && "Karpenter's Events"].filter(
+        Boolean,
+      );
+      return {
+        what: due.state === "Drifted" ? "Karpenter to come to it" : "expiry",
+        detail: paragraphOf([
+          `No pod or PDB holds it${unchecked.length > 0 ? `, but ${unchecked.join(" and ")} were not checked` : ""}.`,
+          expiresMs ? `It ${expiresMs > nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
+        ]),
+      };
+    }
+    case "Removal":
+      return {
+        what: "removal",
+        detail: paragraphOf([
+          "It has no pods left to evict.",
+          `Whoever drained it has yet to ${wait.due.state === "Cordoned" ? "remove or uncordon" : "remove"} it.`,
+          wait.awaitedPods.length > 0
+            ? `Cluster API first waits for the finished ${podNames(wait.awaitedPods)} to be deleted.`
+            : "",
+        ]),
+      };
+  }
+}
+
+function describeEviction(wait: EvictionWait): string {
+  const { evictable, terminating, overdue, isStalled } = wait;
+  const counts = [
+    evictable.length > 0 ? `${plural(evictable.length, "pod has", "pods have")} yet to be evicted` : "",
+    terminating.length > 0 ? `${plural(terminating.length, "pod is", "pods are")} shutting down` : "",
+  ];
+  return paragraphOf([
+    `${counts.filter(Boolean).join(", and ")}.`,
+    overdue.length > 0 ? `The grace period of ${podNames(overdue)} is over, so see the kubelet's logs.` : "",
+    isStalled ? describeStalledDrain(wait) : "",
+  ]);
+}
+
+function describeStalledDrain({ due, evictable, webhooks }: EvictionWait): string {
+  const withEmptyDir = evictable.filter(({ template }) => template.emptyDirs.length > 0);
+  const bare = evictable.filter(({ controller }) => !controller);
+  const machines = evictable.filter(({ controller }) => controller?.kind === "VirtualMachineInstance");
+  const flags = (bare.length > 0 ? " --force" : "") + (withEmptyDir.length > 0 ? " --delete-emptydir-data" : "");
+  const isCordoned = due.state === "Cordoned";
+  return paragraphOf([
+    `${due.sinceMs === undefined ? "If they stay" : "After this long"}, the drain has stopped, was refused, or never began.`,
+    webhooks.length > 0
+      ? `The webhook ${listed(webhooks, NAMES_LISTED)} can refuse an eviction, also by being down. If the drain's error names it, ` +
+        "have its owner act, or, only if its server has been uninstalled, delete its configuration."
+      : "",
+    machines.length > 0 ? `For ${podNames(machines)}, migrate or stop the virtual machine.` : "",
+    bare.length > 0 ? `For ${podNames(bare)}, which nothing would recreate, kubectl drain needs --force.` : "",
+    withEmptyDir.length > 0 && isCordoned
+      ? `For ${podNames(withEmptyDir)}, whose emptyDir data would be lost, it needs --delete-emptydir-data.`
+      : "",
+    isCordoned
+      ? `To go on${flags && ", once their owners have saved what they need"}: kubectl drain ${due.node.name} --ignore-daemonsets${flags}.`
+      : "See the logs of the tool that is draining it.",
+  ]);
+}
+
+function describePoolBudget(pool: string, exhausted: ExhaustedBudget): WaitWords {
+  const { budget, allowed, total, usedBy, untilMs, hasInvalidSchedule } = exhausted;
+  const what = `the budget of NodePool ${pool}`;
+  const setting = `nodes: ${budget.nodes}${budget.schedule ? `, schedule: ${budget.schedule}` : ""}`;
+  if (hasInvalidSchedule) {
+    return { what, detail: `Karpenter cannot read the schedule (${setting}), and allows nothing until that is fixed.` };
+  }
+  const until = untilMs === undefined ? "" : ` until ${formatTime(untilMs)}`;
+  if (allowed === 0) {
+    return {
+      what: `${what}, which allows no drift${until}`,
+      detail: `That is set in the NodePool's spec.disruption.budgets (${setting}).`,
+    };
+  }
+
+  // The nodes that have holders come first, since they are the ones that someone can act on.
+  const isHeld = ({ blocks }: AssessedNode): number => Number(blocks.some(({ due }) => isDue(due)));
+  const shown = usedBy.toSorted((a, b) => isHeld(b) - isHeld(a)).slice(0, NAMES_LISTED);
+  const more = usedBy.length > NAMES_LISTED ? [`${usedBy.length - NAMES_LISTED} more`] : [];
+  const first = usedBy.length > 1 ? "those go" : `${usedBy[0]?.node.name ?? ""} goes`;
+  return {
+    what: `${what}, used by ${[...shown.map(describeBudgetUser), ...more].join("; ")}`,
+    detail: `The budget allows ${allowed} of ${plural(total, "node")} at a time${until} (${setting}), so ${first} first.`,
+  };
+}
+
+function describeBudgetUser({ node, blocks }: AssessedNode): string {
+  const holders = distinct(blocks.filter(({ due }) => isDue(due)).map(({ holder }) => qualifiedName(holder))).sort();
+  if (holders.length > 0) return `${node.name}, which ${listed(holders, 2)} ${holders.length > 1 ? "hold" : "holds"}`;
+  return node.isReady ? node.name : `${node.name}, which is not Ready`;
+}
+
+function holderNames(blocks: readonly Block[]): string[] {
+  return distinct(blocks.map(({ holder }) => `${nounFor(holder.kind)} ${qualifiedName(holder)}`)).sort();
+}
+
+function podNames(pods: readonly Pod[]): string {
+  return listed(pods.map(qualifiedName), NAMES_LISTED);
+}

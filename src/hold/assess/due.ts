@@ -1,0 +1,105 @@
+/** A node is "due" when someone wants it gone. This file works out whether a node is due, why, and since when. */
+import { earliest } from "../../api/collections.ts";
+import type { NamedDrainer } from "../../api/names.ts";
+import { DUE_STATES } from "../../api/policy-schema.ts";
+import { selects, type Selector } from "../../api/selector.ts";
+import type { Node, NodeClaim } from "../model/node.ts";
+import { drainerFor, drainerForDrift } from "./drainers/choose.ts";
+import type { Drainer } from "./drainers/drainer.ts";
+import { karpenterChoice, karpenterDrain } from "./drainers/karpenter.ts";
+
+/** A node can be in several states. A holder is reported under the first of them in which it holds. */
+export const STATES = [...DUE_STATES, "NotDue"] as const;
+export type State = (typeof STATES)[number];
+
+/** One reason for which a node is due. `NotDue` stands for the question "what if this node had to go now?". */
+export interface Due {
+  node: Node;
+  claim?: NodeClaim;
+  state: State;
+  /** Absent for `NotDue`, and for a cordon whose start is not recorded. */
+  sinceMs?: number;
+  /** The tool that will empty the node, whose rules decide who holds it. */
+  drainer: Drainer;
+  /** When Karpenter's drain began or will begin, and when Karpenter stops waiting for pods. */
+  drain?: { startMs: number; endMs?: number };
+}
+
+/** Which nodes and states to look at. It comes from a policy's `spec.holds`, or from the command's flags. */
+export interface Scope {
+  /** All states if absent. */
+  states?: readonly State[];
+  nodeSelector?: Selector;
+  expiringWithinMs: number;
+  /** Adds the state `NotDue` to every node. */
+  allNodes?: boolean;
+  drainer?: NamedDrainer;
+}
+
+/** In the order of `STATES`. Empty if the node is outside the scope, or nobody wants it gone. */
+export function duesOf(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
+  const { states = STATES, nodeSelector = {}, allNodes, drainer: named } = scope;
+  if (!selects(nodeSelector, node.labels)) return [];
+  const draining = drainingOf(node, claim);
+  const all = draining ? [draining] : duesBeforeDrain(node, claim, scope, nowMs);
+  const dues = all.filter(({ state }) => states.includes(state));
+  if (!allNodes) return dues;
+  const drainer = claim && !named ? karpenterChoice : drainerFor(node, named);
+  return [...dues, { node, claim, state: "NotDue", drainer }];
+}
+
+/** The states in which a Karpenter node may be while its NodeClaim cannot be read. */
+export function possibleDuesOf(node: Node, { nodeSelector = {} }: Scope): Due[] {
+  if (!selects(nodeSelector, node.labels)) return [];
+  return [
+    { node, state: "Draining", drainer: karpenterDrain },
+    { node, state: "Drifted", drainer: karpenterChoice },
+  ];
+}
+
+/** Whether the scope covers every node, in every state in which a node has to go. */
+export function coversAllNodes({ states = STATES, nodeSelector = {} }: Scope): boolean {
+  return DUE_STATES.every((state) => states.includes(state)) && Object.keys(nodeSelector).length === 0;
+}
+
+export function isDue({ state }: Due): boolean {
+  return state !== "NotDue";
+}
+
+/** Whether a drain has begun, or may have. Only then does a drainer wait for terminating pods. */
+export function isDrainUnderWay({ state }: Due): boolean {
+  return state === "Draining" || state === "Cordoned";
+}
+
+/** Whether the node accepts new pods and is not being removed. */
+export function isSchedulable(node: Node, claim: NodeClaim | undefined): boolean {
+  return !node.cordon && !drainingOf(node, claim);
+}
+
+function drainingOf(node: Node, claim: NodeClaim | undefined): Due | undefined {
+  const deletedMs = earliest(node.deletedMs, claim?.deletedMs);
+  if (deletedMs !== undefined && (claim || node.isKarpenterNode)) {
+    const drain = { startMs: deletedMs, endMs: claim?.terminatesMs };
+    return { node, claim, state: "Draining", sinceMs: deletedMs, drainer: karpenterDrain, drain };
+  }
+  const sinceMs = earliest(deletedMs, node.scaledDownMs);
+  return sinceMs === undefined ? undefined : { node, claim, state: "Draining", sinceMs, drainer: drainerFor(node) };
+}
+
+function duesBeforeDrain(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
+  const dues: Due[] = [];
+  if (claim?.driftedMs !== undefined) {
+    dues.push({ node, claim, state: "Drifted", sinceMs: claim.driftedMs, drainer: drainerForDrift(node, claim) });
+  }
+  if (node.cordon) {
+    const drainer = drainerFor(node, scope.drainer);
+    dues.push({ node, claim, state: "Cordoned", sinceMs: node.cordon.sinceMs, drainer });
+  }
+  if (claim?.expiresMs !== undefined && claim.expiresMs - scope.expiringWithinMs < nowMs) {
+    const { createdMs, expiresMs, graceMs } = claim;
+    const drain = { startMs: expiresMs, endMs: graceMs === undefined ? undefined : expiresMs + graceMs };
+    const sinceMs = Math.max(createdMs, expiresMs - scope.expiringWithinMs);
+    dues.push({ node, claim, state: "Expiring", sinceMs, drainer: karpenterDrain, drain });
+  }
+  return dues;
+}

@@ -1,0 +1,104 @@
+/** PodDisruptionBudgets (PDBs), reduced to the fields that the rules read. */
+import * as z from "zod";
+import { PDB } from "../../api/kinds.ts";
+import { toLiveObject, type OwnerRef } from "../../api/live-object.ts";
+import type { Selector } from "../../api/selector.ts";
+import { parseTime } from "../../api/source.ts";
+import { conditionOf, conditions, count, deployerOf, isCustomResource, metadata, strings, text } from "./metadata.ts";
+import type { TenantObject } from "./metadata.ts";
+
+export interface Pdb extends TenantObject {
+  kind: "PodDisruptionBudget";
+  /** The custom resource that owns the PDB, whether or not its owner reference says `controller: true`. */
+  owner?: OwnerRef;
+  selector: Selector;
+  minAvailable?: number | string;
+  maxUnavailable?: number | string;
+  /** `unhealthyPodEvictionPolicy` is `AlwaysAllow`. */
+  alwaysAllowsUnready: boolean;
+
+  disruptionsAllowed: number;
+  currentHealthy: number;
+  desiredHealthy: number;
+  expectedPods: number;
+  /** `status.observedGeneration` is behind, so the four numbers above describe an earlier spec. */
+  isStatusBehind: boolean;
+  /** The disruption controller could not count the pods. */
+  syncFailed: boolean;
+  /** The last transition of the DisruptionAllowed condition. */
+  changedMs?: number;
+}
+
+const requirement = z.object({
+  key: z.string(),
+  operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+  values: z.array(z.string()).optional(),
+});
+const size = z.union([z.number(), z.string()]).optional();
+
+const pdbSchema = z.object({
+  metadata,
+  spec: z
+    .object({
+      selector: z.object({ matchLabels: strings, matchExpressions: z.array(requirement).optional() }).nullish(),
+      minAvailable: size,
+      maxUnavailable: size,
+      unhealthyPodEvictionPolicy: text,
+    })
+    .default({}),
+  status: z
+    .object({
+      observedGeneration: count,
+      disruptionsAllowed: count,
+      currentHealthy: count,
+      desiredHealthy: count,
+      expectedPods: count,
+      conditions,
+    })
+    .optional(),
+});
+
+/** Undefined for a PDB that cannot be blamed: it has no selector, or the disruption controller has not processed it. */
+export function toPdb(object: unknown): Pdb | undefined {
+  const { metadata, spec, status } = pdbSchema.parse(object);
+  const condition = conditionOf(status?.conditions, "DisruptionAllowed");
+  if (!status || !condition || !spec.selector) return undefined;
+  const owners = metadata.ownerReferences?.filter(isCustomResource) ?? [];
+  const owner = owners.find(({ controller }) => controller) ?? owners[0];
+  const ownerReferences = owner && [{ ...owner, controller: true }];
+  return {
+    ...toLiveObject(PDB.kind, metadata, []),
+    kind: "PodDisruptionBudget",
+    namespace: metadata.namespace,
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    deployer: deployerOf(metadata),
+    owner: toLiveObject(PDB.kind, { name: metadata.name, ownerReferences }, []).controller,
+    selector: spec.selector,
+    minAvailable: spec.minAvailable,
+    maxUnavailable: spec.maxUnavailable,
+    alwaysAllowsUnready: spec.unhealthyPodEvictionPolicy === "AlwaysAllow",
+    isStatusBehind: status.observedGeneration < metadata.generation,
+    syncFailed: condition.reason === "SyncFailed",
+    changedMs: parseTime(condition.lastTransitionTime),
+    disruptionsAllowed: status.disruptionsAllowed,
+    currentHealthy: status.currentHealthy,
+    desiredHealthy: status.desiredHealthy,
+    expectedPods: status.expectedPods,
+  };
+}
+
+/**
+ * With a whole number in `minAvailable`, Kubernetes takes `expectedPods` from the pods that exist. With any other spec,
+ * it takes it from the replicas of their controllers.
+ */
+export function countsExistingPods({ minAvailable }: Pdb): boolean {
+  return typeof minAvailable === "number";
+}
+
+/** The `desiredHealthy` that the PDB's spec gives for this many pods. Kubernetes rounds percentages up. */
+export function desiredHealthyFor({ minAvailable = 0, maxUnavailable }: Pdb, podCount: number): number {
+  const amount = (size: number | string): number =>
+    typeof size === "number" ? size : Math.ceil((parseInt(size, 10) * podCount) / 100);
+  return maxUnavailable === undefined ? amount(minAvailable) : Math.max(podCount - amount(maxUnavailable), 0);
+}

@@ -1,0 +1,96 @@
+/** The metrics that one policy has for one namespace. They cover holds of any age, and ignore opt-outs. */
+import { earliestOf, groupBy } from "../../api/collections.ts";
+import type { HoldGauges } from "../../api/reporter.ts";
+import { nodeCount, workloadOf, type Block, type Blocks } from "../assess/block.ts";
+import type { TimedBlock } from "./clocks.ts";
+
+export interface NamespaceGauges {
+  /** The due nodes that the namespace holds or may hold, even if the policy does not select the namespace. */
+  heldNodes?: ReadonlySet<string>;
+  series?: Series;
+  cost?: Cost;
+}
+
+type Series = Pick<HoldGauges, "held" | "holders">;
+type Holder = Series["holders"][number];
+
+/** A counter of node-seconds. It stood at `seconds` at `atMs`, and has grown by `nodes` each second since. */
+export interface Cost {
+  seconds: number;
+  nodes: number;
+  atMs: number;
+}
+
+/** The most `holder_*` series for one policy and namespace, so that a tenant cannot decide how many we export. */
+const HOLDER_SERIES = 20;
+
+/** A healthy drain uses up a PDB again and again, each time for less than this. The Prometheus alert waits as long. */
+const USED_UP_MS = 5 * 60_000;
+
+export function seriesOf(policy: string, namespace: string, blocks: readonly TimedBlock[]): Series {
+  const held = Array.from(
+    groupBy(blocks, ({ due }) => due.state),
+    ([state, inState]) => ({
+      labels: { policy, namespace, state },
+      nodes: nodeCount(inState),
+      sinceMs: earliestOf(inState, ({ sinceMs }) => sinceMs),
+      deadlineMs: earliestOf(inState, ({ deadlineMs }) => deadlineMs),
+    }),
+  );
+
+  const byHolder = groupBy(blocks, (block) => {
+    const { kind, name } = workloadOf(block);
+    return [kind, name, block.due.state, block.cause].join("\n");
+  });
+  const holders = Array.from(byHolder, ([key, some]) => {
+    const [{ due, cause }] = some;
+    const { kind, name } = workloadOf(some[0]);
+    const labels = { policy, namespace, kind, name, state: due.state, cause };
+    return { key, labels, nodes: nodeCount(some), ...(due.state === "NotDue" ? {} : timesOf(some)) };
+  });
+  holders.sort((a, b) => b.nodes - a.nodes || (a.key < b.key ? -1 : 1));
+  // The series that alerts depend on come first, so that larger holders and NotDue ones cannot push them past the limit.
+  const urgent = mostUrgent(holders);
+  const rank = (holder: Holder): number => (holder.labels.state === "NotDue" ? 2 : urgent.has(holder) ? 0 : 1);
+  holders.sort((a, b) => rank(a) - rank(b));
+  return { held, holders: holders.slice(0, HOLDER_SERIES) };
+}
+
+/**
+ * The deadline of a used-up PDB is exported only once the hold has outlasted a healthy drain, or the deadline is near.
+ * The alert cannot apply that delay itself, because a Datadog monitor compares one metric with one threshold.
+ */
+function timesOf(blocks: Blocks<TimedBlock>): Pick<Holder, "sinceMs" | "deadline"> {
+  const sinceMs = earliestOf(blocks, (block) => block.sinceMs);
+  const atMs = earliestOf(blocks, (block) => block.deadlineMs);
+  if (atMs === undefined) return { sinceMs };
+  const heldFromMs = earliestOf(blocks, (block) => block.sinceMs && block.sinceMs + (block.pausedMs ?? 0));
+  const waitEndsMs = Math.min((heldFromMs ?? Infinity) + USED_UP_MS, atMs - USED_UP_MS);
+  return { sinceMs, deadline: { atMs, shownFromMs: blocks[0].cause === "BudgetUsedUp" ? waitEndsMs : 0 } };
+}
+
+/** For each state, the oldest holder and the one with the earliest deadline. Used-up PDBs are ranked separately. */
+function mostUrgent(holders: readonly Holder[]): Set<Holder | undefined> {
+  const groups = groupBy(holders, ({ labels }) => `${labels.state} ${labels.cause === "BudgetUsedUp"}`);
+  const first = (group: readonly Holder[], timeOf: (holder: Holder) => number | undefined): Holder | undefined => {
+    const firstMs = earliestOf(group, timeOf);
+    return firstMs === undefined ? undefined : group.find((holder) => timeOf(holder) === firstMs);
+  };
+  return new Set(
+    [...groups.values()].flatMap((group) => [
+      first(group, (it) => it.sinceMs),
+      first(group, (it) => it.deadline?.atMs),
+    ]),
+  );
+}
+
+/** The counter starts with a namespace's first hold on a due node, and stays after the hold has ended. */
+export function costAfter(before: Cost | undefined, blocks: readonly Block[], nowMs: number): Cost | undefined {
+  const nodes = nodeCount(blocks.filter(({ due }) => due.state !== "Expiring" && due.state !== "NotDue"));
+  const isCounted = before !== undefined || blocks.some(({ due }) => due.state !== "NotDue");
+  return isCounted ? { seconds: before ? secondsAt(before, nowMs) : 0, nodes, atMs: nowMs } : undefined;
+}
+
+export function secondsAt({ seconds, nodes, atMs }: Cost, nowMs: number): number {
+  return seconds + (nodes * Math.max(nowMs - atMs, 0)) / 1000;
+}

@@ -1,0 +1,168 @@
+/** The four informers that keep the model of the cluster current. They run only while a policy has `spec.holds`. */
+import { isDeepStrictEqual } from "node:util";
+import { LRUCache } from "lru-cache";
+import { NODE, NODE_CLAIM, PDB, POD } from "../../api/kinds.ts";
+import { LIMITS } from "../../api/limits.ts";
+import type { Reporter } from "../../api/reporter.ts";
+import type { Labels } from "../../api/selector.ts";
+import type { Client } from "../../kube/client.ts";
+import { Informer } from "../../kube/informer.ts";
+import { listWatch, type ListWatch } from "../../kube/list-watch.ts";
+import type { Reflector } from "../../kube/reflector.ts";
+import { whenServed } from "../../kube/when-served.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { runAll, type Runnable } from "../../runtime/runnable.ts";
+import { Cluster } from "../model/cluster.ts";
+import { toNode, toNodeClaim, type Node, type NodeClaim } from "../model/node.ts";
+import { toPdb, type Pdb } from "../model/pdb.ts";
+import { toPod, type Pod } from "../model/pod.ts";
+
+export interface InformerParts {
+  client: Client;
+  clock: Clock;
+  reporter: Reporter;
+}
+
+/** A handler is called only when a field changes that the rules read. */
+export interface ClusterHandlers {
+  onNode: (name: string) => void;
+  onPod: (pod: Pod) => void;
+  onPdb: (pdb: Pdb) => void;
+}
+
+interface Store<T> {
+  add: (item: T) => void;
+  delete: (item: T) => void;
+}
+
+export class ClusterInformers implements Runnable {
+  readonly cluster = new Cluster();
+  readonly reflectors: Reflector[] = [];
+  readonly #parts: InformerParts;
+  readonly #claims: Informer<NodeClaim>;
+  #hasTriedClaims = false;
+  /** Equal values by their JSON, so that the pods of a workload share one copy of their labels, template and owner. */
+  readonly #shared = new LRUCache<string, object | string>({
+    maxSize: 2 << 20,
+    sizeCalculation: (_, key): number => key.length,
+  });
+
+  constructor(parts: InformerParts, { onNode, onPod, onPdb }: ClusterHandlers) {
+    const { client, clock } = (this.#parts = parts);
+    const { nodes, claims, pods, pdbs } = this.cluster;
+    const nodeStore: Store<Node> = { add: (it) => nodes.set(it.name, it), delete: (it) => nodes.delete(it.name) };
+
+    this.#inform(listWatch(client, { resource: NODE }), this.#toNode, nodeStore, ({ name }) => {
+      onNode(name);
+    });
+    const claimList = whenServed(listWatch(client, { resource: NODE_CLAIM }), clock);
+    this.#claims = this.#inform(claimList, toNodeClaim, claims, ({ nodeName }) => {
+      if (nodeName) onNode(nodeName);
+    });
+    void this.#claims.reflector.firstAttempt.then(() => (this.#hasTriedClaims = true));
+    this.#inform(listWatch(client, { resource: POD }), this.#toPod, pods, onPod);
+    this.#inform(listWatch(client, { resource: PDB }), this.#toPdb, pdbs, onPdb);
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runAll(signal, ...this.reflectors);
+  }
+
+  /** Whether the watches of Nodes, Pods and PDBs are up, so that whatever the model lacks is really gone. */
+  get isCurrent(): boolean {
+    return this.#hasTriedClaims && this.reflectors.every((it) => isUp(it) || it === this.#claims.reflector);
+  }
+
+  /** The plural names of the resources that we cannot read at the moment. */
+  get unsynced(): string[] {
+    const lacksClaims = [...this.cluster.nodes.values()].some((node) => this.isClaimUnknown(node));
+    return this.reflectors
+      .filter((it) => !isUp(it) || (lacksClaims && it === this.#claims.reflector))
+      .map(({ collection }) => collection.resource.plural);
+  }
+
+  /** Whether this is a Karpenter node whose NodeClaim we cannot read. Holds on other nodes do not depend on NodeClaims. */
+  isClaimUnknown(node: Node): boolean {
+    const { reflector, store } = this.#claims;
+    if (!isUp(reflector)) return node.isKarpenterNode || this.cluster.claimOf(node) !== undefined;
+    // If there are Karpenter nodes but no NodeClaims at all, the cluster serves them in a version that we do not read.
+    return node.isKarpenterNode && store.size === 0;
+  }
+
+  #inform<T>(
+    from: ListWatch,
+    transform: (object: unknown) => T | undefined,
+    store: Store<T>,
+    notify: (item: T) => void,
+  ): Informer<T> {
+    const { clock, reporter } = this.#parts;
+    const onChange = (_: string, before: T | undefined, after: T | undefined): void => {
+      if (before) store.delete(before);
+      if (after) store.add(after);
+      if (!isDeepStrictEqual(before, after)) for (const item of [before, after]) if (item) notify(item);
+    };
+    const informer = new Informer<T>({ listWatch: from, clock, reporter, transform, onChange });
+    this.reflectors.push(informer.reflector);
+    return informer;
+  }
+
+  /** If a cordon has no taint to date it, it counts from when we first saw it. */
+  readonly #toNode = (object: unknown): Node => {
+    const node = toNode(object);
+    if (node.cordon)
+      node.cordon.sinceMs ??= this.cluster.nodes.get(node.name)?.cordon?.sinceMs ?? this.#parts.clock.wallTime();
+    return node;
+  };
+
+  readonly #toPod = (object: unknown): Pod => {
+    const pod = toPod(object);
+    const labels = withinLimit(pod.labels);
+    if (labels !== pod.labels) {
+      pod.hasMoreLabels = true;
+      this.#warn(pod, `has labels over the limit of ${LIMITS.labelBytes} bytes, so holds may miss its PDB`);
+    }
+    return Object.assign(pod, {
+      namespace: this.#share(pod.namespace),
+      nodeName: this.#share(pod.nodeName),
+      labels: this.#share(labels),
+      template: this.#share(pod.template),
+      controller: pod.controller && this.#share(pod.controller),
+    });
+  };
+
+  readonly #toPdb = (object: unknown): Pdb | undefined => {
+    const pdb = toPdb(object);
+    if (!pdb) return undefined;
+    if (JSON.stringify(pdb.selector).length > LIMITS.selectorBytes) {
+      this.#warn(pdb, `has a selector over the limit of ${LIMITS.selectorBytes} bytes, and is left out of holds`);
+      return undefined;
+    }
+    return Object.assign(pdb, { labels: withinLimit(pdb.labels) });
+  };
+
+  #warn({ kind, namespace, name }: Pod | Pdb, problem: string): void {
+    this.#parts.reporter.error("holds", new Error(`${kind} ${namespace}/${name} ${problem}`), namespace);
+  }
+
+  #share<T extends object | string>(value: T): T {
+    const key = JSON.stringify(value);
+    const known = this.#shared.get(key) as T | undefined;
+    if (known === undefined) this.#shared.set(key, value);
+    return known ?? value;
+  }
+}
+
+function isUp({ currentSince }: Reflector): boolean {
+  return currentSince < Infinity;
+}
+
+/** A PDB can select on any label, but a tenant must not decide how much memory we use. Past the limit, the longest go. */
+function withinLimit(labels: Labels): Labels {
+  const sizeOf = ([key, value]: [string, string]): number => key.length + value.length + 16;
+  const entries = Object.entries(labels);
+  if (entries.reduce((size, entry) => size + sizeOf(entry), 0) <= LIMITS.labelBytes) return labels;
+  let room: number = LIMITS.labelBytes;
+  return Object.fromEntries(
+    entries.sort((a, b) => sizeOf(a) - sizeOf(b)).filter((entry) => (room -= sizeOf(entry)) >= 0),
+  );
+}

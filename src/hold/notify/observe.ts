@@ -1,0 +1,86 @@
+/** Works out the state machine's input for each target. The hard part is to be sure that a hold is really absent. */
+import { isNonEmpty } from "../../api/collections.ts";
+import type { Mirror } from "../../api/mirror.ts";
+import type { Block } from "../assess/block.ts";
+import { isDue } from "../assess/due.ts";
+import { isGone, isRollingOut, likelyWorkloadsOf, workloadsIn } from "./last-seen.ts";
+import type { HoldFacts, TargetMemory } from "./plan.ts";
+import { mayStillOwn, recipientKey, type HoldRecipient } from "./recipients.ts";
+import type { Finding, HoldState, Observation } from "./state.ts";
+import { foundHold, foundWarning, isLasting } from "./statement.ts";
+
+export interface Observed {
+  observation: Observation;
+  /** The blocks that keep the target from being free, whether or not it hears of them. */
+  held: readonly Block[];
+  /** Set if the observation can change with time alone. */
+  recheckAtMs?: number;
+}
+
+type Observe = (
+  target: Mirror["target"],
+  state: HoldState,
+  recipient: HoldRecipient | undefined,
+  memory: TargetMemory | undefined,
+) => Observed;
+
+const ROLLOUT_RECHECK_MS = 30_000;
+
+export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldRecipient>): Observe {
+  const { policy, tenant, isAwaitingRead } = facts;
+  let mayOwn: ReturnType<typeof mayStillOwn> | undefined;
+
+  /** Whether a target that has no blocks of its own may be the owner of a pod that has some. */
+  const mayHoldAsOwner = (target: Mirror["target"], { lastSeen }: TargetMemory = {}): boolean => {
+    if (target.kind === "PodDisruptionBudget") return false;
+    // The target was told as an owner before the policy stopped looking at owners.
+    if (policy.spec.target.owner === "None") return target.kind !== "Pod" && recipients.size > 0;
+    mayOwn ??= mayStillOwn([...facts.blocks, ...facts.possibleBlocks]);
+    return mayOwn(target, lastSeen && workloadsIn(lastSeen));
+  };
+
+  /** Whether a warned pod is gone, and another pod of its workload would hold a node in its place. */
+  const hasSuccessor = (target: Mirror["target"], workloads: readonly string[]): boolean =>
+    target.kind === "Pod" &&
+    !tenant.podByUid(target.uid) &&
+    workloads.some((it) => tenant.podsOfWorkload(it).some((pod) => recipients.has(recipientKey(pod.name, pod))));
+
+  return (target, state, recipient, memory) => {
+    const { blocks = [], suppressed = [] } = recipient ?? {};
+    const isOnDueNode = ({ due }: Block): boolean => isDue(due);
+    const isWorthWarning = (block: Block): boolean => !isOnDueNode(block) && isLasting(block);
+    const find = (concerns: (block: Block) => boolean, found: typeof foundHold): Finding => {
+      const told = blocks.filter(concerns);
+      if (told.some(isAwaitingRead)) return "Unknown";
+      if (recipient && isNonEmpty(told)) return found(policy, recipient, told);
+      return suppressed.some(concerns) ? "Unknown" : "None";
+    };
+    const observation = {
+      hold: find(isOnDueNode, foundHold),
+      warning: find(isWorthWarning, foundWarning),
+      isGone: false,
+    };
+    const held = [...blocks, ...suppressed].filter(
+      (block) => isOnDueNode(block) || (state.name !== "Holding" && isWorthWarning(block)),
+    );
+    if (state.name === "Quiet") return { observation, held };
+
+    if (held.length === 0) {
+      const scope = { ...policy.holds, allNodes: state.name === "Warned" };
+      observation.isGone = isGone(target, memory?.lastSeen, tenant, scope);
+      if (mayHoldAsOwner(target, memory)) observation.hold = "Unknown";
+    }
+    if (state.name === "Holding") return { observation, held };
+
+    // A warning must not end because we stopped looking, or end or change because its pods are being replaced.
+    const workloads = memory?.lastSeen ? workloadsIn(memory.lastSeen) : likelyWorkloadsOf(target, tenant);
+    const isInRollout = isRollingOut(workloads, memory?.absentSinceMs ?? tenant.nowMs, tenant);
+    const { warning } = observation;
+    if (typeof warning === "object") {
+      if (isInRollout) observation.warning = { ...warning, statement: () => state.statement };
+    } else if (isInRollout || !policy.holds.allNodes || hasSuccessor(target, workloads)) {
+      observation.warning = "Unknown";
+    }
+    return { observation, held, recheckAtMs: isInRollout ? tenant.nowMs + ROLLOUT_RECHECK_MS : undefined };
+  };
+}

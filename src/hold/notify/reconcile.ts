@@ -1,0 +1,167 @@
+/** The reconciler of one namespace: finds its holds, reads their owners, plans the Events, and writes them. */
+import { earliest, earliestOf } from "../../api/collections.ts";
+import { NAMESPACE } from "../../api/kinds.ts";
+import type { HoldPolicy } from "../../api/policy.ts";
+import { selects } from "../../api/selector.ts";
+import { historiesIn } from "../../events/hold-events.ts";
+import { CpuLimiter } from "../../runtime/rate-limiter.ts";
+import type { Block } from "../assess/block.ts";
+import { duesOf, isDue, possibleDuesOf } from "../assess/due.ts";
+import { blocksIn, nextChangeOf } from "../assess/holders.ts";
+import { Tenant } from "../assess/tenant.ts";
+import type { OwnerReader } from "../owner-reader.ts";
+import { costAfter, seriesOf, type NamespaceGauges } from "./gauges.ts";
+import type { ClusterInformers } from "./informers.ts";
+import { NO_MEMORY, plan, type PolicyMemory, type Write } from "./plan.ts";
+import { writeAll, type Attempts, type WriteParts } from "./write.ts";
+
+/** What the operator knows of the cluster. It exists only while some policy has `spec.holds`. */
+export interface Watched {
+  informers: ClusterInformers;
+  owners: OwnerReader;
+}
+
+interface Assessed {
+  tenant: Tenant;
+  byPolicy: { policy: HoldPolicy; blocks: Block[]; possibleBlocks: Block[] }[];
+}
+
+/** How soon to try again while an informer, or the list of our own Events, has not synced. */
+export const NOT_SYNCED_MS = 1000;
+/** No informer tells us when NodeClaims become readable again without having changed, so we poll for that. */
+const UNKNOWN_CLAIMS_RECHECK_MS = 5000;
+const MIN_WRITING_TURN_MS = 500;
+/**
+ * The share of a core that one namespace may use, after a burst. A small namespace never notices. In a very large and
+ * busy one, the changes that arrive during a pause are handled together by the next reconcile.
+ */
+const CPU_SHARE = 0.08;
+const CPU_BURST_MS = 2000;
+
+export class NamespaceReconciler {
+  /** By the policy's name. */
+  readonly gauges = new Map<string, NamespaceGauges>();
+  readonly #memories = new Map<string, PolicyMemory>();
+  readonly #attempts: Attempts = new Map();
+  readonly #namespace: string;
+  readonly #parts: WriteParts;
+  readonly #cpu: CpuLimiter;
+
+  constructor(namespace: string, parts: WriteParts) {
+    this.#namespace = namespace;
+    this.#parts = parts;
+    this.#cpu = new CpuLimiter(parts.clock, CPU_SHARE, CPU_BURST_MS);
+  }
+
+  /** Whether the last reconcile under this policy found nothing, and left nothing to follow up. */
+  isIdleUnder({ name }: HoldPolicy): boolean {
+    const memory = this.#memories.get(name);
+    return memory?.clocks.size === 0 && memory.targets.size === 0 && !this.gauges.get(name)?.series?.held.length;
+  }
+
+  /** Lets the next reconcile try again whatever was refused, after a change to the namespace's labels or opt-out. */
+  forgetRefusals(): void {
+    this.#attempts.clear();
+  }
+
+  /** Drops what belongs to the policies that are no longer active. A suspended policy keeps its cost counter. */
+  keepOnly(active: readonly HoldPolicy[], policyExists: (name: string) => boolean): void {
+    for (const [name, { cost }] of this.gauges) {
+      if (active.some((policy) => policy.name === name)) continue;
+      this.#memories.delete(name);
+      if (policyExists(name)) this.gauges.set(name, { cost: costAfter(cost, [], this.#parts.clock.wallTime()) });
+      else this.gauges.delete(name);
+    }
+  }
+
+  /** Returns how soon to reconcile again, if at all. */
+  async reconcile(policies: readonly HoldPolicy[], { informers, owners }: Watched): Promise<number | undefined> {
+    const { clock, events } = this.#parts;
+    const namespace = this.#namespace;
+    if (this.#cpu.waitMs() > 0) return this.#cpu.waitMs();
+    const startedAt = clock.now();
+
+    // If this fails we may write nothing, but the gauges are still brought up to date before the error is thrown.
+    const unconfirmed = await events.confirmHolds(namespace).catch((error: unknown) => error as Error);
+    const selecting = await this.#policiesSelecting(policies);
+    let assessed = this.#cpu.measure(() => this.#assess(policies, informers));
+    const needOwners = assessed.byPolicy.flatMap(({ blocks, possibleBlocks }) => [...blocks, ...possibleBlocks]);
+    const { hasRead, againInMs } = await owners.read(namespace, needOwners);
+    if (hasRead) assessed = this.#cpu.measure(() => this.#assess(policies, informers));
+    if (!informers.isCurrent) return NOT_SYNCED_MS;
+
+    const knowsOwnEvents = events.holds.hasSynced && !unconfirmed;
+    const planningStartedAt = clock.now();
+    const { writes, wakeAtMs } = this.#cpu.measure(() => this.#plan(assessed, selecting, owners, knowsOwnEvents));
+    if (unconfirmed) throw unconfirmed;
+    if (!knowsOwnEvents) return NOT_SYNCED_MS;
+
+    // A namespace that is expensive to plan gets a longer turn, so that it spends most of its time writing.
+    const endsAt = clock.now() + Math.max(MIN_WRITING_TURN_MS, (clock.now() - planningStartedAt) / CPU_SHARE);
+    const writeAgainInMs = await writeAll(writes, this.#attempts, this.#parts, { startedAt, endsAt });
+    return earliest(wakeAtMs && wakeAtMs - clock.wallTime(), writeAgainInMs, againInMs);
+  }
+
+  /** The policies whose `target.namespaceSelector` matches. The others export no series for this namespace. */
+  async #policiesSelecting(policies: readonly HoldPolicy[]): Promise<readonly HoldPolicy[]> {
+    const { objects, clock } = this.#parts;
+    if (policies.every(({ spec }) => Object.keys(spec.target.namespaceSelector).length === 0)) return policies;
+    const live = await objects.get(
+      { resource: NAMESPACE, namespace: "", name: this.#namespace },
+      { since: clock.now() },
+    );
+    return policies.filter(({ spec }) => !live || selects(spec.target.namespaceSelector, live.labels));
+  }
+
+  #assess(policies: readonly HoldPolicy[], informers: ClusterInformers): Assessed {
+    const { cluster } = informers;
+    const tenant = new Tenant(cluster, this.#namespace, this.#parts.clock.wallTime());
+    const hasUnknownClaims = tenant.pods.some(({ nodeName }) => {
+      const node = cluster.nodes.get(nodeName);
+      return node && informers.isClaimUnknown(node);
+    });
+    const byPolicy = policies.map((policy) => ({
+      policy,
+      blocks: blocksIn(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs)),
+      possibleBlocks: hasUnknownClaims
+        ? blocksIn(tenant, (node) => (informers.isClaimUnknown(node) ? possibleDuesOf(node, policy.holds) : []))
+        : [],
+    }));
+    return { tenant, byPolicy };
+  }
+
+  #plan(
+    { tenant, byPolicy }: Assessed,
+    selecting: readonly HoldPolicy[],
+    owners: OwnerReader,
+    knowsOwnEvents: boolean,
+  ): { writes: Write[]; wakeAtMs?: number } {
+    const { nowMs } = tenant;
+    const stored = [...this.#parts.events.holds.in(this.#namespace)];
+    const isAwaitingRead = (block: Block): boolean => owners.isAwaitingRead(block);
+    let wakeAtMs = earliestOf(tenant.pods, (pod) => nextChangeOf(pod, nowMs));
+
+    const writes = byPolicy.flatMap(({ policy, blocks, possibleBlocks }) => {
+      const { name } = policy;
+      const histories = historiesIn(
+        stored.filter((event) => event.policy === name),
+        nowMs,
+      );
+      const facts = { policy, tenant, blocks, possibleBlocks, isAwaitingRead, histories };
+      const planned = plan(facts, this.#memories.get(name) ?? NO_MEMORY);
+      // Without our own Events, the clocks that the plan has started could be wrong, so they are not kept.
+      if (knowsOwnEvents) this.#memories.set(name, planned.memory);
+
+      const counted = selecting.includes(policy) ? planned.blocks : [];
+      this.gauges.set(name, {
+        heldNodes: new Set([...blocks, ...possibleBlocks].flatMap(({ due }) => (isDue(due) ? due.node.name : []))),
+        series: seriesOf(name, this.#namespace, counted),
+        cost: costAfter(this.gauges.get(name)?.cost, counted, nowMs),
+      });
+      const recheckAtMs = possibleBlocks.length > 0 ? nowMs + UNKNOWN_CLAIMS_RECHECK_MS : undefined;
+      wakeAtMs = earliest(wakeAtMs, planned.wakeAtMs, recheckAtMs);
+      return planned.writes;
+    });
+    return { writes, wakeAtMs };
+  }
+}
