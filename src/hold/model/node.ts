@@ -35,6 +35,8 @@ export interface Node {
   /** The Node itself, not a pod on it, has Karpenter's do-not-disrupt annotation. */
   doNotDisrupt: boolean;
   scaleDownDisabled: boolean;
+  /** The 33 of the kubelet's version v1.33.2. */
+  kubeletMinor?: number;
   /** The Ready condition is True. A node without that condition is neither ready nor down. */
   isReady: boolean;
   /** Present while the Ready condition is False or Unknown. */
@@ -76,7 +78,13 @@ const nodeSchema = z.object({
       taints: z.array(z.object({ key: z.string(), value: text, timeAdded: text })).nullish(),
     })
     .default({}),
-  status: z.object({ conditions, volumesAttached: z.array(z.object({ name: z.string() })).nullish() }).default({}),
+  status: z
+    .object({
+      conditions,
+      volumesAttached: z.array(z.object({ name: z.string() })).nullish(),
+      nodeInfo: z.object({ kubeletVersion: text }).nullish(),
+    })
+    .default({}),
 });
 
 const claimSchema = z.object({
@@ -101,6 +109,7 @@ export function toNode(object: unknown): Node {
     isClusterApiNode: "cluster.x-k8s.io/machine" in annotations,
     doNotDisrupt: annotations[DO_NOT_DISRUPT] === "true",
     scaleDownDisabled: annotations[SCALE_DOWN_DISABLED] === "true",
+    kubeletMinor: Number(/^v?1\.(\d+)/.exec(status.nodeInfo?.kubeletVersion ?? "")?.[1]) || undefined,
     isReady: ready?.status === "True",
     down: ready && ready.status !== "True" ? { sinceMs: parseTime(ready.lastTransitionTime) } : undefined,
     deletedMs: parseTime(metadata.deletionTimestamp),
