@@ -21,6 +21,8 @@ export interface Reference extends Span {
    * For an entry of a list: the only spans that this object's mirror shows, usually the opening words and the entry.
    */
   excerpt?: readonly Span[];
+  /** Words of our own that follow the excerpt, in place of text that no tenant may read. */
+  remark?: string;
 }
 
 /** One of a policy's `find.patterns`, compiled. */

@@ -14,7 +14,6 @@ import { printable, withoutColours } from "./text.ts";
 
 export interface Reading {
   text: string;
-  subject: ObjectRef;
   /** Every reference found, including by presets that the policy has turned off. All of them count for redaction. */
   references: Reference[];
   /** Each `a/b` that also counts as a reference if `a` turns out to be a namespace. */
@@ -65,7 +64,6 @@ export function read({ text, byEmitters, pairs }: Scan, source: Source, policy: 
   const maybeNamespaces = maybeNamespacesIn(pairs, references);
   return {
     text,
-    subject: source.subject,
     references: [...references, ...pairs.filter(({ namespace }) => !maybeNamespaces.includes(namespace))],
     pairs: pairs.filter(({ namespace }) => maybeNamespaces.includes(namespace)),
     maybeNamespaces,

@@ -7,13 +7,11 @@
  * - from a list in square brackets, its own item and the text after the list;
  * - from any other text, the parts that belong to its namespace.
  *
- * Every reference counts, however the target was found and whether or not the object exists. Finally, the names of
- * NodePools are masked.
+ * Every reference counts, however the target was found and whether or not the object exists.
  */
 import { groupBy } from "../api/collections.ts";
 import type { Reference, Span } from "../api/reference.ts";
 import { isBetweenItems, tidied, withCut, type Cut } from "./tidy.ts";
-import { poolsIn, withoutPools } from "./pools.ts";
 import type { Reading } from "./read.ts";
 
 /** The target for which a message is redacted. */
@@ -41,7 +39,6 @@ const NOBODY = "";
 
 /** No mirror's message is longer than this, so gathering stops here. */
 const MAX_LENGTH = 1024;
-const LAST_NAME = /(?<![-.\w])[-.\w]{1,253}$/;
 
 /** All references that count for redaction. To be safe, `a/b` counts unless `a` is known not to be a namespace. */
 export function referencesIn({ references, pairs, maybeNamespaces }: Reading, isNamespace?: IsNamespace): Reference[] {
@@ -54,25 +51,23 @@ export function referencesIn({ references, pairs, maybeNamespaces }: Reading, is
 }
 
 /** Divides the text once, and returns the function that redacts it for each reader. */
-export function redactor({ text, subject }: Reading, references: readonly Reference[]): (reader: Reader) => string {
+export function redactor({ text }: Reading, references: readonly Reference[]): (reader: Reader) => string {
   const parts = divide(text, references);
-  const pools = poolsIn(text, subject);
   const byAudience = groupBy(parts, ({ audience }) => audience);
-  const excerpts = new Map<string, readonly Span[]>();
+  const entries = new Map<string, Reference>();
   for (const reference of references) {
     const key = `${audienceOf(reference)} ${reference.kind} ${reference.name}`;
-    if (reference.excerpt && !excerpts.has(key)) excerpts.set(key, reference.excerpt);
+    if (reference.excerpt && !entries.has(key)) entries.set(key, reference);
   }
 
   return ({ namespace, name, kind, ownsBareName }) => {
     const own = [audienceOf({ namespace, name })];
     if (ownsBareName) own.push(audienceOf({ name }));
-    const excerpt = own.map((audience) => excerpts.get(`${audience} ${kind} ${name}`)).find(Boolean);
+    const entry = own.map((audience) => entries.get(`${audience} ${kind} ${name}`)).find(Boolean);
 
     const [qualified = [], bare] = own.map((audience) => byAudience.get(audience));
     const ownParts = bare ? [...qualified, ...bare].sort((a, b) => a.start - b.start) : qualified;
-    const gathered = gather(text, excerpt ?? [{ start: 0, end: text.length }], parts, ownParts);
-    return withoutPools(gathered, pools, subject, { namespace, name });
+    return gather(text, entry?.excerpt ?? [{ start: 0, end: text.length }], parts, ownParts) + (entry?.remark ?? "");
   };
 }
 
@@ -107,8 +102,7 @@ function gather(text: string, spans: readonly Span[], parts: readonly Part[], ow
     skipTo(span.end, span);
   }
   if (result.length < MAX_LENGTH) return cuts > 0 ? tidied(result) : result.trim();
-  // Drop a name that the length limit cut in half, because a partial NodePool name would not be masked.
-  return result.slice(0, MAX_LENGTH).replace(LAST_NAME, "").trim();
+  return result.slice(0, MAX_LENGTH).trim();
 }
 
 function cutAt(text: string, parts: readonly Part[], { start, end }: Span, goesOn: boolean): Cut {

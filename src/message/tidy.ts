@@ -1,7 +1,7 @@
 /** Fixes the punctuation of a message after redaction has cut other tenants' parts out of it. */
 
 /** Shown where words were removed from the middle of a sentence. */
-export const MARK = "[...]";
+const MARK = "[...]";
 
 const CLOSER_OF: Partial<Record<string, string>> = { "(": ")", "[": "]", "{": "}", "“": "”" };
 const BRACKET_OR_QUOTE = /[()[\]{}“”'`]|\\?"/g;

@@ -67,6 +67,12 @@ function assertSameItems(actual: unknown[], expected: unknown[]) {
   assert.equal(actual.length, expected.length);
 }
 
+/** A scheduling error no longer shows what follows `=>`, which describes other tenants' NodePools. */
+const reworded = <T>(value: T): T => JSON.parse(JSON.stringify(value).replace(/ => no (GPU|zone)/g, ""));
+
+/** The recorded mirrors that have another name today, so that an upgrade writes each once more. */
+const isRenamed = ({ message = "" }: KubeEvent) => message.includes("would schedule");
+
 /** Puts today's CRD and its policies in a group of their own, so that the recorded CRD stays. */
 const regrouped = <T>(value: T): T => JSON.parse(JSON.stringify(value).replaceAll("eventmirror.dev", "today.test"));
 
@@ -91,7 +97,7 @@ describe("with no cluster", () => {
 
   test("explain -f prints the same items", async () => {
     const items = await jsonOf("explain", "-f", fixture("sources.jsonl"), "--policy", fixture("policies.jsonl"));
-    assertSameItems(items, recorded("explain-file"));
+    assertSameItems(items, reworded(recorded("explain-file")));
   });
 
   test("every flag is there, with its default", async () => {
@@ -223,7 +229,7 @@ describe("under the recorded CRD and RBAC", () => {
     });
   }
 
-  test("no stored mirror is rewritten, and none is written a second time", async (t) => {
+  test("no stored mirror is rewritten, and only the renamed ones are written a second time", async (t) => {
     await seed(t, { stored: true });
     const stored = await cluster.api.mirrors();
     assert.equal(stored.length, recorded("mirrors").length);
@@ -233,14 +239,19 @@ describe("under the recorded CRD and RBAC", () => {
     // SIGTERM lets a write that is under way land.
     assert.equal(await operator.stop(), 0);
 
-    assert.deepEqual(await cluster.api.mirrors(), stored);
-    assert.ok(operator.logs.every(({ outcome }) => outcome !== "Mirrored"));
+    const now = await cluster.api.mirrors();
+    const isStored = ({ metadata }: KubeEvent) => stored.some((it) => it.metadata.uid === metadata.uid);
+    const messages = (mirrors: KubeEvent[]) => mirrors.map(({ message }) => message).sort();
+    const renamed = reworded(stored.filter(isRenamed));
+    assert.deepEqual(now.filter(isStored), stored);
+    assert.deepEqual(messages(now.filter((mirror) => !isStored(mirror))), messages(renamed));
+    assert.equal(operator.logs.filter(({ outcome }) => outcome === "Mirrored").length, renamed.length);
   });
 
   test("a repeat goes to the stored mirror", async (t) => {
     await seed(t, { stored: true });
+    await settled(await cluster.launch(t), /^(Mirrored|Unchanged)$/);
     const stored = await cluster.api.mirrors();
-    await settled(await cluster.launch(t), /^Unchanged$/);
 
     const source = recorded("sources").find(({ metadata }) => metadata.name === "twin-claim") ?? assert.fail();
     await cluster.api.patch(source, { count: 99 });
@@ -255,7 +266,9 @@ describe("under the recorded CRD and RBAC", () => {
 
     await settled(await cluster.launch(t), /^(Mirrored|Unchanged)$/);
 
-    assertSameItems(await cluster.api.mirrors(), replay(recorded("mirrors")));
+    const expected = reworded(replay(recorded<KubeEvent>("mirrors")));
+    for (const { metadata } of expected.filter(isRenamed)) Reflect.deleteProperty(metadata, "name");
+    assertSameItems(await cluster.api.mirrors(), expected);
     for (const policy of recorded("policies")) {
       // Any time and any wording will do.
       const essence = (status: unknown) =>
@@ -302,7 +315,7 @@ describe("under the recorded CRD and RBAC", () => {
   test("explain and report print the same items", async (t) => {
     await seed(t, { stored: true });
 
-    assertSameItems(await jsonOf("explain", ...asAdmin()), recorded("explain-cluster"));
+    assertSameItems(await jsonOf("explain", ...asAdmin()), reworded(recorded("explain-cluster")));
     const report = replay(recorded<{ mirror: { namespace: string } }>("report"));
     assertSameItems(await jsonOf("report", "-A", ...asAdmin()), report);
     assertSameItems(

@@ -189,8 +189,10 @@ test("a list of two tenants' pods gives each its own entry", async (t) => {
 
   await cluster.api.create(anEvent(`Not all pods would schedule, ${pods.map(entry).join(" ")}  and 3 other(s)`));
 
-  for (const pod of pods)
-    await cluster.mirrorOn(pod, { message: `Not all pods would schedule, ${entry(pod)} [Node node-1]` });
+  for (const pod of pods) {
+    const own = `${pod.metadata.namespace}/web (constraints: instance types)`;
+    await cluster.mirrorOn(pod, { message: `Not all pods would schedule, ${own} [Node node-1]` });
+  }
 });
 
 test("overlapping policies write the same words once, under the first one's label", async (t) => {

@@ -12,8 +12,9 @@ const AUTOSCALER = "Failed to drain node /n, due to following errors: ";
 /** Each emitter's list: how it prints one entry, and how it prints them all. */
 const LISTS: Record<string, [(ns: string, name: string) => string, (entries: string[]) => string, string]> = {
   karpenter: [
-    (ns, name) => `${ns}/${name} => no zone (for ${name}`,
-    (all) => `Not all pods would schedule, ${all.join(" ")}  and 0 other(s)`,
+    (ns, name) => `${ns}/${name}`,
+    (all) =>
+      `Not all pods would schedule, ${all.map((pod) => `${pod} => no zone (for ${pod}`).join(" ")}  and 0 other(s)`,
     "Not all pods would schedule, ",
   ],
   evictions: [

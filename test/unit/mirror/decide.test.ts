@@ -140,7 +140,7 @@ test("a pod that would schedule against a starting node is not at fault, whateve
   for (const node of ["a non-initialized node n", "uninitialized nodeclaim/c", "uninitialized nodeclaim/c, node/n"]) {
     const text = `Cannot disrupt Node: not all pods would schedule, a/x => would schedule against ${node} b/y => no zone `;
     assert.deepEqual(outcomesFor(text), ["NotAtFault", "deliver"]);
-    assert.deepEqual(textsFor(text), { "b/y": "Cannot disrupt Node: not all pods would schedule, b/y => no zone" });
+    assert.deepEqual(textsFor(text), { "b/y": "Cannot disrupt Node: not all pods would schedule, b/y" });
   }
 });
 
