@@ -1,3 +1,4 @@
+import { isCustomResource, marksOf, type Marks } from "./marks.ts";
 import { IGNORE_ANNOTATION } from "./names.ts";
 import type { Labels } from "./selector.ts";
 import { parseTime } from "./source.ts";
@@ -55,23 +56,22 @@ export interface LiveObject {
   labels: Labels;
   optedOut: boolean;
   controller?: OwnerRef;
+  marks?: Marks;
 }
 
 export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readonly string[]): LiveObject {
   const staticUid = kind === "Pod" ? metadata.annotations?.[STATIC_POD_ANNOTATION] : undefined;
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const others = metadata.ownerReferences?.filter((it) => it !== owner);
+  const otherOwner = others?.find(isCustomResource) ?? others?.[0];
   return {
     uid: metadata.uid ?? "",
     staticUid: staticUid && emptyIfTooLong(staticUid),
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
     labels: pick(metadata.labels, labelKeys),
     optedOut: metadata.annotations?.[IGNORE_ANNOTATION] === "true",
-    controller: owner && {
-      apiVersion: emptyIfTooLong(owner.apiVersion),
-      kind: emptyIfTooLong(owner.kind),
-      name: emptyIfTooLong(owner.name),
-      uid: emptyIfTooLong(owner.uid),
-    },
+    controller: owner && toOwnerRef(owner),
+    marks: marksOf(metadata, otherOwner && toOwnerRef(otherOwner)),
   };
 }
 
@@ -85,9 +85,19 @@ export function pick(map: Labels | undefined, keys: readonly string[]): Labels {
 }
 
 /** Estimates the memory that a cached object takes, in bytes. */
-export function sizeOf({ staticUid = "", labels, controller }: LiveObject): number {
-  const strings = [staticUid, ...Object.values(labels), ...(Object.values(controller ?? {}) as string[])];
+export function sizeOf({ staticUid = "", labels, controller, marks }: LiveObject): number {
+  const references = [controller, marks?.otherOwner].flatMap((it) => Object.values(it ?? {}) as string[]);
+  const strings = [staticUid, ...Object.values(labels), ...references, ...(marks ? [marks.managedBy ?? ""] : [])];
   return strings.reduce((size, text) => size + 32 + text.length, 150);
+}
+
+function toOwnerRef({ apiVersion, kind, name, uid }: OwnerRef): OwnerRef {
+  return {
+    apiVersion: emptyIfTooLong(apiVersion),
+    kind: emptyIfTooLong(kind),
+    name: emptyIfTooLong(name),
+    uid: emptyIfTooLong(uid),
+  };
 }
 
 function emptyIfTooLong(name: string): string {

@@ -1,5 +1,5 @@
 /**
- * Completes the model of the cluster with the owners of the pods that hold nodes. There can be any number of kinds of
+ * Completes the model of the cluster with the owners of the pods and PDBs that hold nodes. There can be any number of kinds of
  * owner, so we do not watch them. Instead, both the command and the operator find the holds first, and then read only
  * the owners that those holds need.
  */
@@ -9,13 +9,15 @@ import type { Ancestry } from "../api/owner.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Block } from "./assess/block.ts";
 import { dependsOnReplicas } from "./assess/coverage.ts";
-import type { Cluster, ControllerFacts } from "./model/cluster.ts";
+import { ownedPartOf, type Cluster, type ControllerFacts, type Owned } from "./model/cluster.ts";
 import type { Pod } from "./model/pod.ts";
 import { scalableKindOf } from "./model/workload.ts";
 
 /** Where owners come from: single reads in the operator, and lists or files in the command. */
 export interface OwnerSource {
-  ancestryOf: (pod: Pod) => Promise<Ancestry>;
+  /** The source has whole lists, so it costs little to follow the owners of all a PDB's pods, as a `fix` needs. */
+  hasLists?: boolean;
+  ancestryOf: (object: Owned) => Promise<Ancestry>;
   /** `spec.replicas` of the pod's controller. Undefined if the controller is gone, or we may not read it. */
   replicasOf: (pod: Pod) => Promise<number | undefined>;
 }
@@ -61,12 +63,13 @@ export class OwnerReader {
    * date, and the caller should assess them again. `againInMs` is when another call would have something to read.
    */
   async read(namespace: string, blocks: readonly Block[]): Promise<{ hasRead: boolean; againInMs?: number }> {
-    const { clock, turnMs = Infinity } = this.#options;
+    const { source, clock, turnMs = Infinity } = this.#options;
     const startedAt = clock.now();
     const known = getOrCompute(this.#namespaces, namespace, () => new Map());
     this.#cluster.controllers.set(namespace, known);
-    const forAncestry = byController(blocks.map(({ pod }) => pod));
     const forReplicas = new Map(blocks.map((block) => [block.holder, block]));
+    const covered = source.hasLists ? [...forReplicas.values()].flatMap(oneCoveredPodPerController) : [];
+    const forAncestry = byController([...blocks.flatMap(ownedIn), ...covered]);
     const needed = new Set<Controller>();
     const controllerOf = (uid: string): Controller => {
       const controller = getOrCompute(known, uid, () => ({}));
@@ -75,9 +78,9 @@ export class OwnerReader {
     };
 
     const reads: (() => Promise<void>)[] = [];
-    for (const [uid, pod] of forAncestry) {
+    for (const [uid, owned] of forAncestry) {
       const controller = controllerOf(uid);
-      if ((controller.ancestryExpiresAt ?? 0) <= startedAt) reads.push(() => this.#readAncestry(pod, controller));
+      if ((controller.ancestryExpiresAt ?? 0) <= startedAt) reads.push(() => this.#readAncestry(owned, controller));
     }
     const podCounts = new Map<Controller, number>();
     for (const block of forReplicas.values()) {
@@ -115,10 +118,10 @@ export class OwnerReader {
    * An owner whose read has failed does not count, so that the holder itself can still be told.
    */
   isAwaitingRead(block: Block): boolean {
-    const controllerOf = ({ namespace, controller }: Pod): Controller | undefined =>
+    const controllerOf = ({ namespace, controller }: Owned): Controller | undefined =>
       this.#namespaces.get(namespace)?.get(controller?.uid ?? "");
     return (
-      (block.pod.controller !== undefined && controllerOf(block.pod)?.ancestryExpiresAt === undefined) ||
+      ownedIn(block).some((it) => it.controller && controllerOf(it)?.ancestryExpiresAt === undefined) ||
       podsWhoseReplicasMatter(block).some((pod) => controllerOf(pod)?.podCountAtRead === undefined)
     );
   }
@@ -128,13 +131,13 @@ export class OwnerReader {
     this.#cluster.controllers.delete(namespace);
   }
 
-  async #readAncestry(pod: Pod, controller: Controller): Promise<void> {
+  async #readAncestry(owned: Owned, controller: Controller): Promise<void> {
     const { source, clock, onError } = this.#options;
     try {
-      controller.ancestry = await source.ancestryOf(pod);
+      controller.ancestry = await source.ancestryOf(owned);
       controller.ancestryExpiresAt = clock.now() + (controller.ancestry.missing ? BROKEN_ANCESTRY_MS : ANCESTRY_MS);
     } catch (error) {
-      onError(error, pod.namespace);
+      onError(error, owned.namespace);
       controller.ancestryExpiresAt = clock.now() + RETRY_MS;
     }
   }
@@ -153,13 +156,21 @@ export class OwnerReader {
   }
 }
 
-/** One pod of each controller whose replicas decide the cause of this block. */
-function podsWhoseReplicasMatter({ holder, tenant }: Block): readonly Pod[] {
-  if (holder.kind === "Pod" || !dependsOnReplicas(holder)) return [];
-  return tenant.coverageOf(holder).onePerController.filter(scalableKindOf);
+function ownedIn({ pod, holder }: Block): Owned[] {
+  return [pod, ownedPartOf(holder)];
 }
 
-/** One pod for each controller's UID. */
-function byController(pods: readonly Pod[]): Map<string, Pod> {
-  return new Map(pods.flatMap((pod) => (pod.controller ? [[pod.controller.uid, pod]] : [])));
+function oneCoveredPodPerController({ holder, tenant }: Block): readonly Pod[] {
+  return holder.kind === "Pod" ? [] : tenant.coverageOf(holder).onePerController;
+}
+
+/** One pod of each controller whose replicas decide the cause of this block. */
+function podsWhoseReplicasMatter(block: Block): readonly Pod[] {
+  if (block.holder.kind === "Pod" || !dependsOnReplicas(block.holder)) return [];
+  return oneCoveredPodPerController(block).filter(scalableKindOf);
+}
+
+/** One object for each controller's UID. */
+function byController<T extends Owned>(objects: readonly T[]): Map<string, T> {
+  return new Map(objects.flatMap((it) => (it.controller ? [[it.controller.uid, it]] : [])));
 }

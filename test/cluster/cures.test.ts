@@ -88,6 +88,10 @@ const CURES = {
     const matchExpressions = [{ key: "job-name", operator: "NotIn", values }];
     await patchBudget(it, hold.holder.name, { selector: { matchExpressions } });
   },
+  "let them finish": async (it, hold) => {
+    read(hold, /Let its pods finish/);
+    for (const name of hold.pods) await it.kubelet.end(await it.pod(name));
+  },
   "change a selector": (it, hold) => {
     read(hold, /Change a selector/);
     return patchBudget(it, hold.holder.name, { selector: { matchLabels: { app: "other" } } });
@@ -204,8 +208,8 @@ const BUDGETS: Record<string, Stuck> = {
   "a StatefulSet with minAvailable: 100%": {
     stage: deployed(2, { minAvailable: "100%" }, { kind: "StatefulSet" }),
     cause: NEVER,
-    says: /in place of minAvailable\.$/,
-    cures: ["run the fix"],
+    says: /If it can lose a member, set maxUnavailable: 1 in place of minAvailable\.$/,
+    cures: ["set the number"],
   },
   "minAvailable equal to the replicas": {
     stage: deployed(2, { minAvailable: 2 }),
@@ -234,8 +238,8 @@ const BUDGETS: Record<string, Stuck> = {
   "a Job's pods, all of them needed": {
     stage: batch(2, { minAvailable: 2 }),
     cause: NEVER,
-    says: /a lower minAvailable/,
-    cures: ["set the number", "run the fix"],
+    says: /its pods run to completion/,
+    cures: ["let them finish"],
   },
   "pods that nothing recreates, all of them needed": {
     stage: bare({ minAvailable: 2 }),
@@ -319,8 +323,8 @@ const BUDGETS: Record<string, Stuck> = {
   "a Job's pods with maxUnavailable": {
     stage: batch(2, { maxUnavailable: 1 }),
     cause: "BudgetBroken",
-    says: /a whole number/,
-    cures: ["set the number"],
+    says: /its pods run to completion/,
+    cures: ["let them finish"],
   },
   "pods that nothing recreates, with a percentage": {
     stage: bare({ minAvailable: "50%" }),

@@ -1,6 +1,8 @@
 /** The columns and cells that the tables by namespace and by node share. */
 import { earliestOf, groupBy } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
+import { ownerOf } from "../../hold/advice/fields.ts";
+import { adviceKeyOf } from "../../hold/advice/pods.ts";
 import type { Block, Blocks } from "../../hold/assess/block.ts";
 import { age } from "../../api/age.ts";
 import type { Column } from "../output/layout.ts";
@@ -38,19 +40,23 @@ export function timeColumns<Row>(
   ];
 }
 
-/** Groups blocks into rows: one for each PDB, and one for the pods of a controller that hold for the same cause. */
+/** Groups blocks into rows: one for each PDB, and one for the pods of a top owner that need the same advice. */
 export function byHolder(blocks: readonly Block[]): Blocks[] {
   return [...groupBy(blocks, holderKeyOf).values()];
 }
 
-export function holderKeyOf({ holder, cause }: Block): string {
-  const { kind, namespace, name, controller } = holder;
-  return kind === "Pod" && controller ? `${namespace} ${controller.uid} ${cause}` : `${namespace} ${kind} ${name}`;
+export function holderKeyOf(block: Block): string {
+  const { kind, namespace, name } = block.holder;
+  const owner = kind === "Pod" ? ownerOf(block) : undefined;
+  return (owner ? [namespace, owner.kind, owner.name, block.cause, adviceKeyOf(block)] : [namespace, kind, name]).join(
+    " ",
+  );
 }
 
 export function holderOf(blocks: Blocks): string {
   const [{ holder }] = blocks;
   if (holder.kind !== "Pod") return `pdb/${holder.name}`;
-  const { kind = "", name = "" } = holder.controller ?? {};
-  return blocks.length === 1 ? `pod/${holder.name}` : `${number(blocks.length)} pods of ${kind.toLowerCase()}/${name}`;
+  const owner = ownerOf(blocks[0]);
+  const pods = blocks.length === 1 ? `pod/${holder.name}` : `${number(blocks.length)} pods`;
+  return owner ? `${pods} of ${owner.kind.toLowerCase()}/${owner.name}` : pods;
 }

@@ -13,7 +13,7 @@ export interface ListedOwner {
   /** `NAMESPACE/NAME`. */
   key: string;
   live: LiveObject;
-  replicas: number;
+  replicas?: number;
 }
 
 export interface OwnerLists {
@@ -54,7 +54,8 @@ export function listedOwnerSource({ resolve, list, isComplete }: OwnerLists): Ow
   };
 
   return {
-    ancestryOf: (pod) => walkOwners(pod, pod.namespace, { resolve, get }),
+    hasLists: true,
+    ancestryOf: (object) => walkOwners(object, object.namespace, { resolve, get }),
     async replicasOf(pod: Pod): Promise<number | undefined> {
       const resource = scalableKindOf(pod);
       const found = resource && (await find(resource, pod.namespace, pod.controller?.name ?? "", true));

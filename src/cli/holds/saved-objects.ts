@@ -1,14 +1,15 @@
 /** Collects the objects from saved files, each reduced to our model as it is read, and makes a snapshot of them. */
 import * as z from "zod";
-import { distinct, getOrCompute, groupBy } from "../../api/collections.ts";
-import { BUILT_IN, groupOf, pluralOf, type Resource } from "../../api/kinds.ts";
+import { getOrCompute, groupBy } from "../../api/collections.ts";
+import { BUILT_IN, groupOf, pluralOf, POD, type Resource } from "../../api/kinds.ts";
 import type { Labels } from "../../api/selector.ts";
 import { Cluster } from "../../hold/model/cluster.ts";
 import { toAutoscaler, toEvictionWebhooks, toKarpenterObjection } from "../../hold/model/context.ts";
 import { toNodePool } from "../../hold/model/node-pool.ts";
 import { toNode, toNodeClaim } from "../../hold/model/node.ts";
 import { toPdb } from "../../hold/model/pdb.ts";
-import { toPod, type Pod } from "../../hold/model/pod.ts";
+import { toPod } from "../../hold/model/pod.ts";
+import { metadata } from "../../hold/model/metadata.ts";
 import { deploymentOf } from "../../hold/model/workload.ts";
 import type { OwnerSource } from "../../hold/owner-reader.ts";
 import { listedOwnerSource, toListedOwner, type ListedOwner } from "./owners.ts";
@@ -44,11 +45,30 @@ const keySchema = z.object({
   }),
 });
 
+/** Kubernetes' own API groups have no dot, or end in `.k8s.io`. */
+const customResourceSchema = z.object({
+  apiVersion: z.string().regex(/^[^/]+\.[^/]+(?<!\.k8s\.io)\//),
+  kind: z.string(),
+  metadata: metadata.required({ uid: true }),
+});
+
+/** Whether this is a custom resource that we read only because it may own pods or PDBs. */
+export function mayBeCustomOwner(object: object): boolean {
+  return customOwnerOf(object) !== undefined;
+}
+
+function customOwnerOf(object: object): z.output<typeof customResourceSchema> | undefined {
+  const { apiVersion, kind } = object as { apiVersion?: unknown; kind?: unknown };
+  const isRead = typeof apiVersion !== "string" || SAVED_KINDS[kind as SavedKind] === groupOf(apiVersion);
+  return isRead ? undefined : customResourceSchema.safeParse(object).data;
+}
+
 export class SavedObjects {
   readonly kinds = new Set<SavedKind>();
   readonly #nowMs: number;
   readonly #cluster = new Cluster();
   readonly #namespaceLabels = new Map<string, Labels | undefined>();
+  /** By `KIND.GROUP`. */
   readonly #owners = new Map<string, ListedOwner[]>();
   /**
    * For each object, the function that stores it. Files may overlap, and a PDB that was stored twice would seem to
@@ -62,6 +82,11 @@ export class SavedObjects {
 
   /** Throws a ZodError if the object is not a valid one of its kind. */
   add(object: { kind?: unknown }): void {
+    const custom = customOwnerOf(object);
+    if (custom) {
+      this.#ownersOf(custom.kind, groupOf(custom.apiVersion)).push(toListedOwner(custom.kind, custom));
+      return;
+    }
     const kind = object.kind as SavedKind;
     const { name, namespace, labels } = keySchema.parse(object).metadata;
     this.kinds.add(kind);
@@ -73,6 +98,7 @@ export class SavedObjects {
   toSnapshot(): Snapshot {
     for (const store of this.#latest.values()) store();
     this.#latest.clear();
+    this.#inferReplicaSets();
     const ownersIn = (): OwnerSource => this.#ownerSource();
     return { cluster: this.#cluster, ownersIn, namespaceLabels: this.#namespaceLabels, notes: [] };
   }
@@ -104,31 +130,51 @@ export class SavedObjects {
       case "DaemonSet":
       case "Job":
       case "CronJob":
-        return later(toListedOwner(kind, object), pushTo(getOrCompute(this.#owners, kind, () => [])));
+        return later(toListedOwner(kind, object), pushTo(this.#ownersOf(kind, SAVED_KINDS[kind])));
+    }
+  }
+
+  #ownersOf(kind: string, group: string): ListedOwner[] {
+    return getOrCompute(this.#owners, `${kind}.${group}`, () => []);
+  }
+
+  /** If a file has a Deployment but not its ReplicaSets, the pods' labels still show that they belong to it. */
+  #inferReplicaSets(): void {
+    const replicaSets = this.#ownersOf("ReplicaSet", "apps");
+    const saved = new Set(replicaSets.map(({ key }) => key));
+    const deployments = groupBy(this.#ownersOf("Deployment", "apps"), ({ key }) => key.slice(0, key.indexOf("/")));
+    for (const [namespace, inNamespace] of deployments) {
+      const podsByDeployment = groupBy(this.#cluster.podsIn(namespace), deploymentOf);
+      for (const deployment of inNamespace) {
+        const name = deployment.key.slice(namespace.length + 1);
+        const controller = {
+          apiVersion: "apps/v1",
+          kind: "Deployment",
+          name,
+          uid: deployment.live.uid || deployment.key,
+        };
+        const keys = new Set(podsByDeployment.get(name)?.map((pod) => `${namespace}/${pod.controller?.name ?? ""}`));
+        const live = { uid: "", createdMs: 0, labels: {}, optedOut: false, controller };
+        // In a rollout, we cannot tell how the Deployment's replicas are divided among its ReplicaSets.
+        const replicas = keys.size === 1 ? deployment.replicas : undefined;
+        for (const key of keys) if (!saved.has(key)) replicaSets.push({ key, live, replicas });
+      }
     }
   }
 
   #ownerSource(): OwnerSource {
-    const source = listedOwnerSource({
+    const podLists = new Map<string, ListedOwner[]>();
+    // A pod can own other pods, as a Spark driver does.
+    const podsIn = (namespace: string): ListedOwner[] =>
+      getOrCompute(podLists, namespace, () =>
+        Array.from(this.#cluster.podsIn(namespace), (live) => ({ key: `${namespace}/${live.name}`, live })),
+      );
+    return listedOwnerSource({
       resolve: (apiVersion, kind) => Promise.resolve(assumedResource(apiVersion, kind)),
-      list: ({ kind, group }) =>
-        Promise.resolve(SAVED_KINDS[kind as SavedKind] === group ? this.#owners.get(kind) : undefined),
+      list: (resource, namespace) =>
+        Promise.resolve(resource === POD ? podsIn(namespace) : this.#ownersOf(resource.kind, resource.group)),
       isComplete: false,
     });
-    const deployments = new Map(this.#owners.get("Deployment")?.map(({ key, replicas }) => [key, replicas]));
-    const podsByDeployment = new Map<string, Map<string | undefined, Pod[]>>();
-
-    // If a file has Deployments but no ReplicaSets, a Deployment with pods of only one ReplicaSet can stand in for it.
-    const replicasOfDeployment = (pod: Pod): number | undefined => {
-      const { namespace } = pod;
-      const byName = getOrCompute(podsByDeployment, namespace, () =>
-        groupBy(this.#cluster.podsIn(namespace), deploymentOf),
-      );
-      const name = deploymentOf(pod) ?? "";
-      const replicaSets = distinct(byName.get(name)?.map(({ controller }) => controller?.name) ?? []);
-      return replicaSets.length === 1 ? deployments.get(`${namespace}/${name}`) : undefined;
-    };
-    return { ...source, replicasOf: async (pod) => (await source.replicasOf(pod)) ?? replicasOfDeployment(pod) };
   }
 }
 

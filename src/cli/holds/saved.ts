@@ -9,7 +9,7 @@ import { nameOfFile, requireOneStandardInput } from "../input/text.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
 import { CONTEXT_KINDS, contextNeededFor, nodesWithoutClaim, type Question, type Snapshot } from "./question.ts";
-import { SAVED_KINDS, SavedObjects, type SavedKind } from "./saved-objects.ts";
+import { mayBeCustomOwner, SAVED_KINDS, SavedObjects, type SavedKind } from "./saved-objects.ts";
 
 const CLUSTER: Omit<Wanted, "take"> = {
   noun: "Nodes or Pods",
@@ -42,7 +42,11 @@ export async function readSaved(
       for (const issue of error.issues) complain(plainly(issue));
     }
   };
-  await readManifests(files, { ...CLUSTER, take }, faults);
+  await readManifests(
+    files,
+    { ...CLUSTER, matches: (object) => CLUSTER.matches(object) || mayBeCustomOwner(object), take },
+    faults,
+  );
   const snapshot = saved.toSnapshot();
   if (faults.errors === 0) checkComplete(snapshot, saved.kinds, question, files.map(nameOfFile).join(", "), faults);
   return snapshot;

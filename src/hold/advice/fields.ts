@@ -1,13 +1,28 @@
-/** The structured fields that accompany a hold's message in the command's output: `managedBy`, `unready` and `fix`. */
+/** The structured fields that accompany a hold's message in the command's output, such as `owner` and `fix`. */
+import { isCustomResource } from "../../api/marks.ts";
 import type { Block, Blocks } from "../assess/block.ts";
-import { operatorOf } from "./operators.ts";
+import { managerNameOf } from "./owners.ts";
 import { safePatchFor } from "./pdbs.ts";
-import { customControllerOf } from "./pods.ts";
 
 const UNREADY_LISTED = 10;
 
-export function managerOf({ holder }: Block): string | undefined {
-  return (holder.kind === "Pod" ? customControllerOf(holder)?.kind : operatorOf(holder)?.name) ?? holder.deployer;
+/** The top owner of the pod that is held. */
+export function ownerOf({ pod, tenant }: Block): { kind: string; name: string } | undefined {
+  const { top } = tenant.ownershipOf(pod);
+  return top && { kind: top.kind, name: top.name };
+}
+
+/** Whether some advice takes a workload for unmanaged only because we could not read it. */
+export function hasUncheckedOwners(blocks: readonly Block[]): boolean {
+  return blocks.some(({ pod, tenant }) => {
+    const { top } = tenant.ownershipOf(pod);
+    return top !== undefined && !top.isRead && !isCustomResource(top);
+  });
+}
+
+export function managerOf({ holder, tenant }: Block): string | undefined {
+  const ownership = tenant.ownershipOf(holder);
+  return managerNameOf(ownership, holder) ?? ownership.deployer;
 }
 
 export function unreadyOf({ holder, tenant }: Block): { name: string; reason?: string }[] | undefined {

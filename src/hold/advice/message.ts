@@ -7,7 +7,7 @@ import { CAUSES, nodeCount, type Block, type Blocks, type Cause } from "../asses
 import { STATES } from "../assess/due.ts";
 import { PDB_ADVICE } from "./pdbs.ts";
 import { adviceKeyOf, POD_ADVICE } from "./pods.ts";
-import { listed, NAMES_LISTED, nounFor, paragraphOf, type Advice, type Topic } from "./words.ts";
+import { capitalised, listed, NAMES_LISTED, nounFor, paragraphOf, type Advice, type Topic } from "./words.ts";
 
 export interface MessageOptions {
   /** Set if the message goes to an owner of the pods concerned, and not to the holder itself. */
@@ -104,9 +104,7 @@ export function endedMessage(kind: string, ending: Ending): string {
 export function adviceFor(blocks: Blocks): string {
   const topic = topicOf(blocks, BREVITIES[0]);
   const { why, cure } = ADVICE[topic.lead.cause](topic);
-  // The name cluster-autoscaler keeps its small letter at the start of a sentence.
-  const capitalised = why.replace(/^[a-z](?!luster-)/, (first) => first.toUpperCase());
-  return paragraphOf([`${capitalised}.`, deadlineOf(topic), ...cure]);
+  return paragraphOf([`${capitalised(why)}.`, deadlineOf(topic), ...cure]);
 }
 
 /** `compose` returns the message's sentences, of which the first must be the diagnosis. */

@@ -11,7 +11,7 @@ import {
   guardsCnpgPrimary,
   knownOperatorOf,
   postgresReplicasOf,
-  selectorValue,
+  podLabelOf,
   SPILO_LABELS,
   type OperatorId,
   type PostgresLabels,
@@ -21,14 +21,13 @@ import type { Topic } from "./words.ts";
 
 export interface OperatorAdvice {
   name: string;
-  cure: (topic: Topic, pdb: Pdb) => string;
+  /** Undefined if we know no more than to make the change in the owner. */
+  cure: (topic: Topic, pdb: Pdb) => string | undefined;
   /** For a PDB that steps aside: what the operator does during a drain. The words follow the operator's name. */
   inDrain?: (block: Block) => string;
 }
 
-const CORDON_SWITCHES_OVER = "Cordoning the node does that too.";
-
-const ADVICE: Record<OperatorId, OperatorAdvice> = {
+export const OPERATOR_ADVICE: Record<OperatorId, OperatorAdvice> = {
   cloudNativePg: {
     name: "CloudNativePG",
     inDrain: () => "switches over to a replica when the node is cordoned, if every instance is ready",
@@ -36,7 +35,7 @@ const ADVICE: Record<OperatorId, OperatorAdvice> = {
       if (!guardsCnpgPrimary(pdb))
         return "It lets one replica go at a time, once the Cluster's other instances are ready.";
       return canSwitchOver(topic.lead, CNPG_LABELS)
-        ? `Switch over to a replica, with kubectl cnpg promote.${unlessCordoned(topic, CORDON_SWITCHES_OVER)}`
+        ? `Switch over to a replica, with kubectl cnpg promote.${unlessCordoned(topic, "Cordoning the node does that too.")}`
         : withoutReplica(
             topic,
             CNPG_LABELS,
@@ -48,21 +47,20 @@ const ADVICE: Record<OperatorId, OperatorAdvice> = {
     name: "Zalando Postgres",
     inDrain: (block) =>
       canSwitchOver(block, SPILO_LABELS)
-        ? "switches over to a replica when the node is cordoned"
+        ? "switches over to a replica when the node is cordoned, within its maintenance window"
         : "restarts the lone master when the node is cordoned, which is downtime",
     cure(topic, pdb): string {
-      if (selectorValue(pdb, "critical-operation")) return "Wait for the cluster's bootstrap or major upgrade to end.";
+      if (podLabelOf(pdb, "critical-operation")) return "Wait for the cluster's bootstrap or major upgrade to end.";
       return canSwitchOver(topic.lead, SPILO_LABELS)
-        ? `Switch over to a replica, with patronictl switchover.${unlessCordoned(topic, CORDON_SWITCHES_OVER)}`
+        ? `Switch over to a replica, with patronictl switchover.${unlessCordoned(topic, "Cordoning the node does that too, within the cluster's maintenance window.")}`
         : withoutReplica(topic, SPILO_LABELS, "the postgresql resource's numberOfInstances, and then switch over");
     },
   },
   strimzi: {
     name: "Strimzi",
-    cure(topic, pdb): string {
-      const { pod, due } = topic.lead;
+    cure({ lead: { pod, due } }): string | undefined {
       // Strimzi's manual rolling update does not apply to its Deployments, such as the Kafka Bridge.
-      if (pod.controller?.kind === "ReplicaSet") return changeInOwner(topic, pdb);
+      if (pod.controller?.kind === "ReplicaSet") return undefined;
       return (
         `Once every pod is ready${due.node.cordon ? "" : " and the node is cordoned"}, have Strimzi move the pod, ` +
         'with its Drain Cleaner or the annotation strimzi.io/manual-rolling-update: "true" on the pod.'
@@ -106,15 +104,10 @@ const ADVICE: Record<OperatorId, OperatorAdvice> = {
   },
 };
 
-/** The operator that manages a PDB: one that we know, or else whatever is behind the custom resource that owns it. */
+/** Undefined unless an operator that we know manages the PDB. */
 export function operatorOf(pdb: Pdb): OperatorAdvice | undefined {
   const id = knownOperatorOf(pdb);
-  if (id) return ADVICE[id];
-  return pdb.owner && { name: pdb.owner.kind, cure: changeInOwner };
-}
-
-function changeInOwner({ name }: Topic, { owner }: Pdb): string {
-  return `Make any change in ${owner ? `the ${name(owner.kind)} ${name(owner.name)}` : "the resource that it was made for"}.`;
+  return id && OPERATOR_ADVICE[id];
 }
 
 /** Says why no Postgres replica can take over, and what to do. `howToAdd` names the field that adds a replica. */

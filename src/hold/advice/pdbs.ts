@@ -1,11 +1,15 @@
 /** What to tell the owner of a PDB that holds a node. */
 import { distinct } from "../../api/collections.ts";
-import type { Block, PdbCause } from "../assess/block.ts";
+import type { Block, Blocks, PdbCause } from "../assess/block.ts";
 import type { Coverage } from "../assess/coverage.ts";
+import { canFinish } from "../assess/operators.ts";
+import { mayBeManaged } from "../assess/ownership.ts";
 import { countsExistingPods, desiredHealthyFor, type Pdb } from "../model/pdb.ts";
-import { operatorOf } from "./operators.ts";
+import { OPERATOR_ADVICE } from "./operators.ts";
+import { managerNameOf, whereToChange } from "./owners.ts";
+import { holdsWork } from "./pods.ts";
 import { adviceOnPods } from "./unready-pods.ts";
-import { plural, whereToEdit, type Advice, type Topic } from "./words.ts";
+import { capitalised, plural, type Advice, type Topic } from "./words.ts";
 
 /** Advice for a PDB that its tenant may edit. Undefined if the PDB's status does not fit its pods or its spec. */
 type Adviser = (topic: Topic, pdb: Pdb, coverage: Coverage) => Advice | undefined;
@@ -26,34 +30,87 @@ export const PDB_ADVICE: Record<PdbCause, (topic: Topic) => Advice> = {
 };
 
 /** The merge patch for a PDB's spec that frees these blocks' node and costs no availability, if there is one. */
-export function safePatchFor(blocks: readonly Block[], pdb: Pdb, coverage: Coverage): object | undefined {
-  if (operatorOf(pdb) || pdb.deployer || blocks.some(({ cause }) => cause === "BudgetsOverlap")) return undefined;
+export function safePatchFor(blocks: Blocks, pdb: Pdb, coverage: Coverage): object | undefined {
+  const [{ tenant }] = blocks;
+  const { isManaged, deployer } = tenant.ownershipOf(pdb);
+  if (isManaged || deployer || blocks.some(({ cause }) => cause === "BudgetsOverlap")) return undefined;
+  if (coverage.hasMembers || coverage.pods.some((pod) => !pod.isFinished && mayBeManaged(pod, tenant)))
+    return undefined;
+  if (blocks.some(holdsWork)) return undefined;
   if (blocks.every((block) => isFreedByAlwaysAllow(block, pdb))) return { unhealthyPodEvictionPolicy: "AlwaysAllow" };
 
   const { currentHealthy, expectedPods } = pdb;
   const areAllReady = currentHealthy === expectedPods && coverage.unready.length + coverage.missingCount === 0;
   const canSpareOne = areAllReady && currentHealthy >= 2 && podsToSpare(blocks) === 1;
   if (blocks[0]?.cause !== "BudgetNeverAllows" || !canSpareOne || wasJustEdited(pdb)) return undefined;
+  if (coverage.pods.some((pod) => canFinish(pod, tenant))) return undefined;
   return coverage.supportsMaxUnavailable
     ? { minAvailable: null, maxUnavailable: 1 }
     : { minAvailable: currentHealthy - 1, maxUnavailable: null };
 }
 
-/** Who manages the PDB is decided first, because an operator's PDB must never be edited, whatever the cause. */
+/** Who manages the PDB is decided first, because a managed PDB must never be edited, whatever the cause. */
 function advise(topic: Topic, adviser: Adviser): Advice {
-  const pdb = topic.lead.holder as Pdb;
-  const coverage = topic.lead.tenant.coverageOf(pdb);
-  const operator = operatorOf(pdb);
-  if (operator) {
-    const pods = adviceOnPods(topic, coverage);
-    return {
-      why: `${topic.name(operator.name)} manages it, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
-      cure: [...(pods?.cure ?? []), operator.cure(topic, pdb)],
-    };
-  }
+  const { holder, tenant } = topic.lead;
+  const pdb = holder as Pdb;
+  const coverage = tenant.coverageOf(pdb);
+  if (tenant.ownershipOf(pdb).isManaged) return managed(topic, pdb, coverage);
+  if (coverage.canAllFinish) return guardsWork(topic, pdb, coverage);
+
   const advice = wasJustEdited(pdb) ? undefined : adviser(topic, pdb, coverage);
   if (!advice) return STATUS_IS_BEHIND;
-  return advice.isOnlyWaiting ? advice : { ...advice, cure: [...advice.cure, whereToEdit(pdb.deployer)] };
+  if (advice.isOnlyWaiting) return advice;
+  return { ...advice, cure: [letFinish(topic), ...advice.cure, whereToChange(topic, pdb) || whoManagesPods(topic)] };
+}
+
+function managed(topic: Topic, pdb: Pdb, coverage: Coverage): Advice {
+  const pods = adviceOnPods(topic, coverage);
+  return {
+    why: `${managerOf(topic, pdb)} manages it, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
+    cure: [letFinish(topic), ...(pods?.cure ?? []), managersCure(topic, pdb)],
+  };
+}
+
+/** A PDB whose pods all run to completion is there to let them, so no other number would be better. */
+function guardsWork(topic: Topic, pdb: Pdb, coverage: Coverage): Advice {
+  const pods = adviceOnPods(topic, coverage);
+  const offer = offerAlwaysAllow(topic, pdb);
+  return {
+    why: `its pods run to completion, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
+    cure: [letFinish(topic), ...(pods?.cure ?? []), offer, offer && whereToChange(topic, pdb)],
+  };
+}
+
+function managerOf({ lead, name }: Topic, pdb: Pdb): string {
+  return name(managerNameOf(lead.tenant.ownershipOf(pdb), pdb) ?? "the provider");
+}
+
+function managersCure(topic: Topic, pdb: Pdb): string {
+  const { operator } = topic.lead.tenant.ownershipOf(pdb);
+  return (operator && OPERATOR_ADVICE[operator].cure(topic, pdb)) ?? whereToChange(topic, pdb);
+}
+
+/** Replicas and repairs are changes to the pods, which may have an operator although their PDB has none. */
+function whoManagesPods({ lead: { tenant }, blocks, name }: Topic): string {
+  const top = blocks.map(({ pod }) => tenant.ownershipOf(pod)).find(({ isManaged }) => isManaged)?.top;
+  return top ? `Its pods belong to the ${name(top.kind)} ${name(top.name)}.` : "";
+}
+
+function letFinish({ blocks }: Topic): string {
+  const working = blocks.filter(holdsWork);
+  if (working.length === 0) return "";
+  const which = working.length === blocks.length ? "its pods" : "those of its pods that run to completion";
+  return `Let ${which} finish, since evicting one loses its work.`;
+}
+
+/** Whether the PDB's pods may form a quorum or hold data, in which case only their owner knows if one can go. */
+function mayGuardMembers({ lead: { holder, tenant }, blocks }: Topic): boolean {
+  return tenant.coverageOf(holder as Pdb).hasMembers || blocks.some(({ pod }) => mayBeManaged(pod, tenant));
+}
+
+/** Makes a sentence of a clause that loosens the PDB. All such advice goes through here. */
+function loosening(topic: Topic, clause: string): string {
+  return mayGuardMembers(topic) ? `If it can lose a member, ${clause}.` : `${capitalised(clause)}.`;
 }
 
 /** Whether the status still describes a spec that has since changed. Advice based on it would repeat the user's edit. */
@@ -67,7 +124,7 @@ function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Cove
   if (podWithoutScale) {
     return {
       why: `it also selects pod ${topic.name(podWithoutScale.name)}, which has no controller with a scale, so Kubernetes cannot count its pods`,
-      cure: ["Narrow its selector to leave such pods out."],
+      cure: [loosening(topic, "narrow its selector to leave such pods out")],
     };
   }
   const healthy = pods.length - unready.length;
@@ -76,7 +133,10 @@ function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Cove
   return {
     why: "Kubernetes cannot count its pods, as when they have no controller with a scale, so none can be evicted",
     cure: [
-      `Give it a whole number below its ${plural(healthy, "ready pod")}, minAvailable: ${Math.max(healthy - spare, 0)}, in place of ${replaced}.`,
+      loosening(
+        topic,
+        `give it a whole number below its ${plural(healthy, "ready pod")}, minAvailable: ${Math.max(healthy - spare, 0)}, in place of ${replaced}`,
+      ),
       healthy === 1 ? DOWNTIME : spare > 1 ? NOT_RECREATED : "",
       offerAlwaysAllow(topic, pdb),
     ],
@@ -117,36 +177,37 @@ function overlap(topic: Topic): Advice {
   const others = pdbs.filter((other) => other !== holder).map(({ name }) => name);
   const why = `it shares pod ${topic.name(pod.name)} with the PDB${others.length > 1 ? "s" : ""} ${topic.names(others)}, and a pod with more than one PDB can never be evicted`;
 
-  const editable = pdbs.filter((pdb) => !operatorOf(pdb));
-  const operators = distinct(pdbs.flatMap((pdb) => operatorOf(pdb)?.name ?? []));
-  const where = whereToEdit(editable.find(({ deployer }) => deployer)?.deployer);
-  if (operators.length === 0) {
-    const [change, remove] = others.length > 1 ? ["their selectors", "all but one"] : ["a selector", "a PDB"];
-    return { why, cure: [`Change ${change} so that each pod has one PDB, or delete ${remove}.`, where] };
+  const editable = pdbs.filter((pdb) => !tenant.ownershipOf(pdb).isManaged);
+  if (editable.length === 0) {
+    const managers = topic.names(distinct(pdbs.map((pdb) => managerOf(topic, pdb))));
+    return { why, cure: [letFinish(topic), `Each is managed by ${managers}.`, managersCure(topic, holder as Pdb)] };
   }
-  if (editable.length > 0) {
-    const names = topic.names(editable.map(({ name }) => name));
-    return { why, cure: [`Narrow or delete only ${names}, which no operator manages.`, where] };
-  }
-  const pdb = holder as Pdb;
-  return { why, cure: [`Each is managed by ${topic.names(operators)}.`, operatorOf(pdb)?.cure(topic, pdb) ?? ""] };
+  const [change, remove] = others.length > 1 ? ["their selectors", "all but one"] : ["a selector", "a PDB"];
+  const edit =
+    editable.length === pdbs.length
+      ? `change ${change} so that each pod has one PDB, or delete ${remove}`
+      : `narrow or delete only ${topic.names(editable.map(({ name }) => name))}, which no operator manages`;
+  const where = editable.map((pdb) => whereToChange(topic, pdb)).find(Boolean) ?? "";
+  return { why, cure: [letFinish(topic), loosening(topic, edit), where] };
 }
 
 /** How to make a PDB allow one eviction when all of its pods are ready. */
-function allowOneEviction({ blocks }: Topic, pdb: Pdb, { potentialHealthy, supportsMaxUnavailable }: Coverage): string {
-  const spare = podsToSpare(blocks);
+function allowOneEviction(topic: Topic, pdb: Pdb, { potentialHealthy, supportsMaxUnavailable }: Coverage): string {
+  const spare = podsToSpare(topic.blocks);
   const currentField = pdb.minAvailable === undefined ? "maxUnavailable" : "minAvailable";
   const inPlaceOf = (field: string): string => (currentField === field ? "" : ` in place of ${currentField}`);
   const edit = supportsMaxUnavailable
     ? `maxUnavailable: 1${inPlaceOf("maxUnavailable")}`
     : `${currentField === "minAvailable" ? "a lower " : ""}minAvailable: ${Math.max(potentialHealthy - spare, 0)}${inPlaceOf("minAvailable")}`;
-  if (spare > 1) return `Set ${edit}. ${NOT_RECREATED}`;
+  const set = loosening(topic, `set ${edit}`);
+  if (spare > 1) return `${set} ${NOT_RECREATED}`;
 
   const isSinglePod = potentialHealthy === 1;
   // More replicas help only if minAvailable is a fixed number.
-  if (!countsExistingPods(pdb) || !supportsMaxUnavailable) return `Set ${edit}.${isSinglePod ? ` ${DOWNTIME}` : ""}`;
+  if (!countsExistingPods(pdb) || !supportsMaxUnavailable) return isSinglePod ? `${set} ${DOWNTIME}` : set;
   const more = Math.max(pdb.desiredHealthy - potentialHealthy + 1, 1);
   const replicas = `${more === 1 ? "a replica" : `${more} replicas`} to the workload or its autoscaler's minimum`;
+  if (mayGuardMembers(topic)) return `${set} Or add ${replicas}.${isSinglePod ? ` ${DOWNTIME}` : ""}`;
   return isSinglePod
     ? `Add ${replicas}, or set ${edit} and accept a moment's downtime.`
     : `Set ${edit}, or add ${replicas}.`;
@@ -161,9 +222,9 @@ function podsToSpare(blocks: readonly Block[]): number {
   return Math.max(bare + Number(bare < blocks.length), 1);
 }
 
-function offerAlwaysAllow({ blocks }: Topic, pdb: Pdb): string {
-  return blocks.some((block) => isFreedByAlwaysAllow(block, pdb))
-    ? "A pod that is not ready serves nobody, and unhealthyPodEvictionPolicy: AlwaysAllow lets it be evicted."
+function offerAlwaysAllow(topic: Topic, pdb: Pdb): string {
+  return topic.blocks.some((block) => isFreedByAlwaysAllow(block, pdb) && !holdsWork(block))
+    ? loosening(topic, "use unhealthyPodEvictionPolicy: AlwaysAllow, since a pod that is not ready serves nobody")
     : "";
 }
 

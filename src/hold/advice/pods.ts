@@ -1,15 +1,15 @@
-/** What to tell the owner of a pod that holds a node. We never advise deleting or hurrying an operator's pod. */
-import { distinct } from "../../api/collections.ts";
-import type { OwnerRef } from "../../api/live-object.ts";
+/** What to tell the owner of a pod that holds a node. We advise deleting or hurrying a pod only if `isSafeToEnd`. */
+import { byName, distinct } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
 import type { Block, PodCause } from "../assess/block.ts";
 import { DRAIN_LABEL } from "../assess/drainers/cluster-api.ts";
-import { isCustomResource } from "../model/metadata.ts";
+import { canFinish } from "../assess/operators.ts";
+import { isSafeToEnd, mayHoldState } from "../assess/ownership.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "../model/node.ts";
-import { SAFE_TO_EVICT, SAFE_VOLUMES, type Pod } from "../model/pod.ts";
-import { deploymentOf } from "../model/workload.ts";
-import { operatorOf } from "./operators.ts";
-import { whereToEdit, type Advice, type Topic } from "./words.ts";
+import { isActive, SAFE_TO_EVICT, SAFE_VOLUMES, type Pod } from "../model/pod.ts";
+import { deploymentOf, workloadKeyOf } from "../model/workload.ts";
+import { whereToChange } from "./owners.ts";
+import { NAMES_LISTED, type Advice, type Topic } from "./words.ts";
 
 const CANNOT_START = ["ImagePullBackOff", "ErrImagePull", "CrashLoopBackOff", "CreateContainerConfigError"];
 
@@ -24,48 +24,55 @@ function grammarOf({ blocks }: Topic): typeof ONE & { verb: (stem: string) => st
 
 export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
   DoNotDisrupt(topic) {
-    const lastMs = topic.blocks.reduce((last, { pod }) => Math.max(last, pod.protectedUntilMs ?? 0), 0);
+    const { pod, tenant } = topic.lead;
+    const lastMs = topic.blocks.reduce((last, it) => Math.max(last, it.pod.protectedUntilMs ?? 0), 0);
     const { why, cure } = markedToStay(topic, "annotation", DO_NOT_DISRUPT, lastMs === Infinity);
-    return { why, cure: [...cure, lastMs < Infinity ? `The annotation runs out at ${formatTime(lastMs)}.` : ""] };
+    if (lastMs === Infinity) return { why, cure };
+    // A duration is the cure that we would advise for a pod that never finishes, so there is nothing to add to it.
+    const needsCure = canFinish(pod, tenant) || cannotStart(pod) !== undefined;
+    return { why, cure: [...(needsCure ? cure : []), `The annotation runs out at ${formatTime(lastMs)}.`] };
   },
 
   WaitCompleted(topic) {
     const { pod, due } = topic.lead;
     if (!due.drainer.awaitsCompletion(pod)) return markedToStay(topic, "annotation", `${SAFE_TO_EVICT}: on-completion`);
     const { why, cure } = markedToStay(topic, "label", `${DRAIN_LABEL}: wait-completed`);
-    const mayLinger = !pod.template.neverFinishes && !cannotStart(pod);
-    return { why, cure: [...cure, mayLinger ? "Cluster API waits until a finished pod has been cleaned up." : ""] };
+    const lingers = holdsWork(topic.lead) ? "Cluster API waits until a finished pod has been cleaned up." : "";
+    return { why, cure: [...cure, lingers] };
   },
 
   NotSafeToEvict: (topic) => markedToStay(topic, "annotation", `${SAFE_TO_EVICT}: "false"`),
 
   SlowShutdown(topic) {
     const { they, They, their, is, them } = grammarOf(topic);
-    const endsAt = formatTime(topic.blocks.reduce((last, { pod }) => Math.max(last, pod.shutdown?.endsMs ?? 0), 0));
-    const owner = describeOperator(topic);
+    const { pod, tenant } = topic.lead;
+    const endsAt = formatTime(topic.blocks.reduce((last, it) => Math.max(last, it.pod.shutdown?.endsMs ?? 0), 0));
+    const why = `${they} ${is} still shutting down, and ${their} grace period ends at ${endsAt}`;
+    const wait = letFinish(topic) || `That may be by design: wait for ${them} to stop.`;
+    const where = whereToChange(topic, pod);
+    if (!isSafeToEnd(pod, tenant))
+      return { why, cure: [...(mayHoldState(pod) ? whatItAwaits(topic) : []), wait, where] };
     return {
-      why: `${they} ${is} still shutting down, and ${their} grace period ends at ${endsAt}`,
-      cure: owner
-        ? [`That may be by design: wait for ${them} to stop, and make any change in ${owner}.`]
-        : [
-            `${They} should exit on SIGTERM, or have a shorter terminationGracePeriodSeconds.`,
-            // A kubelet that is already stopping a pod ignores a second delete with a shorter grace period.
-            `If ${their} work is done, have ${their} processes exit, which ends this wait.`,
-            whereToEdit(topic.lead.pod.deployer),
-          ],
+      why,
+      cure: [
+        `${They} should exit on SIGTERM, or have a shorter terminationGracePeriodSeconds${inWorkload(topic)}.`,
+        // A kubelet that is already stopping a pod ignores a second delete with a shorter grace period.
+        letFinish(topic) || `If ${their} work is done, have ${their} processes exit, which ends this wait.`,
+        where,
+      ],
     };
   },
 
   Finalizer(topic) {
     const { their, them } = grammarOf(topic);
-    const finalizers = distinct(topic.blocks.flatMap(({ pod }) => pod.shutdown?.finalizers ?? [])).sort();
+    const { pod, tenant } = topic.lead;
+    const finalizers = distinct(topic.blocks.flatMap((it) => it.pod.shutdown?.finalizers ?? [])).sort();
     const [noun, keep] = finalizers.length > 1 ? ["finalizers", "keep"] : ["finalizer", "keeps"];
-    const owner = describeOperator(topic);
     return {
       why: `${their} grace period is over, but the ${noun} ${topic.names(finalizers)} ${keep} ${them}`,
       cure: [
         `The controller behind the ${noun} has to act: see that it is running, and read its logs.`,
-        owner ? `Start with ${owner}.` : "",
+        tenant.ownershipOf(pod).isManaged ? whereToChange(topic, pod) : "",
       ],
     };
   },
@@ -74,119 +81,145 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
     const { they, their, was, verb } = grammarOf(topic);
     return {
       why: `${they} ${verb("tolerate")} the cordon, and ${was} put back on the node`,
-      cure: [`Narrow the tolerations in ${their} template, so that none covers ${CORDON_TAINT}.`, whereToChange(topic)],
+      cure: change(
+        topic,
+        `Narrow the tolerations in ${their} template${inWorkload(topic)}, so that none covers ${CORDON_TAINT}.`,
+      ),
     };
   },
 
   NotReplicated(topic) {
     const { they, their, has, them } = grammarOf(topic);
-    const { controller, template } = topic.lead.pod;
-    if (controller) {
+    const { pod, tenant } = topic.lead;
+    if (pod.controller) {
       return {
-        why: `cluster-autoscaler does not know the kind of ${their} controller, ${topic.name(controller.kind)}`,
-        cure: [`If ${they} may be moved, annotate ${them} with ${SAFE_TO_EVICT}: "true".`, whereToChange(topic)],
+        why: `cluster-autoscaler does not know the kind of ${their} controller, ${topic.name(pod.controller.kind)}`,
+        cure: change(topic, `If ${they} may be moved, annotate ${them} with ${SAFE_TO_EVICT}: "true".`),
       };
     }
-    const end = template.neverFinishes ? `Delete ${them} when it suits` : `Let ${them} finish or delete ${them}`;
+    const run = `${them} under a controller such as a ${canFinish(pod, tenant) ? "Job" : "Deployment"}`;
+    const [end, orEnd] = holdsWork(topic.lead) ? ["Or delete", ""] : ["Delete", " when it suits"];
     return {
       why: `${they} ${has} no controller, so nothing would recreate ${them}`,
-      cure: [`${end}, or run ${them} under a controller such as a Deployment.`, whereToChange(topic)],
+      cure: change(
+        topic,
+        isSafeToEnd(pod, tenant) ? `${end} ${them}${orEnd}, or run ${run}.` : `Run ${them} under a controller.`,
+      ),
     };
   },
 
   LocalStorage(topic) {
-    const { localStorage } = topic.lead.due.drainer;
-    const owner = describeOperator(topic);
-    const volumes = distinct(topic.blocks.flatMap(({ pod }) => localStorage?.volumesOf(pod) ?? []));
+    const { pod, due, tenant } = topic.lead;
+    const { localStorage } = due.drainer;
+    const volumes = distinct(topic.blocks.flatMap((it) => localStorage?.volumesOf(it.pod) ?? []));
     const [noun, those] = volumes.length > 1 ? ["volumes", "their names, between commas,"] : ["volume", "its name"];
-    return {
-      why: `the data in ${grammarOf(topic).their} local ${noun} ${topic.names(volumes)} would be lost`,
-      cure:
-        localStorage?.allowedBy === "flag"
-          ? [
-              `If ${owner ? `${owner} can do without that data` : "that data can go"}, drain with --delete-emptydir-data.`,
-            ]
-          : [`If that data can go, put ${those} in the pod's annotation ${SAFE_VOLUMES}.`, whereToChange(topic)],
-    };
+    const why = `the data in ${grammarOf(topic).their} local ${noun} ${topic.names(volumes)} would be lost`;
+    if (localStorage?.allowedBy !== "flag") {
+      return { why, cure: change(topic, `If that data can go, put ${those} in the pod's annotation ${SAFE_VOLUMES}.`) };
+    }
+    const { isManaged, top } = tenant.ownershipOf(pod);
+    const condition =
+      isManaged && top
+        ? `the ${topic.name(top.kind)} ${topic.name(top.name)} can do without that data`
+        : "that data can go";
+    return { why, cure: [letFinish(topic), `If ${condition}, drain with --delete-emptydir-data.`] };
   },
 
   SystemPod(topic) {
     const { they, is, them } = grammarOf(topic);
     return {
       why: `${they} ${is} in kube-system with no PodDisruptionBudget, so cluster-autoscaler will not move ${them}`,
-      cure: [`Give ${them} a PodDisruptionBudget that allows an eviction.`, whereToChange(topic)],
+      cure: change(topic, `Give ${them} a PodDisruptionBudget that allows an eviction.`),
     };
   },
 };
 
-/** The pod's controller, if that is a custom resource, which means that an operator manages the pod. */
-export function customControllerOf({ controller }: Pod): OwnerRef | undefined {
-  return controller && isCustomResource(controller) ? controller : undefined;
+/** Pods with the same cause and the same key get the same advice, so one message can describe them together. */
+export function adviceKeyOf({ pod, due, cause, tenant }: Block): string {
+  const { isManaged, top, deployer } = tenant.ownershipOf(pod);
+  return [
+    cannotStart(pod),
+    canFinish(pod, tenant),
+    isSafeToEnd(pod, tenant),
+    isManaged ? `${top?.kind ?? ""}/${top?.name ?? ""}` : deployer,
+    due.drainer.awaitsCompletion(pod),
+    cause === "NotReplicated" && pod.controller !== undefined,
+    cause === "DoNotDisrupt" && pod.protectedUntilMs === Infinity,
+  ].join();
 }
 
-/** Pods with the same cause and the same key get the same advice, so one message can describe them together. */
-export function adviceKeyOf({ pod, due, cause }: Block): string {
-  const hasController = cause === "NotReplicated" && pod.controller !== undefined;
-  return [cannotStart(pod), pod.template.neverFinishes, due.drainer.awaitsCompletion(pod), hasController].join();
+/** Whether evicting the pod would lose work: it runs to completion, and has been able to start. */
+export function holdsWork({ pod, tenant }: Block): boolean {
+  return canFinish(pod, tenant) && !cannotStart(pod);
 }
 
 /** Advice for pods with an annotation or a label (the `mark`) that asks the drainer to leave them running. */
 function markedToStay(topic: Topic, mark: string, key: string, takesDuration = false): Advice {
   const { they, They, their, has, is, them, verb } = grammarOf(topic);
-  const { pod, deadlineMs } = topic.lead;
-  const [why, reason, owner] = [`${they} ${has} the ${mark} ${key}`, cannotStart(pod), describeOperator(topic)];
-  const where = whereToEdit(owner ? undefined : pod.deployer);
+  const { pod, deadlineMs, tenant } = topic.lead;
+  const why = `${they} ${has} the ${mark} ${key}`;
+  const where = whereToChange(topic, pod);
   // Deleting a static pod or a DaemonSet's pod does not help, because it comes back on the same node.
-  const isBound = pod.template.isStatic || pod.controller?.kind === "DaemonSet";
+  const mayDelete = isSafeToEnd(pod, tenant) && !pod.template.isStatic && pod.controller?.kind !== "DaemonSet";
 
+  const reason = cannotStart(pod);
   if (reason) {
     return {
       why: `${why}, but ${is} in ${reason} and so ${verb("protect")} no work`,
-      cure: [
-        owner
-          ? `Repair ${them}, or drop the ${mark}, in ${owner}.`
-          : isBound
-            ? `Repair ${them}, or drop the ${mark}.`
-            : `Repair or delete ${them}.`,
-        where,
-      ],
+      cure: [mayDelete ? `Repair or delete ${them}.` : `Repair ${them}, or drop the ${mark}.`, where],
     };
   }
-  if (!pod.template.neverFinishes) {
+  if (canFinish(pod, tenant)) {
     const inTime = deadlineMs === undefined ? "" : " before then";
-    return { why, cure: [`Let ${them} finish${inTime}, or remove the ${mark}${owner ? ` in ${owner}` : ""}.`, where] };
+    return { why, cure: [`Let ${them} finish${inTime}, or remove the ${mark}.`, where] };
   }
   const source = pod.template.isStatic ? "manifest on the node" : pod.controller && `template${inWorkload(topic)}`;
-  const drop = `drop the ${mark}${owner ? ` in ${owner}` : source ? ` from ${their} ${source}` : ""}`;
+  const drop = `drop the ${mark}${source ? ` from ${their} ${source}` : ""}`;
   const orDuration = takesDuration ? ", or give it a duration such as 4h" : "";
-  const orDelete = owner || isBound ? "" : `Or delete the pod${topic.blocks.length > 1 ? "s" : ""} when it suits.`;
+  const orDelete = mayDelete ? `Or delete the pod${topic.blocks.length > 1 ? "s" : ""} when it suits.` : "";
   return { why, cure: [`${They} never ${verb("finish")}: ${drop}${orDuration}.`, orDelete, where] };
 }
 
-/** Names the workload whose template these pods share. A ReplicaSet is not named, since something else may generate it. */
+/** A cure that lets the pods be evicted, with what that would cost and where to make the change. */
+function change(topic: Topic, sentence: string): string[] {
+  return [letFinish(topic), sentence, whereToChange(topic, topic.lead.pod)];
+}
+
+function letFinish(topic: Topic): string {
+  const { them, their } = grammarOf(topic);
+  return holdsWork(topic.lead) ? `Let ${them} finish, since ending ${them} early loses ${their} work.` : "";
+}
+
+/** What the shutdown of a pod that may hold state could be waiting for. */
+function whatItAwaits(topic: Topic): string[] {
+  const { They, their } = grammarOf(topic);
+  const { pod, tenant } = topic.lead;
+  const peers = tenant
+    .podsOfWorkload(workloadKeyOf(pod))
+    .filter((it) => isActive(it) && it.unreadyReason)
+    .sort(byName);
+  const first = peers.slice(0, NAMES_LISTED).map((it) => `${topic.name(it.name)} (${it.unreadyReason ?? ""})`);
+  const unready = `, of which ${topic.names(first, peers.length)} ${peers.length > 1 ? "are" : "is"} not ready`;
+  const hook = pod.template.preStopContainer;
+  return [
+    `${They} may be waiting for ${their} peers${peers.length > 0 ? unready : ""}.`,
+    hook === undefined ? "" : `The container ${topic.name(hook)} gets SIGTERM only after its preStop hook has ended.`,
+  ];
+}
+
+/** Names the top owner of unmanaged pods, if they share one. `whereToChange` names that of managed pods. */
 function inWorkload({ blocks, name }: Topic): string {
-  const places = blocks.map(({ pod }) => {
-    const [deployment, { kind = "ReplicaSet", name: own = "" } = {}] = [deploymentOf(pod), pod.controller];
-    return deployment ? ` in Deployment ${name(deployment)}` : kind === "ReplicaSet" ? "" : ` in ${kind} ${name(own)}`;
+  const places = blocks.map(({ pod, tenant }) => {
+    const { top, isManaged } = tenant.ownershipOf(pod);
+    if (!top || isManaged) return "";
+    if (top.kind !== "ReplicaSet" || top.isRead) return ` in ${name(top.kind)} ${name(top.name)}`;
+    // Something probably generates a ReplicaSet that we could not read. If that is a Deployment, the pod's labels show it.
+    const deployment = deploymentOf(pod);
+    return deployment ? ` in Deployment ${name(deployment)}` : "";
   });
   return places.every((it) => it === places[0]) ? (places[0] ?? "") : "";
 }
 
 function cannotStart({ unreadyReason }: Pod): string | undefined {
   return CANNOT_START.find((reason) => reason === unreadyReason);
-}
-
-/** Where a change to an operator's pods has to be made. Undefined if no operator manages them. */
-function describeOperator({ lead, blocks, name }: Topic): string | undefined {
-  // If an operator manages any of these pods, the advice has to be safe for that pod.
-  const owner = customControllerOf(lead.pod) ?? blocks.map(({ pod }) => customControllerOf(pod)).find(Boolean);
-  if (owner) return `the ${name(owner.kind)} ${name(owner.name)}`;
-  // Zalando, ECK and Rook run their pods under StatefulSets and Deployments, so only the PDB reveals the operator.
-  const guard = lead.tenant.pdbsOf(lead.pod).map(operatorOf).find(Boolean);
-  return guard && `the resource that ${name(guard.name)} made the pod from`;
-}
-
-function whereToChange(topic: Topic): string {
-  const owner = describeOperator(topic);
-  return owner ? `Make that change in ${owner}.` : whereToEdit(topic.lead.pod.deployer);
 }

@@ -1,6 +1,5 @@
 /** The types and phrases that all advice is built from. */
 import type { Block, Blocks } from "../assess/block.ts";
-import type { Deployer } from "../model/metadata.ts";
 
 /** The blocks that one message describes together: those of one PDB, or those of pods that need the same advice. */
 export interface Topic {
@@ -51,8 +50,7 @@ export function nounFor(kind: string): string {
   return kind === "Pod" ? "pod" : kind;
 }
 
-const SOURCES: Record<Deployer, string> = { "Argo CD": "Git", Flux: "Git", Helm: "the chart or its values" };
-
-export function whereToEdit(deployer: Deployer | undefined): string {
-  return deployer ? `Make any change in ${SOURCES[deployer]}, or ${deployer} will undo it.` : "";
+/** The name cluster-autoscaler keeps its small letter at the start of a sentence. */
+export function capitalised(clause: string): string {
+  return clause.replace(/^[a-z](?!luster-)/, (first) => first.toUpperCase());
 }

@@ -48,7 +48,8 @@ export function cautionsFor(nodes: readonly AssessedNode[], assessment: Assessme
           cautions.push({ reason: "StepsAside", object: holder, block });
         }
       }
-      if (!pod.controller && !blocks.some(({ holder, cause }) => holder === pod && cause === "NotReplicated")) {
+      const hasOwner = (pod.controller ?? pod.marks?.otherOwner) !== undefined;
+      if (!hasOwner && !blocks.some(({ holder, cause }) => holder === pod && cause === "NotReplicated")) {
         cautions.push({ reason: "WillBeLost", object: pod });
       }
       if (pod.template.graceMs > LONG_SHUTDOWN_MS) cautions.push({ reason: "LongShutdown", object: pod });

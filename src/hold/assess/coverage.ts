@@ -4,6 +4,7 @@ import { countsExistingPods, type Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import { scalableKindOf } from "../model/workload.ts";
 import { canFinish } from "./operators.ts";
+import { isMember } from "./ownership.ts";
 import { isOverdue } from "./staying.ts";
 import type { Tenant } from "./tenant.ts";
 
@@ -29,6 +30,8 @@ export interface Coverage {
   supportsMaxUnavailable: boolean;
   /** Every pod runs to completion, as a Job's pods do. */
   canAllFinish: boolean;
+  /** Some pod has a StatefulSet or a volume claim. */
+  hasMembers: boolean;
   /** When the youngest pod was created. */
   newestPodMs: number;
 }
@@ -64,7 +67,10 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
   // A ReplicaSet creates a replacement as soon as a pod terminates, so counting both would count one replica twice.
   const replaced = unfinished.filter(({ shutdown, controller }) => shutdown && controller?.kind === "ReplicaSet");
   // When Kubernetes goes by the controllers' replicas, a finished pod that has been replaced does not count at all.
-  const counted = countsExistingPods(pdb) || pdb.expectedPods === 0 || missingCount > 0 ? pods : unfinished;
+  const countsFinished = countsExistingPods(pdb) || pdb.expectedPods === 0 || missingCount > 0;
+  // A PDB whose pods all run to completion is there to let them, so those that have done so are not to blame.
+  const canAllFinish = pods.every((pod) => canFinish(pod, tenant));
+  const counted = countsFinished && !canAllFinish ? pods : unfinished;
   const unready = counted.filter(({ unreadyReason }) => unreadyReason).sort(byName);
   const withoutScale = pods.some(scalableKindOf) ? pods.filter((pod) => !scalableKindOf(pod)) : [];
   return {
@@ -74,11 +80,12 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
     faulty: unready.filter((pod) => isUnfinished(pod) && !isTransitioning(pod, tenant.nowMs)),
     transitioning: unready.filter((pod) => isUnfinished(pod) && isTransitioning(pod, tenant.nowMs)),
     podWithoutScale: withoutScale.find(({ controller }) => controller) ?? withoutScale[0],
-    missingCount,
+    missingCount: canAllFinish ? 0 : missingCount,
     potentialHealthy: Math.max(wantedCount, unfinished.length + missingCount - replaced.length),
     isPartial,
     supportsMaxUnavailable: !isPartial && pods.every(scalableKindOf),
-    canAllFinish: pods.every((pod) => canFinish(pod, tenant)),
+    canAllFinish,
+    hasMembers: pods.some(isMember),
     newestPodMs: pods.reduce((newest, { createdMs }) => Math.max(newest, createdMs), 0),
   };
 }

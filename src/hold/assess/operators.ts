@@ -3,14 +3,17 @@
  * tell their users is in advice/operators.ts.
  */
 import { groupOf } from "../../api/kinds.ts";
+import type { OwnerRef } from "../../api/live-object.ts";
 import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
 import { isSchedulable } from "./due.ts";
 import type { Tenant } from "./tenant.ts";
 
+type OwnerKind = Pick<OwnerRef, "apiVersion" | "kind">;
+
 interface KnownOperator {
-  manages: (pdb: Pdb) => boolean;
+  manages: (object: Pod | Pdb, owners: readonly OwnerKind[]) => boolean;
   /** A PDB "steps aside" if its operator moves the pod, or lifts the PDB, by itself once a drain has begun. */
   stepsAside?: (block: Block, pdb: Pdb) => boolean;
   /** Karpenter's taint is enough to make the PDB step aside. The other operators need a cordon or an eviction. */
@@ -28,37 +31,38 @@ export const SPILO_LABELS: PostgresLabels = { cluster: "cluster-name", role: "sp
 
 const OPERATORS = {
   cloudNativePg: {
-    manages: ({ owner }) => owner?.kind === "Cluster" && groupOf(owner.apiVersion) === "postgresql.cnpg.io",
+    manages: (_, owners) =>
+      owners.some((it) => it.kind === "Cluster" && groupOf(it.apiVersion) === "postgresql.cnpg.io"),
     stepsAside: (block, pdb) => guardsCnpgPrimary(pdb) && canSwitchOver(block, CNPG_LABELS),
     reactsToKarpenterTaint: true,
   },
   zalando: {
-    manages: (pdb) =>
-      selectorValue(pdb, "cluster-name") !== undefined &&
-      (selectorValue(pdb, "application") === "spilo" || selectorValue(pdb, "spilo-role") === "master"),
-    stepsAside: (_, pdb) => selectorValue(pdb, "spilo-role") === "master",
+    manages: (it) =>
+      podLabelOf(it, "cluster-name") !== undefined &&
+      (podLabelOf(it, "application") === "spilo" || podLabelOf(it, "spilo-role") === "master"),
+    stepsAside: (_, pdb) => podLabelOf(pdb, "spilo-role") === "master",
   },
   strimzi: {
     manages: ({ labels }) => labels["app.kubernetes.io/managed-by"] === "strimzi-cluster-operator",
   },
   eck: {
-    manages: ({ owner }) => groupOf(owner?.apiVersion ?? "") === "elasticsearch.k8s.elastic.co",
+    manages: (_, owners) => owners.some((it) => groupOf(it.apiVersion) === "elasticsearch.k8s.elastic.co"),
   },
   rook: {
-    manages: ({ owner, name }) => owner?.kind === "CephCluster" || name.startsWith("rook-ceph-"),
+    manages: ({ name }, owners) => owners.some((it) => it.kind === "CephCluster") || name.startsWith("rook-ceph-"),
   },
   longhornInstanceManager: {
-    manages: (pdb) => selectorValue(pdb, "longhorn.io/component") === "instance-manager",
+    manages: (it) => podLabelOf(it, "longhorn.io/component") === "instance-manager",
     stepsAside: () => true,
   },
   longhornCsi: {
-    manages: (pdb) =>
-      pdb.namespace.includes("longhorn") &&
-      /^csi-(attacher|provisioner)$/.test(pdb.name) &&
-      selectorValue(pdb, "app") === pdb.name,
+    manages: (it) =>
+      it.namespace.includes("longhorn") &&
+      /^csi-(attacher|provisioner)$/.test(it.name) &&
+      podLabelOf(it, "app") === it.name,
   },
   kubeVirtMachine: {
-    manages: ({ owner }) => owner?.kind === "VirtualMachineInstance",
+    manages: (_, owners) => owners.some((it) => it.kind === "VirtualMachineInstance"),
     stepsAside: () => true,
   },
   kubeVirtComponent: {
@@ -69,8 +73,10 @@ const OPERATORS = {
 export type OperatorId = keyof typeof OPERATORS;
 const OPERATOR_IDS = Object.keys(OPERATORS) as OperatorId[];
 
-export function knownOperatorOf(pdb: Pdb): OperatorId | undefined {
-  return OPERATOR_IDS.find((id) => OPERATORS[id].manages(pdb));
+/** `owners` are those at every level, if they have been read. */
+export function knownOperatorOf(object: Pod | Pdb, owners?: readonly OwnerKind[]): OperatorId | undefined {
+  const known = owners ?? [object.controller, object.marks?.otherOwner].filter((it) => it !== undefined);
+  return OPERATOR_IDS.find((id) => OPERATORS[id].manages(object, known));
 }
 
 /** Whether a PDB that refuses evictions today will be out of the way when the node's drain comes. */
@@ -88,16 +94,18 @@ export function willStepAside(block: Block): boolean {
 
 /** Whether the pod runs to completion. Some operators' pods have `restartPolicy: Never` and yet run for ever. */
 export function canFinish(pod: Pod, tenant: Tenant): boolean {
-  return !pod.template.neverFinishes && !tenant.pdbsOf(pod).some(knownOperatorOf);
+  if (pod.template.neverFinishes) return false;
+  return pod.controller?.kind === "Job" || !tenant.ownershipOf(pod).operator;
 }
 
-export function selectorValue({ selector }: Pdb, label: string): string | undefined {
-  return selector.matchLabels?.[label];
+/** The value that a pod has for this label, or that a PDB's selector requires. */
+export function podLabelOf(object: Pod | Pdb, label: string): string | undefined {
+  return (object.kind === "Pod" ? object.labels : object.selector.matchLabels)?.[label];
 }
 
 /** The PDB's name is only a last resort, because the name of a CloudNativePG Cluster can itself end in `-primary`. */
 export function guardsCnpgPrimary(pdb: Pdb): boolean {
-  const role = selectorValue(pdb, CNPG_LABELS.role) ?? selectorValue(pdb, "role");
+  const role = podLabelOf(pdb, CNPG_LABELS.role) ?? podLabelOf(pdb, "role");
   return role ? role === "primary" : pdb.name.endsWith("-primary");
 }
 

@@ -4,6 +4,7 @@ import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import { workloadKeyOf } from "../model/workload.ts";
 import { coverageOf, type Coverage } from "./coverage.ts";
+import { ownershipOf, type Ownership } from "./ownership.ts";
 import { PdbIndex } from "./pdb-index.ts";
 
 /**
@@ -17,6 +18,7 @@ export class Tenant {
   readonly pdbs: readonly Pdb[];
   readonly #pdbIndex: PdbIndex;
   readonly #coverage = new Map<Pdb, Coverage>();
+  readonly #ownership = new Map<Pod | Pdb, Ownership>();
   readonly #podsByLabel = new Map<string, Map<string | undefined, Pod[]>>();
   #podsByUid?: Map<string, Pod>;
   #podsByWorkload?: Map<string, Pod[]>;
@@ -64,6 +66,10 @@ export class Tenant {
       }
     }
     return this.#podsByPdb.get(pdb) ?? [];
+  }
+
+  ownershipOf(object: Pod | Pdb): Ownership {
+    return getOrCompute(this.#ownership, object, () => ownershipOf(object, this));
   }
 
   coverageOf(pdb: Pdb): Coverage {

@@ -9,6 +9,14 @@ import type { Node, NodeClaim } from "./node.ts";
 import type { Pdb } from "./pdb.ts";
 import type { Pod } from "./pod.ts";
 
+/** An object, as far as a walk up its owners needs it. */
+export type Owned = Pick<Pod, "namespace" | "uid" | "controller">;
+
+/** Operators often own a PDB without being its controller, so the walk starts from any owner that a PDB has. */
+export function ownedPartOf(object: Pod | Pdb): Owned {
+  return object.kind === "Pod" ? object : { namespace: object.namespace, uid: object.uid, controller: object.owner };
+}
+
 export interface ClusterView {
   readonly nodes: ReadonlyMap<string, Node>;
   readonly context: Context;
@@ -16,8 +24,8 @@ export interface ClusterView {
   podsOn(nodeName: string): Iterable<Pod>;
   podsIn(namespace: string): Iterable<Pod>;
   pdbsIn(namespace: string): Iterable<Pdb>;
-  /** The owners above a pod. Undefined if the pod has no controller, or its owners have not been read. */
-  ancestryOf(pod: Pod): Ancestry | undefined;
+  /** The owners above an object. Undefined if it has no controller, or its owners have not been read. */
+  ancestryOf(object: Owned): Ancestry | undefined;
   /** `spec.replicas` of a pod's controller. Undefined if it has not been read, or cannot be. */
   replicasOf(pod: Pod): number | undefined;
 }
@@ -61,15 +69,15 @@ export class Cluster implements ClusterView {
     return this.pdbs.where("namespace", namespace);
   }
 
-  ancestryOf(pod: Pod): Ancestry | undefined {
-    return this.#controllerOf(pod)?.ancestry;
+  ancestryOf(object: Owned): Ancestry | undefined {
+    return this.#controllerOf(object)?.ancestry;
   }
 
   replicasOf(pod: Pod): number | undefined {
     return this.#controllerOf(pod)?.replicas;
   }
 
-  #controllerOf({ namespace, controller }: Pod): ControllerFacts | undefined {
+  #controllerOf({ namespace, controller }: Owned): ControllerFacts | undefined {
     return controller && this.controllers.get(namespace)?.get(controller.uid);
   }
 }

@@ -2,14 +2,15 @@
 import * as z from "zod";
 import { PDB } from "../../api/kinds.ts";
 import { toLiveObject, type OwnerRef } from "../../api/live-object.ts";
+import { isCustomResource } from "../../api/marks.ts";
 import type { Selector } from "../../api/selector.ts";
 import { parseTime } from "../../api/source.ts";
-import { conditionOf, conditions, count, deployerOf, isCustomResource, metadata, strings, text } from "./metadata.ts";
+import { conditionOf, conditions, count, metadata, strings, text } from "./metadata.ts";
 import type { TenantObject } from "./metadata.ts";
 
 export interface Pdb extends TenantObject {
   kind: "PodDisruptionBudget";
-  /** The custom resource that owns the PDB, whether or not its owner reference says `controller: true`. */
+  /** A custom resource if one owns the PDB, and whether or not the owner reference says `controller: true`. */
   owner?: OwnerRef;
   selector: Selector;
   minAvailable?: number | string;
@@ -63,17 +64,15 @@ export function toPdb(object: unknown): Pdb | undefined {
   const { metadata, spec, status } = pdbSchema.parse(object);
   const condition = conditionOf(status?.conditions, "DisruptionAllowed");
   if (!status || !condition || !spec.selector) return undefined;
-  const owners = metadata.ownerReferences?.filter(isCustomResource) ?? [];
-  const owner = owners.find(({ controller }) => controller) ?? owners[0];
-  const ownerReferences = owner && [{ ...owner, controller: true }];
+  const live = toLiveObject(PDB.kind, metadata, []);
+  const owners = [live.controller, live.marks?.otherOwner].filter((it) => it !== undefined);
   return {
-    ...toLiveObject(PDB.kind, metadata, []),
+    ...live,
     kind: "PodDisruptionBudget",
     namespace: metadata.namespace,
     name: metadata.name,
     labels: metadata.labels ?? {},
-    deployer: deployerOf(metadata),
-    owner: toLiveObject(PDB.kind, { name: metadata.name, ownerReferences }, []).controller,
+    owner: owners.find(isCustomResource) ?? owners[0],
     selector: spec.selector,
     minAvailable: spec.minAvailable,
     maxUnavailable: spec.maxUnavailable,

@@ -4,7 +4,7 @@ import { goDurationMs } from "../../api/duration.ts";
 import { POD } from "../../api/kinds.ts";
 import { toLiveObject } from "../../api/live-object.ts";
 import { parseTime } from "../../api/source.ts";
-import { conditionOf, conditions, deployerOf, metadata, text, type TenantObject } from "./metadata.ts";
+import { conditionOf, conditions, metadata, text, type TenantObject } from "./metadata.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "./node.ts";
 
 export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -48,6 +48,8 @@ export interface Template {
   toleratesCordon: boolean;
   /** The pod has a PersistentVolumeClaim, or an ephemeral volume that creates one. */
   hasClaim: boolean;
+  /** The name of the first container that has a `preStop` hook. */
+  preStopContainer?: string;
   emptyDirs: string[];
   /** The hostPath and emptyDir volumes that stop cluster-autoscaler from evicting the pod. */
   localVolumes: string[];
@@ -60,11 +62,17 @@ const containerStatuses = z
   .array(z.object({ state: z.object({ waiting: z.object({ reason: text }).nullish() }).nullish() }))
   .nullish();
 
+const containers = z
+  .array(z.object({ name: z.string().default(""), lifecycle: z.object({ preStop: z.object({}).nullish() }).nullish() }))
+  .nullish();
+
 const podSchema = z.object({
   metadata,
   spec: z.object({
     nodeName: text,
     restartPolicy: text,
+    containers,
+    initContainers: containers,
     activeDeadlineSeconds: z.number().nullish(),
     terminationGracePeriodSeconds: z.number().default(30),
     tolerations: z.array(z.object({ key: text, operator: text, value: text, effect: text })).nullish(),
@@ -95,7 +103,7 @@ type Parsed = z.output<typeof podSchema>;
 export function toPod(object: unknown): Pod {
   const parsed = podSchema.parse(object);
   const { metadata, spec, status } = parsed;
-  const { uid, staticUid, createdMs, optedOut, controller } = toLiveObject(POD.kind, metadata, []);
+  const { uid, staticUid, createdMs, optedOut, controller, marks } = toLiveObject(POD.kind, metadata, []);
   const startedMs = parseTime(status.startTime);
   const ready = conditionOf(status.conditions, "Ready")?.status;
   return {
@@ -108,7 +116,7 @@ export function toPod(object: unknown): Pod {
     optedOut,
     controller,
     labels: metadata.labels ?? {},
-    deployer: deployerOf(metadata),
+    marks,
     nodeName: spec.nodeName ?? "",
     template: templateOf(parsed, staticUid !== undefined, controller?.kind),
     startedMs: startedMs ?? createdMs,
@@ -145,6 +153,8 @@ function templateOf({ metadata, spec }: Parsed, isMirrorPod: boolean, controller
     toleratesDisruption: tolerates("karpenter.sh/disrupted"),
     toleratesCordon: tolerates(CORDON_TAINT),
     hasClaim: volumes.some((it) => it.persistentVolumeClaim ?? it.ephemeral),
+    preStopContainer: [...(spec.containers ?? []), ...(spec.initContainers ?? [])].find((it) => it.lifecycle?.preStop)
+      ?.name,
     emptyDirs: namesOf(volumes.filter((it) => it.emptyDir)),
     localVolumes: namesOf(
       volumes.filter(

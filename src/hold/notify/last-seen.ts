@@ -5,7 +5,7 @@ import type { Block } from "../assess/block.ts";
 import { isTransitioning, STARTING_MS } from "../assess/coverage.ts";
 import { duesOf, type Scope } from "../assess/due.ts";
 import type { Tenant } from "../assess/tenant.ts";
-import { isCustomResource } from "../model/metadata.ts";
+import { isCustomResource } from "../../api/marks.ts";
 import type { Pod } from "../model/pod.ts";
 import { workloadKey, workloadKeyOf } from "../model/workload.ts";
 

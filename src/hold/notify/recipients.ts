@@ -6,7 +6,7 @@ import type { HoldPolicy } from "../../api/policy.ts";
 import { targetKey } from "../../events/hold-events.ts";
 import { refusalOf, type Recipient } from "../../targets/selection.ts";
 import type { Block } from "../assess/block.ts";
-import { isCustomResource } from "../model/metadata.ts";
+import { isCustomResource } from "../../api/marks.ts";
 import { workloadKeyOf } from "../model/workload.ts";
 import type { TimedBlock } from "./clocks.ts";
 

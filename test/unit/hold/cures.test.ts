@@ -6,6 +6,7 @@ import { secondsFromNow } from "../../../scripts/lib/objects.ts";
 import { budget, claim, CORDONED, DRIFTED, holdsIn, itemsOf, owner, pod } from "./support.ts";
 
 const EDITS = /minAvailable|maxUnavailable|AlwaysAllow|selector|delet|force/i;
+const LET_FINISH = /allows no eviction. Let its pods finish, since evicting one loses its work.$/;
 const DRIFTING = [aNode("n"), claim({}, DRIFTED)];
 const pods = (count: number, metadata = {}) =>
   Array.from({ length: count }, (_, at) => pod({ name: `web-${at}`, ...metadata }));
@@ -32,11 +33,7 @@ test("the cure for a budget fits how it counts its pods, and a fix is offered on
       /Set maxUnavailable: 1 .* Wait for the new pods to become ready, and look again in two minutes.$/,
     ],
     [[...pods(1, replicas), budget({ desired: 3 }, { minAvailable: 3 })], /Add 3 replicas.*downtime.$/],
-    [
-      [...pods(2, job), budget({ pods: 2 }, { minAvailable: 2 })],
-      /evicted. Set a lower minAvailable: 1.$/,
-      '{"minAvailable":1,"maxUnavailable":null}',
-    ],
+    [[...pods(2, job), budget({ pods: 2 }, { minAvailable: 2 })], LET_FINISH],
     [
       [...pods(1, replicas), budget({}, { minAvailable: "100%" })],
       /evicted. Set maxUnavailable: 1 in place of minAvailable. With one pod/,
@@ -47,13 +44,14 @@ test("the cure for a budget fits how it counts its pods, and a fix is offered on
       /Set a lower minAvailable: 1.$/,
       '{"minAvailable":1,"maxUnavailable":null}',
     ],
-    [
-      [...pods(2, job), done, budget({ pods: 3, desired: 2, healthy: 2 }, { minAvailable: 2 })],
-      /done \(Completed\).* allows. Set a lower minAvailable: 1.$/,
-    ],
-    [[...pods(3, job), broken], /cannot count its pods.* minAvailable: 2, in place of maxUnavailable.$/],
+    [[...pods(2, job), done, budget({ pods: 3, desired: 2, healthy: 2 }, { minAvailable: 2 })], LET_FINISH],
+    [[...pods(3, job), broken], LET_FINISH],
     [[...pods(3), broken], /minAvailable: 0, in place of maxUnavailable. Nothing would recreate/],
-    [[...pods(3, job), budget({ pods: 0 }, { minAvailable: "50%" })], /minAvailable: 2, in place of the percentage.$/],
+    [[...pods(3), budget({ pods: 0 }, { minAvailable: "50%" })], /minAvailable: 0, in place of the percentage\./],
+    [
+      [...pods(2, owner("StatefulSet")), budget({ pods: 2 }, { minAvailable: 2 })],
+      /evicted. If it can lose a member, set maxUnavailable: 1 in place of minAvailable. Or add a replica/,
+    ],
     [
       [pod(), budget({ pods: 2, desired: 1 }, {}, { name: "a" }), budget({}, {}, { name: "b" })],
       /shares pod web with the PDB b.* Change a selector/,
@@ -153,7 +151,7 @@ test("an operator's budget gets its operator's cure, with what sets that going w
     [
       "Cache",
       selecting({ a: "b" }, { ...owner("Cache", "example.com/v1"), labels: { "argocd.argoproj.io/instance": "x" } }),
-      /in the Cache o.$/,
+      /in the Cache o, or in whatever creates it.$/,
     ],
   ];
   for (const [name, objects, cure] of cases) {
@@ -172,7 +170,7 @@ test("of budgets that overlap, only one that no operator manages is to be change
     budget({}, {}, { name: "ours" }),
   );
   assert.equal(holds.length, 2);
-  for (const { message } of holds) assert.match(message, /Narrow or delete only ours, which no operator manages.$/);
+  for (const { message } of holds) assert.match(message, /narrow or delete only ours, which no operator manages.$/);
 });
 
 test("an operator's pod is never to be deleted or hurried, and its owner is named", async () => {
@@ -184,7 +182,7 @@ test("an operator's pod is never to be deleted or hurried, and its owner is name
     [CORDONED, pod({ ...stopping, ...database })],
   ]) {
     const [hold] = await holdsIn(...objects);
-    assert.equal(hold?.managedBy, "Cluster");
+    assert.equal(hold?.managedBy, "CloudNativePG");
     assert.match(hold.message, /the Cluster o\b/);
     assert.doesNotMatch(hold.message, /delet|shorter|SIGTERM/i);
   }
@@ -246,7 +244,65 @@ test("a pod is not to be deleted if it would come straight back, nor hurried if 
     pod({ ...stopping, ...owner("ReplicaSet") }),
     budget({}, {}, { name: "rook-ceph-osd" }),
   );
-  assert.match(osd?.message ?? "", /by design: wait .* Rook made the pod from.$/);
+  assert.match(osd?.message ?? "", /by design: wait .* the resource from which Rook creates the ReplicaSet o.$/);
+});
+
+const saved = (apiVersion: string, kind: string, metadata = {}) => ({
+  apiVersion,
+  kind,
+  metadata: { namespace: "shop", name: "o", uid: `uid-of-${kind}`, ...metadata },
+});
+
+test("the place for a change is the top owner, however the operator shows", async () => {
+  const replicaSet = saved("apps/v1", "ReplicaSet", owner("Deployment"));
+  const under = (metadata: object) => [replicaSet, saved("apps/v1", "Deployment", metadata)];
+  const cache = owner("Cache", "example.com/v1");
+  const cases: [object[], string | undefined, RegExp][] = [
+    [under({}), undefined, /template in Deployment o, .* Or delete the pod when it suits.$/],
+    [under({ annotations: { "meta.helm.sh/release-name": "x" } }), "Helm", /suits. .* or Helm will undo it.$/],
+    [under(cache), "Cache", /4h. Make any change in the Cache o, or in whatever creates it.$/],
+    [
+      under({ ownerReferences: [{ ...cache.ownerReferences[0], controller: false }] }),
+      "Cache",
+      /4h. .* the Cache o, or/,
+    ],
+    [
+      [
+        ...under(cache),
+        saved("example.com/v1", "Cache", owner("Shop", "example.com/v1")),
+        saved("example.com/v1", "Shop"),
+      ],
+      "Shop",
+      /4h. Make any change in the Shop o.$/,
+    ],
+    [
+      under({ labels: { "app.kubernetes.io/managed-by": "cache-operator" } }),
+      "cache-operator",
+      /4h. Make any change in the resource from which cache-operator creates the Deployment o.$/,
+    ],
+    [
+      under({ labels: { "addonmanager.kubernetes.io/mode": "Reconcile" } }),
+      undefined,
+      /4h. The Deployment o is the provider's add-on, and an edit is undone/,
+    ],
+  ];
+  for (const [owners, managedBy, text] of cases) {
+    const [hold] = await holdsIn(...DRIFTING, pod({ ...DO_NOT_DISRUPT, ...owner("ReplicaSet") }), ...owners);
+    assert.match(hold?.message ?? "", text);
+    assert.equal(hold?.managedBy, managedBy);
+  }
+});
+
+test("a PDB with any owner is managed, by the custom resource above that owner if there is one", async () => {
+  const managedBy = async (...owners: object[]) =>
+    (await holdsIn(CORDONED, pod(), budget({}, {}, owner("StatefulSet")), ...owners))[0]?.managedBy;
+  assert.equal(await managedBy(), "StatefulSet");
+  assert.equal(await managedBy(saved("apps/v1", "StatefulSet", owner("Cache", "example.com/v1"))), "Cache");
+});
+
+test("a pod that never finishes and already has a duration is told only when that runs out", async () => {
+  const [hold] = await holdsIn(...DRIFTING, pod({ annotations: { "karpenter.sh/do-not-disrupt": "4h" } }));
+  assert.match(hold?.message ?? "", /do-not-disrupt. The annotation runs out at \S+$/);
 });
 
 test("every volume that would be lost is named or counted", async () => {

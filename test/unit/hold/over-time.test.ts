@@ -197,7 +197,7 @@ for (const [reason, wish] of Object.entries({ HoldingNode: cordoned(-2 * HOUR), 
       assert.equal(event.reason, reason);
       assert.match(
         event.state.message,
-        /^This PDB .* Repair those pods\. .*AlwaysAllow lets it be evicted\. See https/,
+        /^This PDB .* Repair those pods\. .*AlwaysAllow, .* serves nobody\. See https/,
       );
       assert.ok(event.state.message.endsWith(link));
       assert.ok(Buffer.byteLength(event.state.message) <= (length <= 300 ? 700 : 1024));

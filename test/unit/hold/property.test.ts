@@ -4,6 +4,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { groupBy } from "../../../src/api/collections.ts";
 import { answerTo, type Answer } from "../../../src/cli/holds/answer.ts";
+import { byHolder } from "../../../src/cli/holds/cells.ts";
 import { cautionMessage } from "../../../src/hold/advice/cautions.ts";
 import { waitMessage } from "../../../src/hold/advice/waits.ts";
 import { WAIT_REASONS } from "../../../src/hold/assess/waits.ts";
@@ -18,7 +19,15 @@ import {
   warningMessage,
 } from "../../../src/hold/advice/message.ts";
 import { SEEDED } from "../../support/decide.ts";
-import { anyCluster, NAMESPACES, OPERATOR_LABEL, OPERATOR_NAMES, questionOf, snapshotOf } from "./random-cluster.ts";
+import {
+  anyCluster,
+  FRAGILE_LABEL,
+  MEMBER_LABEL,
+  NAMESPACES,
+  OPERATOR_LABEL,
+  OPERATOR_NAMES,
+} from "./random-cluster.ts";
+import { questionOf, snapshotOf } from "./random-cluster.ts";
 
 async function forAnyCluster(check: (answer: Answer) => void) {
   const property = fc.asyncProperty(anyCluster, async (cluster) =>
@@ -73,7 +82,7 @@ test("every due node has a reason, and the clusters reach every cause and every 
   assert.deepEqual(reasons, new Set(WAIT_REASONS));
 });
 
-test("an operator's budget has no fix, and nobody is told to edit it", async () => {
+test("a managed PDB has no fix, and nobody is told to edit it", async () => {
   const EDIT = /minAvailable|maxUnavailable|AlwaysAllow|selector|narrow|delete\b|force|disable-eviction|will undo/i;
   const [operators, causes] = [new Set<string | undefined>(), new Set<string>()];
   await forAnyCluster((answer) => {
@@ -90,7 +99,8 @@ test("an operator's budget has no fix, and nobody is told to edit it", async () 
         continue;
       }
       // In an overlap the edit is for the others alone. Each name has its workload and number near its start.
-      const [, before = "", names = ""] = /^(.*)Narrow or delete only (.+), which no operator manages/.exec(text) ?? [];
+      const [, before = "", names = ""] =
+        /^(.*)[Nn]arrow or delete only (.+), which no operator manages/.exec(text) ?? [];
       assert.ok(names, text);
       assert.doesNotMatch(before, EDIT);
       for (const { name } of guarded) assert.ok(!names.includes(name.slice(0, 9)), text);
@@ -98,6 +108,47 @@ test("an operator's budget has no fix, and nobody is told to edit it", async () 
   });
   assert.deepEqual(operators, new Set([...OPERATOR_NAMES, undefined]));
   assert.deepEqual(causes, new Set(CAUSES.filter((cause) => cause.startsWith("Budget"))));
+});
+
+test("no pod that is managed or may hold state is told to be deleted, to exit or to hurry", async () => {
+  const END = /\bdelete (it|them|the pods?)\b|\bexit\b|shorter|terminationGracePeriod|--force|--grace-period/i;
+  const [spared, ended] = [new Set<string>(), new Set<string>()];
+  await forAnyCluster((answer) => {
+    const rows = byHolder(answer.blocks).map((row) => ({
+      pods: row.map(({ pod }) => pod),
+      lead: mostUrgent(row),
+      text: adviceFor(row),
+    }));
+    const events = eventsOf(answer).map((it) => ({ ...it, pods: [it.lead.pod] }));
+    for (const { pods, lead, text } of [...rows, ...events]) {
+      if (pods.some(({ labels }) => FRAGILE_LABEL in labels)) {
+        assert.doesNotMatch(text, END);
+        spared.add(lead.cause);
+      } else if (END.test(text)) ended.add(lead.cause);
+    }
+  });
+  // These are the causes whose usual cure ends the pod, so both sides of the rule were reached for each.
+  for (const cause of ["DoNotDisrupt", "SlowShutdown", "NotReplicated", "NotSafeToEvict", "WaitCompleted"]) {
+    assert.deepEqual([spared.has(cause), ended.has(cause)], [true, true], cause);
+  }
+});
+
+test("a PDB of pods with a StatefulSet or a claim has no fix, and is loosened only if it can lose a member", async () => {
+  const LOOSEN = /minAvailable|maxUnavailable|AlwaysAllow|narrow|change a selector/i;
+  let sentences = 0;
+  await forAnyCluster(({ blocks }) => {
+    for (const hold of holdsIn(blocks)) {
+      if (hold[0].holder.kind === "Pod" || !hold.some(({ pod }) => MEMBER_LABEL in pod.labels)) continue;
+      assert.equal(fixFor(hold), undefined);
+      for (const sentence of adviceFor(hold)
+        .split(". ")
+        .filter((it) => LOOSEN.test(it))) {
+        assert.match(sentence, /^If it can lose a member, /);
+        sentences++;
+      }
+    }
+  });
+  assert.ok(sentences > 0);
 });
 
 test("no Event names another namespace, or an object of one", async () => {

@@ -36,10 +36,35 @@ const OPERATORS = {
   Longhorn: { selects: { "longhorn.io/component": "instance-manager" } },
   KubeVirt: { owner: ["kubevirt.io/v1", "VirtualMachineInstance"] },
   Unknown: { owner: ["example.com/v1", LONGEST_KIND] },
+  "Owned by a workload": { owner: ["apps/v1", "StatefulSet"] },
+  Labelled: { labels: { "app.kubernetes.io/managed-by": "some-controller" } },
+  "Add-on": { labels: { "addonmanager.kubernetes.io/mode": "Reconcile" } },
 } satisfies Record<string, Marks>;
 export const OPERATOR_NAMES = Object.keys(OPERATORS) as (keyof typeof OPERATORS)[];
 /** The label by which a test knows an operator's budget. */
 export const OPERATOR_LABEL = "test/operator";
+
+/** The label by which a test knows a pod that is managed or may hold state. The generator sets it, and no rule reads it. */
+export const FRAGILE_LABEL = "test/fragile";
+/** The same, for a pod with a StatefulSet or a volume claim. */
+export const MEMBER_LABEL = "test/member";
+
+/** The ways in which a top owner, or a pod without one, can show an operator. Those that start with "not" show none. */
+const SIGNS = {
+  "custom controller": (name: string) => ownedBy("example.com/v1", "Cache", name),
+  "custom owner": (name: string) => ({
+    ownerReferences: [{ apiVersion: "example.com/v1", kind: "Cache", name, uid: name }],
+  }),
+  label: () => ({ labels: { "app.kubernetes.io/managed-by": "cache-operator" } }),
+  "add-on": () => ({ labels: { "addonmanager.kubernetes.io/mode": "Reconcile" } }),
+  "not an operator": () => ({ labels: { "app.kubernetes.io/managed-by": "kustomize" } }),
+  "not reconciled": () => ({ labels: { "addonmanager.kubernetes.io/mode": "EnsureExists" } }),
+} satisfies Record<string, (name: string) => object>;
+export const SIGN_NAMES = Object.keys(SIGNS) as (keyof typeof SIGNS)[];
+const PARENTS: Record<string, [string, string]> = {
+  ReplicaSet: ["apps/v1", "Deployment"],
+  Job: ["batch/v1", "CronJob"],
+};
 
 interface Marks {
   owner?: [apiVersion: string, kind: string];
@@ -105,6 +130,9 @@ const anyWorkload = fc.record({
     ["example.com/v1", LONGEST_KIND],
     undefined,
   ),
+  sign: fc.oneof(fc.constant(undefined), fc.constant(undefined), oneOf(...SIGN_NAMES)),
+  hasParent: fc.boolean(),
+  hasHook: seldom(true),
   missing: oneOf(0, 0, 0, 1, 2),
   annotations: fc.oneof(
     fc.constant({}),
@@ -201,10 +229,18 @@ function workloadObjects(app: string, workload: Workload, nodeName: (index: numb
     `${mark}-${app}-${stem}-`.padEnd(Math.min(workload.nameLength, most) - mark.length, "x") + mark;
   const selected = workload.budgets.map(({ operator }) => marksOf(operator).selects);
 
+  const sign: { labels?: object; ownerReferences?: object[] } = workload.sign ? SIGNS[workload.sign](name("cr")) : {};
+  const podSign = controller ? {} : sign;
+  const isManaged = controller?.[1] === LONGEST_KIND || (workload.sign?.startsWith("not") ?? true) === false;
+  const hasClaim = volume !== undefined && "persistentVolumeClaim" in volume;
+
   const pods = workload.pods.map(({ node, fault }, index) => {
     const isLeaving = fault === "Slow" || fault === "Finalizer";
     const isReady = !fault || isLeaving || fault === "Stray";
     const startTime = at(fault === "Starting" ? -30 : -1200);
+    // A stray pod belongs to a Job of its own.
+    const isMember = hasClaim || (fault !== "Stray" && controller?.[1] === "StatefulSet");
+    const isFragile = isMember || workload.hasHook === true || (fault !== "Stray" && isManaged);
     return {
       kind: "Pod",
       metadata: {
@@ -216,8 +252,12 @@ function workloadObjects(app: string, workload: Workload, nodeName: (index: numb
           { app, ...deployed?.labels },
           workload.drainLabel && { "cluster.x-k8s.io/drain": workload.drainLabel },
           ...selected,
+          podSign.labels,
+          isMember && { [MEMBER_LABEL]: "true" },
+          isFragile && { [FRAGILE_LABEL]: "true" },
         ),
         annotations: { ...workload.annotations, ...deployed?.annotations },
+        ownerReferences: podSign.ownerReferences,
         ...(fault === "Stray"
           ? ownedBy("batch/v1", "Job", name("job"))
           : controller && ownedBy(...controller, name("c"))),
@@ -227,6 +267,7 @@ function workloadObjects(app: string, workload: Workload, nodeName: (index: numb
       spec: {
         nodeName: nodeName(node),
         restartPolicy: controller?.[1] === "Job" ? "Never" : "Always",
+        containers: [{ name: name("main", 63), lifecycle: workload.hasHook && { preStop: { sleep: { seconds: 5 } } } }],
         tolerations: workload.toleratesAll && [{ operator: "Exists" }],
         volumes: volume && ["a", "b", "c", "d"].map((it) => ({ name: name(it, 63), ...volume })),
       },
@@ -266,8 +307,16 @@ function workloadObjects(app: string, workload: Workload, nodeName: (index: numb
       status: statusOf(budget, workload, replicas),
     };
   });
-  const scale = { kind: controller?.[1] ?? "", metadata: { namespace, name: name("c") }, spec: { replicas } };
-  return [...pods, ...budgets, scale];
+  const parent = workload.hasParent ? PARENTS[controller?.[1] ?? ""] : undefined;
+  const owners = [
+    {
+      kind: controller?.[1] ?? "",
+      metadata: { namespace, name: name("c"), ...(parent ? ownedBy(...parent, name("top")) : sign) },
+      spec: { replicas },
+    },
+    { kind: parent?.[1] ?? "", metadata: { namespace, name: name("top"), ...sign } },
+  ];
+  return [...pods, ...budgets, ...owners];
 }
 
 function marksOf(operator: keyof typeof OPERATORS | undefined): Marks {
