@@ -7,13 +7,13 @@ import { EXIT, UsageError } from "./errors.ts";
 import { keepHeapSmall } from "./heap.ts";
 import { answerTo, type Answer } from "./holds/answer.ts";
 import { holdItems, nodeItems } from "./holds/items.ts";
-import { otherWaits, toTables } from "./holds/render.ts";
+import { otherWaits, toTables, unjudgedIn } from "./holds/render.ts";
 import { readSaved } from "./holds/saved.ts";
-import type { Question } from "./holds/question.ts";
+import { isAboutNodes, type Question } from "./holds/question.ts";
 import { Faults } from "./input/faults.ts";
 import { withProgress } from "./output/progress.ts";
 import { show, type Format } from "./output/show.ts";
-import { counted } from "./output/terminal.ts";
+import { counted, warn } from "./output/terminal.ts";
 
 export interface HoldsFlags extends KubeconfigOptions {
   namespace?: string;
@@ -47,7 +47,6 @@ export async function holds(flags: HoldsFlags): Promise<number> {
       return at ?? systemClock.wallTime();
     },
   };
-  const exitCode = (count: number): number => (flags.exitCode && count > 0 ? EXIT.held : EXIT.done);
 
   if (flags.filename) {
     keepHeapSmall();
@@ -60,7 +59,7 @@ export async function holds(flags: HoldsFlags): Promise<number> {
     if (at === undefined)
       snapshot.notes.push("Judged as of now. If the file is older, give --at the time it was saved.");
     // We answer nothing if a file is damaged, since an answer from part of a cluster would look complete.
-    return faults.errors > 0 ? EXIT.usage : exitCode(await print(await answerTo(question, snapshot), flags));
+    return faults.errors > 0 ? EXIT.usage : print(await answerTo(question, snapshot), flags);
   }
 
   const [{ withCluster }, { readLive }, { showTold }] = await Promise.all([
@@ -69,18 +68,25 @@ export async function holds(flags: HoldsFlags): Promise<number> {
     import("./holds/told.ts"),
   ]);
   return withCluster(flags, async ({ client, namespace: own }) => {
-    // A question about nodes is about every tenant on them, unless -n says otherwise.
-    const isAboutNodes = allNodes || by === "node" || (nodeSelector ?? nodeNames) !== undefined;
-    if (!flags.allNamespaces && !isAboutNodes) question.namespace ??= own;
+    if (!flags.allNamespaces && !isAboutNodes(question)) question.namespace ??= own;
     const answer = await withProgress(async (progress) => {
       const snapshot = await readLive(client, question, progress);
       return snapshot && answerTo(question, snapshot);
     });
-    return exitCode(await (answer ? print(answer, flags) : showTold(client, question, flags.output)));
+    if (answer) return print(answer, flags);
+    const told = await showTold(client, question, flags.output);
+    // That the operator has told a namespace nothing does not prove that it holds no node.
+    return exitCodeOf({ isHeld: told > 0, isComplete: false }, flags);
   });
 }
 
-/** Returns the number of blocks, for the exit code. */
+function exitCodeOf({ isHeld, isComplete }: { isHeld: boolean; isComplete: boolean }, flags: HoldsFlags): number {
+  if (!flags.exitCode) return EXIT.done;
+  if (isHeld) return EXIT.held;
+  return isComplete ? EXIT.done : EXIT.failed;
+}
+
+/** Returns the exit code. */
 async function print(answer: Answer, flags: HoldsFlags): Promise<number> {
   const { snapshot, by, nodeNames, nodeSelector } = answer;
   const format = flags.output;
@@ -91,6 +97,9 @@ async function print(answer: Answer, flags: HoldsFlags): Promise<number> {
   const matchesNone = nodeSelector !== undefined && answer.askedNodes.length === 0;
   if (matchesNone && flags.exitCode) throw new UsageError("No node matches -l, so nothing was checked");
   const notes = [...snapshot.notes];
+  if (by === "node" && answer.namespace && answer.nodes.some(({ first }) => first.state !== "NotDue")) {
+    notes.push("Evidence can name any namespace, so -n leaves it out.");
+  }
   if (format === "json" || format === "yaml") {
     if (matchesNone) notes.push("No node matches -l.");
     const cautions = answer.nodes.flatMap((it) => it.cautions).length;
@@ -99,9 +108,13 @@ async function print(answer: Answer, flags: HoldsFlags): Promise<number> {
   }
   await show(
     format,
-    () => (by === "node" ? nodeItems(answer.nodes) : holdItems(answer.blocks)),
+    () => (by === "node" ? nodeItems(answer) : holdItems(answer)),
     (screen) => toTables({ ...answer, isWide: format === "wide" }, screen),
     notes.filter(Boolean),
   );
-  return answer.blocks.length;
+  const unjudged = unjudgedIn(answer);
+  for (const text of unjudged) warn("warning", text);
+  // Like any failure to read the cluster, this fails the command even without --exit-code.
+  if (snapshot.cluster.arePdbsUnread && !flags.exitCode) return EXIT.failed;
+  return exitCodeOf({ isHeld: answer.blocks.length > 0, isComplete: unjudged.length === 0 }, flags);
 }

@@ -47,9 +47,10 @@ export function buildProgram(name: string = PROGRAM): Command {
       .choices(["namespace", "node"])
       .default("namespace"),
     new Option("--all-nodes", "also check nodes that are not due for removal, for example before an upgrade"),
-    new Option("--drainer <name>", "apply this tool's drain rules to nodes that are cordoned or not due").choices(
-      NAMED_DRAINERS,
-    ),
+    new Option(
+      "--drainer <name>",
+      "apply this tool's drain rules to nodes that are cordoned or, with --all-nodes, not due",
+    ).choices(NAMED_DRAINERS),
     new Option("-l, --selector <selector>", "only the nodes that have these labels").argParser(parseSelector),
     new Option("--node <name>", "only this node; may be repeated").argParser(append),
     new Option(
@@ -60,7 +61,7 @@ export function buildProgram(name: string = PROGRAM): Command {
     new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
       (keys: string, earlier?: string[]) => [...(earlier ?? []), ...keys.split(",")],
     ),
-    new Option("--exit-code", "exit with 3 if any node is held"),
+    new Option("--exit-code", "exit with 3 if any node is held, or else with 1 if something could not be judged"),
     outputOption(),
     ...clusterOptions(),
   ])

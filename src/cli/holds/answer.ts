@@ -1,22 +1,26 @@
 /** Runs the rules on a snapshot, and narrows the result to the nodes and the namespace that were asked about. */
-import { groupBy } from "../../api/collections.ts";
+import { distinct, groupBy } from "../../api/collections.ts";
 import { describeWait, type WaitWords } from "../../hold/advice/waits.ts";
 import type { Block } from "../../hold/assess/block.ts";
 import { cautionsFor, type Caution } from "../../hold/assess/cautions.ts";
 import type { Due } from "../../hold/assess/due.ts";
+import { evidenceIn } from "../../hold/assess/evidence.ts";
 import { assessNodes, type AssessedNode, type Assessment } from "../../hold/assess/nodes.ts";
 import { waitsIn, type Wait } from "../../hold/assess/waits.ts";
 import { poolOf } from "../../hold/model/node.ts";
+import type { Pdb } from "../../hold/model/pdb.ts";
+import type { Remark } from "../../hold/model/remarks.ts";
 import { OwnerReader } from "../../hold/owner-reader.ts";
 import { systemClock } from "../../runtime/clock.ts";
-import { isAskedAbout, scopeOf, type Question, type Snapshot } from "./question.ts";
+import { isAskedAbout, nodesWithoutClaim, scopeOf, type Question, type Snapshot } from "./question.ts";
 
-/** With `-n`, the blocks and cautions are only those of that namespace. */
+/** With `-n`, the blocks and cautions are only those of that namespace, and there is no evidence, which can name any. */
 export interface NodeAnswer extends AssessedNode {
   pool?: string;
   /** The first of `dues`, which gives the node's state. */
   first: Due;
   waits: (Wait & WaitWords)[];
+  evidence: Remark[];
   cautions: Caution[];
 }
 
@@ -27,12 +31,15 @@ export interface Answer extends Question {
   /** Those of them that have a state. */
   nodes: NodeAnswer[];
   blocks: Block[];
+  /** What was asked about and could not be judged. */
+  unjudged: { pdbs: Pdb[]; nodesWithoutClaim: string[] };
 }
 
 export async function answerTo(question: Question, snapshot: Snapshot): Promise<Answer> {
   const assessment = await assessWithOwners(question, snapshot);
   const askedNodes = assessment.nodes.filter(({ node }) => isAskedAbout(node, question));
   const waits = waitsIn(assessment);
+  const evidence = question.namespace ? undefined : evidenceIn(assessment);
   const cautions = cautionsFor(askedNodes, assessment);
   const isInNamespace = (object?: { namespace: string }): boolean =>
     !object || (question.namespace ?? object.namespace) === object.namespace;
@@ -46,10 +53,15 @@ export async function answerTo(question: Question, snapshot: Snapshot): Promise<
       first,
       blocks: it.blocks.filter(({ holder }) => isInNamespace(holder)),
       waits: (waits.get(it) ?? []).map((wait) => ({ ...wait, ...describeWait(wait, question.nowMs) })),
+      evidence: evidence?.get(it) ?? [],
       cautions: (cautions.get(it) ?? []).filter(({ object }) => isInNamespace(object)),
     };
   });
-  return { ...question, snapshot, askedNodes, nodes, blocks: nodes.flatMap(({ blocks }) => blocks) };
+  const unjudged = {
+    pdbs: distinct(askedNodes.flatMap(({ unjudgedPdbs }) => unjudgedPdbs)).filter(isInNamespace),
+    nodesWithoutClaim: nodesWithoutClaim(snapshot.cluster, question),
+  };
+  return { ...question, snapshot, askedNodes, nodes, blocks: nodes.flatMap(({ blocks }) => blocks), unjudged };
 }
 
 /** The holds say which owners to read, and what the owners say can change the holds' causes. So we assess twice. */

@@ -1,14 +1,16 @@
 /** The tables of `--by node`: one line for each pool, and then what its nodes wait for. */
+import truncate from "cli-truncate";
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { listed } from "../../hold/advice/words.ts";
 import { adviceFor } from "../../hold/advice/message.ts";
-import { waitMessage } from "../../hold/advice/waits.ts";
+import { sourceOf, waitMessage } from "../../hold/advice/waits.ts";
 import type { Wait } from "../../hold/assess/waits.ts";
 import { poolOf } from "../../hold/model/node.ts";
 import { table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import type { NodeAnswer } from "./answer.ts";
 import { byHolder, deadlineOf, holderKeyOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
+import { labelColumnsFor } from "./labels.ts";
 
 /** Nodes that wait for the same thing. */
 type Row = NonEmpty<NodeAnswer>;
@@ -16,6 +18,10 @@ type Row = NonEmpty<NodeAnswer>;
 /** At most this many rows name their holders. The remaining held nodes are summarised, so that the table fits a screen. */
 const HOLDER_ROWS = 10;
 const CURES_SHOWN = 2;
+/** Without `-o wide`, evidence is shown only under these waits, which do not say why the node is slow. */
+const NEED_EVIDENCE: Wait["reason"][] = ["Unexplained", "Eviction", "Replacement", "Removal"];
+const EVIDENCE_SHOWN = 3;
+const EVIDENCE_WIDTH = 240;
 
 export function* byNode(report: Report, screen: Screen): Iterable<string> {
   yield* pools(report, screen);
@@ -31,6 +37,7 @@ export function* byNode(report: Report, screen: Screen): Iterable<string> {
       style: ([{ blocks }]) => (blocks.length > 0 ? "yellow" : undefined),
     },
     ...(hasPools ? [{ heading: "POOL", text: poolsOf }] : []),
+    ...labelColumnsFor<Row>(report, (row) => row.flatMap(({ blocks }) => blocks.map(({ pod }) => pod.namespace))),
     { heading: "STATE", text: (row) => distinct(row.flatMap(statesOf)).join(",") },
     ...timeColumns<Row>(
       report,
@@ -119,7 +126,18 @@ function explanationOf(row: Row, isWide: boolean): string | string[] {
     const isShared = row.every((it) => it.waits[at]?.detail === wait.detail);
     return isShared ? waitMessage(wait) : `For example, ${node.name}: ${waitMessage(wait)}`;
   });
-  return [...cures, ...messages];
+  return [...cures, ...messages, ...evidenceOf(row, isWide)];
+}
+
+/** A folded row shows the evidence of the node that has most. */
+function evidenceOf(row: Row, isWide: boolean): string[] {
+  const { waits, evidence } = row.reduce((most, it) => (it.evidence.length > most.evidence.length ? it : most));
+  const lines = evidence.map((it) => `${sourceOf(it)}: ${it.message}`);
+  if (isWide) return lines;
+  if (!waits.some(({ reason }) => NEED_EVIDENCE.includes(reason))) return [];
+  const shown = lines.slice(0, EVIDENCE_SHOWN).map((line) => truncate(line, EVIDENCE_WIDTH));
+  const hidden = row.reduce((sum, it) => sum + it.evidence.length, 0) - shown.length;
+  return hidden > 0 ? [...shown, "For all the evidence, add -o wide."] : shown;
 }
 
 function reasonsOf(waits: readonly Wait[]): string {

@@ -5,11 +5,12 @@ import { formatTime } from "../../api/source.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
 import { fixFor, managerOf, unreadyOf } from "../../hold/advice/fields.ts";
 import { holdingMessage } from "../../hold/advice/message.ts";
-import { waitMessage } from "../../hold/advice/waits.ts";
+import { sourceOf, waitMessage } from "../../hold/advice/waits.ts";
 import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
-import type { NodeAnswer } from "./answer.ts";
+import type { Answer } from "./answer.ts";
+import { namespaceLabelsOf } from "./labels.ts";
 
-export function holdItems(blocks: readonly Block[]): object[] {
+export function holdItems(answer: Answer, blocks: readonly Block[] = answer.blocks): object[] {
   return holdsIn(blocks).map((hold) => {
     const [{ due, holder }] = hold;
     const { kind, namespace, name, uid } = holder;
@@ -22,6 +23,7 @@ export function holdItems(blocks: readonly Block[]): object[] {
       since: timeOf(earliestOf(hold, ({ sinceMs }) => sinceMs)),
       deadline: timeOf(earliestOf(hold, ({ deadlineMs }) => deadlineMs)),
       message: holdingMessage(hold).text,
+      namespaceLabels: namespaceLabelsOf(answer, namespace),
       managedBy: managerOf(hold[0]),
       unready: unreadyOf(hold[0]),
       fix: fixFor(hold),
@@ -29,14 +31,15 @@ export function holdItems(blocks: readonly Block[]): object[] {
   });
 }
 
-export function nodeItems(nodes: readonly NodeAnswer[]): object[] {
-  return nodes.map(({ node, pool, first, waits, blocks, cautions }) => ({
+export function nodeItems(answer: Answer): object[] {
+  return answer.nodes.map(({ node, pool, first, waits, blocks, evidence, cautions }) => ({
     node: node.name,
     pool,
     state: first.state,
     since: timeOf(first.sinceMs),
     waitingFor: waits.map((wait) => ({ reason: wait.reason, message: waitMessage(wait) })),
-    holds: holdItems(blocks),
+    holds: holdItems(answer, blocks),
+    evidence: evidence.map((it) => ({ source: sourceOf(it), message: it.message, at: timeOf(it.atMs) })),
     cautions: cautions.map((caution) => {
       const { reason, object } = caution;
       const reference = object && { kind: object.kind, namespace: object.namespace, name: object.name };

@@ -1,15 +1,22 @@
 /** Reads a snapshot from the API server. It needs only the right to list. */
-import { getOrCompute } from "../../api/collections.ts";
+import { distinct, getOrCompute } from "../../api/collections.ts";
 import { EVENT, NAMESPACE, NODE, NODE_CLAIM, PDB, POD } from "../../api/kinds.ts";
 import { metadataOf } from "../../api/live-object.ts";
 import { listed } from "../../hold/advice/words.ts";
 import { dueNodesIn } from "../../hold/assess/nodes.ts";
 import { Cluster } from "../../hold/model/cluster.ts";
-import { toAutoscaler, toEvictionWebhooks, toKarpenterObjection, type Context } from "../../hold/model/context.ts";
+import { toAutoscaler, toEvictionWebhooks, type Context } from "../../hold/model/context.ts";
 import { toNodePool } from "../../hold/model/node-pool.ts";
 import { toNode, toNodeClaim, type NodeClaim } from "../../hold/model/node.ts";
 import { toPdb } from "../../hold/model/pdb.ts";
 import { toPod } from "../../hold/model/pod.ts";
+import {
+  toEventRemark,
+  toObjectRemarks,
+  type EventRemark,
+  type Remark,
+  type SubjectKind,
+} from "../../hold/model/remarks.ts";
 import type { OwnerSource } from "../../hold/owner-reader.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
@@ -17,9 +24,10 @@ import { hasCode } from "../../kube/errors.ts";
 import { pages, type Collection } from "../../kube/list-watch.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
+import { NO_LABELS, readNamespace } from "./namespace.ts";
 import { listedOwnerSource, toListedOwner, type ListedOwner } from "./owners.ts";
-import { askedNodesIn, CONTEXT_KINDS, contextNeededFor, nodesWithoutClaim, scopeOf } from "./question.ts";
-import type { Question, Snapshot } from "./question.ts";
+import { askedNodesIn, CONTEXT_KINDS, contextNeededFor, isAboutNodes, nodesWithoutClaim, scopeOf } from "./question.ts";
+import type { ContextKind, Question, Snapshot } from "./question.ts";
 
 /** Lists a collection page by page, and keeps only what `transform` returns for each object. */
 type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
@@ -45,34 +53,58 @@ export async function readLive(client: Client, question: Question, progress: Pro
     notes: [],
   };
 
+  const remarks: Remark[] = [];
+  cluster.context.remarks = remarks;
+
   try {
-    for (const node of await list({ resource: NODE }, toNode)) cluster.nodes.set(node.name, node);
+    const nodes = await list({ resource: NODE }, keepingRemarks("Node", toNode, remarks));
+    for (const node of nodes) cluster.nodes.set(node.name, node);
   } catch (error) {
-    const { namespace, by, allNodes, drainer, nodeSelector, nodeNames } = question;
-    const isAboutNodes = by === "node" || allNodes || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
-    if (namespace && !isAboutNodes && hasCode(error, 403)) return undefined;
+    if (question.namespace && !isAboutNodes(question) && hasCode(error, 403)) return undefined;
     throw error;
   }
-  for (const claim of await readClaims(list, discovery)) cluster.claims.add(claim);
+  for (const claim of await readClaims(list, discovery, remarks)) cluster.claims.add(claim);
   await requireClaims(list, cluster, question);
-  if (!askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) return snapshot;
 
   // What a node waits for depends on every tenant on it, so `--by node` reads all namespaces.
   const namespace = question.by === "node" ? undefined : question.namespace;
-  await readPodsAndPdbs(list, cluster, question, namespace);
-
-  const readers = contextReaders(list, namespace, question.nowMs);
-  for (const kind of contextNeededFor(cluster, question)) {
+  const readers = contextReaders(list, question, namespace, remarks);
+  // Only an Event shows that a node is due for a repair, so Events are read in every view, and before the pods.
+  const hasClaims = askedNodesIn(cluster, question).some(({ claim }) => claim);
+  for (const kind of distinct([...contextNeededFor(cluster, question), ...(hasClaims ? (["events"] as const) : [])])) {
     const objects = await readers[kind]().catch(ifRefused);
     Object.assign(cluster.context, { [kind]: objects });
     const { noun, unchecked } = CONTEXT_KINDS[kind];
     if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
   }
-  if (question.labelColumns.length > 0) {
-    const namespaces = await list({ resource: NAMESPACE, metadataOnly: true }, metadataOf);
-    snapshot.namespaceLabels = new Map(namespaces.map(({ name, labels }) => [name, labels]));
+  if (askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
+    await readPodsAndPdbs(list, cluster, question, namespace);
   }
+  await readNamespaces(client, list, snapshot, question);
   return snapshot;
+}
+
+/** Reads the labels for `-L`, and makes sure that the namespace of `-n` exists. */
+async function readNamespaces(client: Client, list: List, snapshot: Snapshot, question: Question): Promise<void> {
+  const { namespace, labelColumns } = question;
+  const isUnproven = namespace !== undefined && [...snapshot.cluster.podsIn(namespace)].length === 0;
+  if (labelColumns.length === 0 && !isUnproven) return;
+  const listAll = async (): Promise<Snapshot["namespaceLabels"]> => {
+    const namespaces = await list({ resource: NAMESPACE, metadataOnly: true }, metadataOf);
+    return new Map(namespaces.map(({ name, labels }) => [name, labels]));
+  };
+  const labels = await (namespace ? readNamespace(client, namespace) : listAll().catch(ifRefused));
+  if (labels) snapshot.namespaceLabels = labels;
+  else if (isUnproven) snapshot.notes.push(`You cannot read namespaces, so we did not check that ${namespace} exists.`);
+  else snapshot.notes.push(NO_LABELS);
+}
+
+/** Wraps a transform, so that it also collects each object's conditions and annotations. */
+function keepingRemarks<T>(kind: SubjectKind, transform: (object: unknown) => T, remarks: Remark[]): typeof transform {
+  return (object) => {
+    remarks.push(...toObjectRemarks(kind, object));
+    return transform(object);
+  };
 }
 
 function lister(client: Client, progress: Progress): List {
@@ -88,9 +120,9 @@ function lister(client: Client, progress: Progress): List {
   };
 }
 
-async function readClaims(list: List, discovery: Discovery): Promise<NodeClaim[]> {
+async function readClaims(list: List, discovery: Discovery, remarks: Remark[]): Promise<NodeClaim[]> {
   try {
-    return await list({ resource: NODE_CLAIM }, toNodeClaim);
+    return await list({ resource: NODE_CLAIM }, keepingRemarks("NodeClaim", toNodeClaim, remarks));
   } catch (error) {
     // RBAC is checked first, so a cluster without Karpenter can answer 403 as well as 404.
     if (!hasCode(error, 403, 404)) throw error;
@@ -108,7 +140,7 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
   const remaining = new Set(await list({ resource: NODE, metadataOnly: true }, (object) => metadataOf(object).name));
   for (const name of cluster.nodes.keys()) if (!remaining.has(name)) cluster.nodes.delete(name);
   const names = listed(nodesWithoutClaim(cluster, question), 3);
-  if (!names) return;
+  if (!names || !cluster.claims.isEmpty) return;
   throw new Error(
     `There is no NodeClaim for Karpenter's ${names}, so we cannot tell whether it is due. Choose other nodes with -l or --node`,
   );
@@ -116,7 +148,9 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
 
 /** To save memory, a pod is kept only if its node has a state, or a PDB may count it. */
 async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question, namespace?: string): Promise<void> {
-  const pdbs = await list({ resource: PDB, namespace }, toPdb);
+  const listedPdbs = await list({ resource: PDB, namespace }, toPdb).catch(ifRefused);
+  cluster.arePdbsUnread = !listedPdbs;
+  const pdbs = listedPdbs ?? [];
   for (const pdb of pdbs) cluster.pdbs.add(pdb);
   const withPdbs = new Set(pdbs.map((pdb) => pdb.namespace));
   const nodes = dueNodesIn(cluster, scopeOf(question), question.nowMs);
@@ -145,13 +179,24 @@ function liveOwners(list: List, discovery: Discovery, namespaces: readonly strin
 
 function contextReaders(
   list: List,
+  question: Question,
   namespace: string | undefined,
-  nowMs: number,
-): { [Kind in keyof Context]-?: () => Promise<NonNullable<Context[Kind]>> } {
-  const blocked = { resource: EVENT, namespace: "default", query: { fieldSelector: "reason=DisruptionBlocked" } };
+  remarks: Remark[],
+): { [Kind in ContextKind]: () => Promise<NonNullable<Context[Kind]>> } {
+  const about = (kind: SubjectKind, namespace?: string): Promise<EventRemark[]> =>
+    list({ resource: EVENT, namespace, query: { fieldSelector: `involvedObject.kind=${kind}` } }, (object) =>
+      toEventRemark(object, question.nowMs),
+    );
   return {
-    pools: () => list({ resource: NODE_POOLS }, toNodePool),
-    events: () => list(blocked, (object) => toKarpenterObjection(object, nowMs)),
+    pools: () => list({ resource: NODE_POOLS }, keepingRemarks("NodePool", toNodePool, remarks)),
+    async events(): Promise<EventRemark[]> {
+      // Karpenter reports a blocked repair on the NodeClaim as well as on the Node.
+      const ofClaims = await about("NodeClaim", "default");
+      if (question.by !== "node") return ofClaims;
+      // Some upgrade tools write their Events about Nodes into a namespace of their own.
+      const ofNodes = (await about("Node").catch(ifRefused)) ?? (await about("Node", "default"));
+      return [...ofClaims, ...ofNodes, ...(await about("NodePool", "default"))];
+    },
     webhooks: async () =>
       (await Promise.all(WEBHOOKS.map((resource) => list({ resource }, toEvictionWebhooks)))).flat(),
     autoscalers: () => list({ resource: AUTOSCALERS, namespace }, toAutoscaler),

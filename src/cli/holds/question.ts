@@ -3,8 +3,9 @@ import { durationMs } from "../../api/duration.ts";
 import type { NamedDrainer } from "../../api/names.ts";
 import { DEFAULT_EXPIRING_WITHIN } from "../../api/policy-schema.ts";
 import { selects, type Labels, type Selector } from "../../api/selector.ts";
-import { isDrainUnderWay, type Scope } from "../../hold/assess/due.ts";
+import { isDrainUnderWay, isDue, type Scope } from "../../hold/assess/due.ts";
 import { dueNodesIn, type DueNode } from "../../hold/assess/nodes.ts";
+import { lacksClaim } from "../../hold/assess/unjudged.ts";
 import type { Cluster } from "../../hold/model/cluster.ts";
 import type { Context } from "../../hold/model/context.ts";
 import type { Node } from "../../hold/model/node.ts";
@@ -32,10 +33,16 @@ export interface Snapshot {
   notes: string[];
 }
 
+export type ContextKind = Exclude<keyof Context, "remarks">;
+
 /** For the notes about objects that could not be read: what they are, how to save them, and what was not checked. */
-export const CONTEXT_KINDS: Record<keyof Context, { noun: string; resources: string; unchecked: string }> = {
-  pools: { noun: "NodePools", resources: "nodepools", unchecked: "their disruption budgets" },
-  events: { noun: "Events", resources: "events", unchecked: "Karpenter's own objections" },
+export const CONTEXT_KINDS: Record<ContextKind, { noun: string; resources: string; unchecked: string }> = {
+  pools: { noun: "NodePools", resources: "nodepools", unchecked: "their disruption budgets and limits" },
+  events: {
+    noun: "Events",
+    resources: "events",
+    unchecked: "warnings about nodes, and Karpenter's objections and blocked repairs,",
+  },
   webhooks: {
     noun: "webhook configurations",
     resources: "validatingwebhookconfigurations,mutatingwebhookconfigurations",
@@ -49,6 +56,11 @@ export function scopeOf({ allNodes, drainer }: Question): Scope {
   return { allNodes, drainer, expiringWithinMs: durationMs(DEFAULT_EXPIRING_WITHIN) };
 }
 
+/** A question about nodes is about every tenant on them, unless `-n` says otherwise. */
+export function isAboutNodes({ by, allNodes, drainer, nodeSelector, nodeNames }: Question): boolean {
+  return by === "node" || allNodes || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
+}
+
 /** Whether `-l` and `--node` choose this node. */
 export function isAskedAbout({ name, labels }: Node, { nodeSelector = {}, nodeNames }: Question): boolean {
   return selects(nodeSelector, labels) && (nodeNames?.includes(name) ?? true);
@@ -59,20 +71,21 @@ export function askedNodesIn(cluster: Cluster, question: Question): DueNode[] {
 }
 
 /** The kinds of context that could change the answer. */
-export function contextNeededFor(cluster: Cluster, question: Question): (keyof Context)[] {
+export function contextNeededFor(cluster: Cluster, question: Question): ContextKind[] {
   const { by, allNodes } = question;
-  const dues = by === "node" ? askedNodesIn(cluster, question).flatMap((it) => it.dues) : [];
+  const nodes = by === "node" ? askedNodesIn(cluster, question) : [];
+  const dues = nodes.flatMap((it) => it.dues.filter(isDue));
   return [
-    ...(dues.some(({ state }) => state === "Drifted") ? (["pools", "events"] as const) : []),
+    ...(dues.some(({ claim }) => claim) ? (["pools"] as const) : []),
+    ...(dues.length > 0 || nodes.some(({ claim }) => claim) ? (["events"] as const) : []),
     ...(allNodes || dues.some(isDrainUnderWay) ? (["webhooks"] as const) : []),
     ...(allNodes ? (["autoscalers"] as const) : []),
   ];
 }
 
-/** The Karpenter nodes in question that have no NodeClaim. A node that is being deleted may just have lost its own. */
+/** The Karpenter nodes in question that have no NodeClaim. If there are no NodeClaims at all, that is all of them. */
 export function nodesWithoutClaim(cluster: Cluster, question: Question): string[] {
-  const hasNoClaims = [...cluster.nodes.values()].every((node) => !cluster.claimOf(node));
   return askedNodesIn(cluster, question)
-    .filter(({ node, claim }) => node.isKarpenterNode && !claim && (hasNoClaims || node.deletedMs === undefined))
+    .filter(({ node, claim }) => (cluster.claims.isEmpty ? node.isKarpenterNode : lacksClaim(node, claim)))
     .map(({ node }) => node.name);
 }

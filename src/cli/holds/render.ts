@@ -1,6 +1,7 @@
 /** The output for a terminal: the tables by namespace or by node, the cautions, and a summary. */
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
+import { listed, qualifiedName } from "../../hold/advice/words.ts";
 import type { Caution } from "../../hold/assess/cautions.ts";
 import { nodeCount } from "../../hold/assess/block.ts";
 import { printable } from "../../message/text.ts";
@@ -10,8 +11,10 @@ import type { Answer } from "./answer.ts";
 import { byNamespace, fixesIn } from "./by-namespace.ts";
 import { byNode } from "./by-node.ts";
 import type { Report } from "./cells.ts";
+import { labelColumnsFor } from "./labels.ts";
 
 const CAUTION_ROWS = 20;
+const UNJUDGED_LISTED = 10;
 
 export function* toTables(report: Report, screen: Screen): Iterable<string> {
   const { by, nodes, blocks, isWide } = report;
@@ -26,7 +29,20 @@ export function* toTables(report: Report, screen: Screen): Iterable<string> {
   }
   yield* cautionTable(report, screen);
   const hint = !isWide && fixes.length > 0 ? "For the commands that fix PDBs, add -o wide." : "";
-  yield* paragraph([heldSummary(report), hint, otherWaits(report, isWide)].filter(Boolean).join(" "), screen);
+  const doubt = unjudgedIn(report).length > 0 ? "That leaves out what could not be judged." : "";
+  yield* paragraph([heldSummary(report), doubt, hint, otherWaits(report, isWide)].filter(Boolean).join(" "), screen);
+}
+
+/** A sentence for each kind of thing that was asked about and could not be judged. */
+export function unjudgedIn({ unjudged, snapshot }: Answer): string[] {
+  const pdbs = listed(unjudged.pdbs.map(qualifiedName), UNJUDGED_LISTED);
+  const nodes = listed(unjudged.nodesWithoutClaim, UNJUDGED_LISTED);
+  return [
+    snapshot.cluster.arePdbsUnread ? "Not judged: all PDBs. You cannot list poddisruptionbudgets." : "",
+    pdbs &&
+      `Not judged: PDB ${pdbs}. Until kube-controller-manager gives a PDB its status, the Eviction API refuses its pods.`,
+    nodes && `Not judged: node ${nodes}. Without its NodeClaim, we cannot tell whether Karpenter wants a node gone.`,
+  ].filter(Boolean);
 }
 
 /** Counts the due nodes that wait for something other than a holder, so that an empty table is not taken for an all-clear. */
@@ -62,7 +78,8 @@ function heldSummary({ nodes, blocks, namespace, allNodes, askedNodes, snapshot 
   return `${number(held)} of ${judged} ${allNodes ? "would be" : held === 1 ? "is" : "are"} held, by ${tenants}.`;
 }
 
-function* cautionTable({ nodes, isWide }: Report, screen: Screen): Iterable<string> {
+function* cautionTable(report: Report, screen: Screen): Iterable<string> {
+  const { nodes, isWide } = report;
   const cautions = nodes.flatMap((it) => it.cautions);
   // Pods of one controller with the same caution share a row.
   const keyOf = (it: Caution): unknown =>
@@ -74,6 +91,7 @@ function* cautionTable({ nodes, isWide }: Report, screen: Screen): Iterable<stri
   const columns: Column<NonEmpty<Caution>>[] = [
     { heading: "CAUTION", text: ([{ reason }]) => reason, style: () => "yellow" },
     { heading: "NAMESPACE", text: ([{ object }]) => object?.namespace ?? "" },
+    ...labelColumnsFor<NonEmpty<Caution>>(report, ([{ object }]) => (object ? [object.namespace] : [])),
     {
       heading: "OBJECT",
       text: ([{ object }, ...others]) =>

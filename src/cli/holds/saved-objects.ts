@@ -4,12 +4,13 @@ import { getOrCompute, groupBy } from "../../api/collections.ts";
 import { BUILT_IN, groupOf, pluralOf, POD, type Resource } from "../../api/kinds.ts";
 import type { Labels } from "../../api/selector.ts";
 import { Cluster } from "../../hold/model/cluster.ts";
-import { toAutoscaler, toEvictionWebhooks, toKarpenterObjection } from "../../hold/model/context.ts";
+import { toAutoscaler, toEvictionWebhooks } from "../../hold/model/context.ts";
 import { toNodePool } from "../../hold/model/node-pool.ts";
 import { toNode, toNodeClaim } from "../../hold/model/node.ts";
 import { toPdb } from "../../hold/model/pdb.ts";
 import { toPod } from "../../hold/model/pod.ts";
 import { metadata } from "../../hold/model/metadata.ts";
+import { SUBJECT_KINDS, toEventRemark, toObjectRemarks } from "../../hold/model/remarks.ts";
 import { deploymentOf } from "../../hold/model/workload.ts";
 import type { OwnerSource } from "../../hold/owner-reader.ts";
 import { listedOwnerSource, toListedOwner, type ListedOwner } from "./owners.ts";
@@ -65,6 +66,8 @@ function customOwnerOf(object: object): z.output<typeof customResourceSchema> | 
 
 export class SavedObjects {
   readonly kinds = new Set<SavedKind>();
+  /** The namespaces that were saved, or that some saved object is in. */
+  readonly namespaces = new Set<string>();
   readonly #nowMs: number;
   readonly #cluster = new Cluster();
   readonly #namespaceLabels = new Map<string, Labels | undefined>();
@@ -90,8 +93,16 @@ export class SavedObjects {
     const kind = object.kind as SavedKind;
     const { name, namespace, labels } = keySchema.parse(object).metadata;
     this.kinds.add(kind);
+    this.namespaces.add(kind === "Namespace" ? name : namespace);
     if (kind === "Namespace") this.#namespaceLabels.set(name, labels);
     else this.#latest.set(`${kind} ${namespace}/${name}`, this.#prepare(kind, object));
+
+    const subjectKind = SUBJECT_KINDS.find((it) => it === kind);
+    if (!subjectKind) return;
+    const store = later(toObjectRemarks(subjectKind, object), (it) =>
+      (this.#cluster.context.remarks ??= []).push(...it),
+    );
+    this.#latest.set(`remarks ${kind} ${name}`, store);
   }
 
   /** Call this once, after the last `add`. */
@@ -117,7 +128,7 @@ export class SavedObjects {
       case "NodePool":
         return later(toNodePool(object), pushTo((context.pools ??= [])));
       case "Event":
-        return later(toKarpenterObjection(object, this.#nowMs), pushTo((context.events ??= [])));
+        return later(toEventRemark(object, this.#nowMs), pushTo((context.events ??= [])));
       case "HorizontalPodAutoscaler":
         return later(toAutoscaler(object), pushTo((context.autoscalers ??= [])));
       case "ValidatingWebhookConfiguration":

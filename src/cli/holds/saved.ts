@@ -13,6 +13,7 @@ import { mayBeCustomOwner, SAVED_KINDS, SavedObjects, type SavedKind } from "./s
 
 const CLUSTER: Omit<Wanted, "take"> = {
   noun: "Nodes or Pods",
+  skipsOtherFiles: true,
   command:
     "kubectl get nodes,nodeclaims,nodepools,pods,pdb,replicasets,deployments,statefulsets,events -A -o json " +
     "(without Karpenter, leave out nodeclaims and nodepools)",
@@ -48,21 +49,21 @@ export async function readSaved(
     faults,
   );
   const snapshot = saved.toSnapshot();
-  if (faults.errors === 0) checkComplete(snapshot, saved.kinds, question, files.map(nameOfFile).join(", "), faults);
+  if (faults.errors === 0) checkComplete(snapshot, saved, question, files.map(nameOfFile).join(", "), faults);
   return snapshot;
 }
 
 /** A kind that the files lack is an error if no answer would be true without it, and otherwise only a note. */
 function checkComplete(
   { cluster, notes }: Snapshot,
-  kinds: ReadonlySet<SavedKind>,
+  { kinds, namespaces }: SavedObjects,
   question: Question,
   where: string,
   faults: Faults,
 ): void {
   const missing = (["Node", "Pod"] as const).filter((kind) => !kinds.has(kind)).map((kind) => `${kind}s`);
   const unclaimed = nodesWithoutClaim(cluster, question);
-  if (unclaimed.length > 0) missing.push(`NodeClaim for Karpenter's ${listed(unclaimed, 3)}`);
+  if (unclaimed.length > 0 && cluster.claims.isEmpty) missing.push(`NodeClaim for Karpenter's ${listed(unclaimed, 3)}`);
   if (missing.length > 0) {
     faults.add(
       "error",
@@ -70,7 +71,10 @@ function checkComplete(
     );
   }
 
-  if (question.namespace && [...cluster.podsIn(question.namespace)].length === 0) {
+  const { namespace } = question;
+  if (namespace && !namespaces.has(namespace)) {
+    faults.add("error", () => `There is no namespace ${namespace} in ${where}, and no object of one`);
+  } else if (namespace && [...cluster.podsIn(namespace)].length === 0) {
     notes.push(`There is no Pod of that namespace in ${where}.`);
   }
   if (!kinds.has("PodDisruptionBudget")) {

@@ -12,10 +12,15 @@ import { ObjectReader } from "../../targets/reader.ts";
 import { age } from "../../api/age.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import { show, type Format } from "../output/show.ts";
+import { labelColumnsFor, namespaceLabelsOf } from "./labels.ts";
+import { NO_LABELS, readNamespace } from "./namespace.ts";
 import type { Question } from "./question.ts";
 
 /** Prints the HoldingNode Events that no HoldEnded has followed, and returns their number. */
-export async function showTold(client: Client, { namespace = "", nowMs }: Question, format: Format): Promise<number> {
+export async function showTold(client: Client, question: Question, format: Format): Promise<number> {
+  const { namespace = "", nowMs, labelColumns } = question;
+  const namespaceLabels = await readNamespace(client, namespace);
+  const labelled = { labelColumns, snapshot: { namespaceLabels: namespaceLabels ?? new Map() } };
   const events: Mirror[] = [];
   for await (const { event } of listOurEvents(client, namespace)) events.push(event);
   const standingEvents = [...historiesIn(events, clock.wallTime()).values()].flatMap((history) => {
@@ -28,19 +33,26 @@ export async function showTold(client: Client, { namespace = "", nowMs }: Questi
 
   const columns: Column<Mirror>[] = [
     { heading: "OBJECT", text: ({ target }) => `${target.kind}/${target.name}`, style: () => "yellow" },
+    ...labelColumnsFor<Mirror>(labelled, () => [namespace]),
     { heading: "HELD FOR", text: ({ state }) => age(nowMs - state.firstMs) },
     { heading: "MESSAGE", text: ({ state }) => state.message },
   ];
   await show(
     format,
     () =>
-      told.map(({ target, state }) => ({ holder: target, since: formatTime(state.firstMs), message: state.message })),
+      told.map(({ target, state }) => ({
+        holder: target,
+        since: formatTime(state.firstMs),
+        message: state.message,
+        namespaceLabels: namespaceLabelsOf(labelled, namespace),
+      })),
     (screen) =>
       told.length > 0
         ? table(columns, told, screen)
         : paragraph(`Nothing in ${namespace} is being told that it holds a node.`, screen),
     [
       `You may not list Nodes, so this is what event-mirror has told ${namespace}. It leaves out holds that are new or began during an opt-out. If the cluster has no holds policy, it shows nothing.`,
+      ...(labelColumns.length > 0 && !namespaceLabels ? [NO_LABELS] : []),
     ],
   );
   return told.length;

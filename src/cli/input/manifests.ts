@@ -2,9 +2,13 @@
  * Reads Kubernetes objects from files and folders of JSON, YAML or logs. The steps are: text.ts decodes a file,
  * split.ts divides it into pieces, and search.ts finds the objects in each piece.
  */
+import { basename } from "node:path";
+import { distinct } from "../../api/collections.ts";
 import { describeProblem, type Problem } from "../../api/policy.ts";
+import { listed, NAMES_LISTED } from "../../hold/advice/words.ts";
 import { counted } from "../output/terminal.ts";
 import type { Faults, Severity } from "./faults.ts";
+import { mayHaveObjects } from "./folder.ts";
 import { isFields, newlinesIn, NO_KIND, type Fields, type Piece } from "./piece.ts";
 import { search } from "./search.ts";
 import { piecesOf } from "./split.ts";
@@ -31,6 +35,8 @@ export interface Wanted {
    * object.
    */
   applied?: boolean;
+  /** In a folder, skip logs and the files of other kinds, where they would otherwise be searched. */
+  skipsOtherFiles?: boolean;
 }
 
 interface Tally {
@@ -49,7 +55,7 @@ const GARBLED = "has a character that was lost in decoding; if the file is not U
  * content.
  */
 export async function readManifests(names: readonly string[], wanted: Wanted, faults: Faults): Promise<void> {
-  const { noun, command, applied } = wanted;
+  const { noun, command, matches, applied, skipsOtherFiles } = wanted;
   const advice = `Save ${noun} as JSON or YAML, not as a table: ${command}`;
   const refuse = (name: string, { code, message }: NodeJS.ErrnoException): void => {
     const cause = code === "ENOENT" ? "there is no such file" : code ? message : `${message}. ${advice}`;
@@ -66,8 +72,17 @@ export async function readManifests(names: readonly string[], wanted: Wanted, fa
 
   for (const name of names) {
     const [errors, tally] = [faults.errors, { found: 0, otherKinds: new Set<string>(), otherLines: 0, otherItems: 0 }];
+    const skipped: string[] = [];
     for (const file of (await filesAt(name, applied).catch(refuse.bind(null, name))) ?? []) {
-      for await (const piece of piecesIn(file)) readPiece(nameOfFile(file), piece, wanted, faults, tally);
+      if (skipsOtherFiles && file !== name && !(await mayHaveObjects(file, matches))) skipped.push(basename(file));
+      else for await (const piece of piecesIn(file)) readPiece(nameOfFile(file), piece, wanted, faults, tally);
+    }
+    if (skipped.length > 0) {
+      const what = counted(skipped.length, "log or file of another kind", "logs and files of other kinds");
+      faults.add(
+        "note",
+        () => `${name}: skipped ${what}, such as ${listed(distinct(skipped).slice(0, NAMES_LISTED), NAMES_LISTED)}`,
+      );
     }
     const { found, otherKinds, otherLines, otherItems } = tally;
     if (faults.errors > errors) continue;

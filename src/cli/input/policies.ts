@@ -7,6 +7,7 @@ import { selectorSchema } from "../../api/selector.ts";
 import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
 import { assumedResources } from "../assumed-kinds.ts";
+import { audienceProblemsOf } from "../policy-audience.ts";
 import { warningsAbout } from "../policy-warnings.ts";
 import type { Faults } from "./faults.ts";
 import { readManifests, type Manifest } from "./manifests.ts";
@@ -81,7 +82,11 @@ function policyIn({ object, complain }: Manifest): NamedSpec | undefined {
   const envelope = envelopeSchema.safeParse(pruned);
   const spec = parseSpec(isFields(pruned) ? pruned.spec : undefined);
   const compiled = spec.ok ? compilePolicy("", spec.value, assumedResources(spec.value)) : spec;
-  const all = [...problems, ...(envelope.error?.issues ?? []), ...(compiled.ok ? [] : compiled.problems)];
+  const all = [
+    ...problems,
+    ...(envelope.error?.issues ?? []),
+    ...(compiled.ok ? audienceProblemsOf(compiled.value) : compiled.problems),
+  ];
   for (const problem of all) complain(plainly(problem));
   if (!compiled.ok) return undefined;
 

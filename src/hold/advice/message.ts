@@ -175,6 +175,8 @@ function predicateOf(topic: Topic): string {
       return `keep${s} ${nodes} from draining`;
     case "Drifted":
       return `keep${s} ${nodes} from being replaced`;
+    case "Unhealthy":
+      return `keep${s} ${nodes} from being repaired`;
     case "Cordoned":
       // People also cordon nodes that they do not mean to drain, so we claim no more than the cordon.
       return `hold${s} ${nodes}, which ${count === 1 ? "is" : "are"} cordoned`;

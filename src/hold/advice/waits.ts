@@ -1,12 +1,15 @@
 /** The words for what a node is waiting for. They are for the platform team, and may name any tenant's objects. */
+import { age } from "../../api/age.ts";
 import { distinct } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
 import type { Block } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
 import type { AssessedNode } from "../assess/nodes.ts";
 import type { ExhaustedBudget } from "../assess/pool-budget.ts";
-import type { EvictionWait, Wait } from "../assess/waits.ts";
+import { MOVING_MS, type ReachedLimit, type Roll } from "../assess/roll.ts";
+import type { EvictionWait, TurnWait, Wait } from "../assess/waits.ts";
 import type { Pod } from "../model/pod.ts";
+import type { Remark } from "../model/remarks.ts";
 import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
 
 export interface WaitWords {
@@ -18,6 +21,11 @@ export interface WaitWords {
 
 export function waitMessage({ what, detail }: WaitWords): string {
   return paragraphOf([`The node waits for ${what}.`, detail]);
+}
+
+/** Where a piece of evidence comes from, such as `Warning FailedDraining on Node/node-1`. */
+export function sourceOf({ label, subject }: Remark): string {
+  return `${label} on ${subject}`;
 }
 
 export function describeWait(wait: Wait, nowMs: number): WaitWords {
@@ -44,6 +52,11 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
         what: "the cloud provider to terminate the machine",
         detail: "If this lasts, look for termination protection or a lifecycle hook.",
       };
+    case "PoolLimit":
+      return {
+        what: `room within the limits of NodePool ${wait.limit.pool}`,
+        detail: `The pool cannot start a replacement, because it ${describeLimit(wait.limit)}. Raise spec.limits.${wait.limit.resource}.`,
+      };
     case "Replacement":
       return {
         what: "a replacement",
@@ -61,20 +74,13 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
       return { what: "Karpenter, which objects", detail: `Karpenter says: ${wait.message}` };
     case "Eviction":
       return { what: "pods to be evicted or to stop", detail: describeEviction(wait) };
-    case "Turn": {
-      const { due, expiresMs, uncheckedPool, uncheckedEvents } = wait;
-      const unchecked = [uncheckedPool && "its NodePool's budgets", uncheckedEvents && "Karpenter's Events"].filter(
-        Boolean,
-      );
-      return {
-        what: due.state === "Drifted" ? "Karpenter to come to it" : "expiry",
-        detail: paragraphOf([
-          `No pod or PDB holds it${unchecked.length > 0 ? `, but ${unchecked.join(" and ")} were not checked` : ""}.`,
-          expiresMs ? `It ${expiresMs > nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
-        ]),
-      };
-    }
+    case "Turn":
+    case "Unexplained":
+      return describeTurn(wait, nowMs);
     case "Removal":
+      if (wait.due.isReboot) {
+        return { what: "the end of its reboot", detail: "Karpenter has drained it for a reboot, and will keep it." };
+      }
       return {
         what: "removal",
         detail: paragraphOf([
@@ -88,15 +94,79 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
   }
 }
 
+function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
+  const { reason, roll, expiresMs } = wait;
+  const findings = [
+    describeChecks(wait),
+    ...(roll ? describeFaults(roll) : []),
+    expiresMs ? `It ${expiresMs > nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
+  ];
+  if (reason === "Turn") return { what: roll ? "Karpenter to come to it" : "expiry", detail: paragraphOf(findings) };
+  return {
+    what: "something that we could not identify",
+    detail: paragraphOf([
+      `We see no node being replaced in the last ${age(MOVING_MS)}, and found no cause on this node.`,
+      ...findings,
+      "Look next at kubectl get nodeclaims, at the NodePool's conditions, and at Karpenter's logs.",
+    ]),
+  };
+}
+
+function describeChecks({ roll, unchecked, unjudgedPdbs }: TurnWait): string {
+  const checks: [what: string, wasSkipped: boolean][] = [
+    ["its pods", false],
+    ["their PDBs", unchecked.pdbs],
+  ];
+  if (roll) checks.push(["its NodePool's budgets", unchecked.pool], ["Karpenter's Events", unchecked.events]);
+  const namesOf = (wasSkipped: boolean): string =>
+    listed(
+      checks.flatMap(([what, it]) => (it === wasSkipped ? what : [])),
+      checks.length,
+    );
+  const withoutStatus = listed(unjudgedPdbs.map(qualifiedName), NAMES_LISTED);
+  return paragraphOf([
+    `We checked ${namesOf(false)}${namesOf(true) && `, but ${namesOf(true)} were not checked`}.`,
+    withoutStatus && `There is no status yet on the PDB ${withoutStatus}, which may hold it.`,
+  ]);
+}
+
+function describeFaults({ unlaunched, exceeded }: Roll): string[] {
+  const claims = unlaunched.map(({ name }) => name);
+  const pools = exceeded.map((limit) => `NodePool ${limit.pool} ${describeLimit(limit)}`);
+  return [
+    claims.length > 0
+      ? `Drift stops in every pool while a NodeClaim has no providerID, and ${listed(claims, NAMES_LISTED)} ` +
+        `${claims.length > 1 ? "have" : "has"} not launched for over a minute.`
+      : "",
+    pools.length > 0
+      ? `A pool that is above its limits can stop drift in all pools: ${listed(pools, NAMES_LISTED)}.`
+      : "",
+  ];
+}
+
+function describeLimit({ resource, limit, used }: ReachedLimit): string {
+  return `has ${used} ${resource} against a limit of ${limit}`;
+}
+
 function describeEviction(wait: EvictionWait): string {
-  const { evictable, terminating, overdue, isStalled } = wait;
+  const { due, evictable, terminating, overdue, pinned, isStalled } = wait;
+  const withClaim = overdue.filter(({ template }) => template.hasClaim);
+  const volumes = listed(due.node.attachedVolumes ?? [], NAMES_LISTED);
   const counts = [
     evictable.length > 0 ? `${plural(evictable.length, "pod has", "pods have")} yet to be evicted` : "",
     terminating.length > 0 ? `${plural(terminating.length, "pod is", "pods are")} shutting down` : "",
   ];
   return paragraphOf([
     `${counts.filter(Boolean).join(", and ")}.`,
+    due.isReboot ? "Karpenter is draining the node in order to reboot it." : "",
+    pinned.length > 0
+      ? `${podNames(pinned)} started after the cordon without tolerating it, which only a pod that sets nodeName can. ` +
+        "Each eviction brings such a pod back, until its owner removes nodeName from the pod template."
+      : "",
     overdue.length > 0 ? `The grace period of ${podNames(overdue)} is over, so see the kubelet's logs.` : "",
+    withClaim.length > 0
+      ? `The kubelet may be unable to unmount the volumes of ${podNames(withClaim)}${volumes && ` (the node has ${volumes})`}.`
+      : "",
     isStalled ? describeStalledDrain(wait) : "",
   ]);
 }
@@ -108,7 +178,7 @@ function describeStalledDrain({ due, evictable, webhooks }: EvictionWait): strin
   const flags = (bare.length > 0 ? " --force" : "") + (withEmptyDir.length > 0 ? " --delete-emptydir-data" : "");
   const isCordoned = due.state === "Cordoned";
   return paragraphOf([
-    `${due.sinceMs === undefined ? "If they stay" : "After this long"}, the drain has stopped, was refused, or never began.`,
+    `${due.sinceMs === undefined ? "If they stay" : "After this long"}, the drain${due.drainedBy ? ` by ${due.drainedBy}` : ""} has stopped, was refused, or never began.`,
     webhooks.length > 0
       ? `The webhook ${listed(webhooks, NAMES_LISTED)} can refuse an eviction, also by being down. If the drain's error names it, ` +
         "have its owner act, or, only if its server has been uninstalled, delete its configuration."
@@ -120,7 +190,8 @@ function describeStalledDrain({ due, evictable, webhooks }: EvictionWait): strin
       : "",
     isCordoned
       ? `To go on${flags && ", once their owners have saved what they need"}: kubectl drain ${due.node.name} --ignore-daemonsets${flags}.`
-      : "See the logs of the tool that is draining it.",
+      : `See the logs of ${due.drainedBy ?? "the tool that is draining it"}.`,
+    isCordoned && due.node.isClusterApiNode ? "If Cluster API is draining it, see its Machine's conditions." : "",
   ]);
 }
 

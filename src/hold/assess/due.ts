@@ -4,12 +4,16 @@ import type { NamedDrainer } from "../../api/names.ts";
 import { DUE_STATES } from "../../api/policy-schema.ts";
 import { selects, type Selector } from "../../api/selector.ts";
 import type { Node, NodeClaim } from "../model/node.ts";
-import { drainerFor, drainerForDrift } from "./drainers/choose.ts";
+import { drainerFor, drainerForDrift, withoutHolders } from "./drainers/choose.ts";
 import type { Drainer } from "./drainers/drainer.ts";
 import { karpenterChoice, karpenterDrain } from "./drainers/karpenter.ts";
+import type { BlockedRepair } from "./karpenter-events.ts";
 
-/** A node can be in several states. A holder is reported under the first of them in which it holds. */
-export const STATES = [...DUE_STATES, "NotDue"] as const;
+/**
+ * A node can be in several states. A holder is reported under the first of them in which it holds. A policy cannot
+ * choose `Unhealthy`, because it shows mostly in Events, which only the command reads.
+ */
+export const STATES = ["Draining", "Drifted", "Cordoned", "Unhealthy", "Expiring", "NotDue"] as const;
 export type State = (typeof STATES)[number];
 
 /** One reason for which a node is due. `NotDue` stands for the question "what if this node had to go now?". */
@@ -17,12 +21,17 @@ export interface Due {
   node: Node;
   claim?: NodeClaim;
   state: State;
-  /** Absent for `NotDue`, and for a cordon whose start is not recorded. */
+  /** Absent for `NotDue`, and for a cordon or a repair whose start is not recorded. */
   sinceMs?: number;
   /** The tool that will empty the node, whose rules decide who holds it. */
   drainer: Drainer;
   /** When Karpenter's drain began or will begin, and when Karpenter stops waiting for pods. */
   drain?: { startMs: number; endMs?: number };
+  /** The name of the tool that drains the node, if the node shows it or the user gave it. */
+  drainedBy?: string;
+  /** The drain is for a reboot, after which the node stays. */
+  isReboot?: boolean;
+  blockedRepair?: BlockedRepair;
 }
 
 /** Which nodes and states to look at. It comes from a policy's `spec.holds`, or from the command's flags. */
@@ -37,11 +46,17 @@ export interface Scope {
 }
 
 /** In the order of `STATES`. Empty if the node is outside the scope, or nobody wants it gone. */
-export function duesOf(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
+export function duesOf(
+  node: Node,
+  claim: NodeClaim | undefined,
+  scope: Scope,
+  nowMs: number,
+  blockedRepair?: BlockedRepair,
+): Due[] {
   const { states = STATES, nodeSelector = {}, allNodes, drainer: named } = scope;
   if (!selects(nodeSelector, node.labels)) return [];
   const draining = drainingOf(node, claim);
-  const all = draining ? [draining] : duesBeforeDrain(node, claim, scope, nowMs);
+  const all = draining ? [draining] : duesBeforeDrain(node, claim, scope, nowMs, blockedRepair);
   const dues = all.filter(({ state }) => states.includes(state));
   if (!allNodes) return dues;
   const drainer = claim && !named ? karpenterChoice : drainerFor(node, named);
@@ -80,20 +95,49 @@ function drainingOf(node: Node, claim: NodeClaim | undefined): Due | undefined {
   const deletedMs = earliest(node.deletedMs, claim?.deletedMs);
   if (deletedMs !== undefined && (claim || node.isKarpenterNode)) {
     const drain = { startMs: deletedMs, endMs: claim?.terminatesMs };
-    return { node, claim, state: "Draining", sinceMs: deletedMs, drainer: karpenterDrain, drain };
+    return {
+      node,
+      claim,
+      state: "Draining",
+      sinceMs: deletedMs,
+      drainer: karpenterDrain,
+      drain,
+      drainedBy: "Karpenter",
+    };
+  }
+  if (claim?.reboot) {
+    const { sinceMs, drainEndsMs, isDrained } = claim.reboot;
+    // The pods that are left when the machine restarts stay on it, and hold nothing.
+    const drainer = isDrained ? { ...withoutHolders(karpenterDrain), evicts: (): boolean => false } : karpenterDrain;
+    const drain = { startMs: sinceMs, endMs: drainEndsMs };
+    return { node, claim, state: "Draining", sinceMs, drainer, drain, drainedBy: "Karpenter", isReboot: true };
   }
   const sinceMs = earliest(deletedMs, node.scaledDownMs);
-  return sinceMs === undefined ? undefined : { node, claim, state: "Draining", sinceMs, drainer: drainerFor(node) };
+  if (sinceMs === undefined) return undefined;
+  const drainedBy = node.scaledDownMs === undefined ? undefined : "cluster-autoscaler";
+  return { node, claim, state: "Draining", sinceMs, drainer: drainerFor(node), drainedBy };
 }
 
-function duesBeforeDrain(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
+function duesBeforeDrain(
+  node: Node,
+  claim: NodeClaim | undefined,
+  scope: Scope,
+  nowMs: number,
+  blockedRepair?: BlockedRepair,
+): Due[] {
   const dues: Due[] = [];
   if (claim?.driftedMs !== undefined) {
     dues.push({ node, claim, state: "Drifted", sinceMs: claim.driftedMs, drainer: drainerForDrift(node, claim) });
   }
   if (node.cordon) {
     const drainer = drainerFor(node, scope.drainer);
-    dues.push({ node, claim, state: "Cordoned", sinceMs: node.cordon.sinceMs, drainer });
+    dues.push({ node, claim, state: "Cordoned", sinceMs: node.cordon.sinceMs, drainer, drainedBy: scope.drainer });
+  }
+  if (claim && (blockedRepair || claim.isChosenForRepair)) {
+    // Whether pods can block a repair depends on the cloud provider, so we blame them only if Karpenter does.
+    const isHeld = blockedRepair?.isBlockedByPods && !claim.isChosen;
+    const drainer = isHeld ? karpenterChoice : withoutHolders(karpenterChoice);
+    dues.push({ node, claim, state: "Unhealthy", sinceMs: claim.chosenMs, drainer, blockedRepair });
   }
   if (claim?.expiresMs !== undefined && claim.expiresMs - scope.expiringWithinMs < nowMs) {
     const { createdMs, expiresMs, graceMs } = claim;

@@ -2,11 +2,14 @@
 import { byName, distinct, groupBy } from "../../api/collections.ts";
 import type { ClusterView } from "../model/cluster.ts";
 import type { Node, NodeClaim } from "../model/node.ts";
+import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
 import { duesOf, type Due, type Scope } from "./due.ts";
 import { blocksIn } from "./holders.ts";
+import { KarpenterEvents } from "./karpenter-events.ts";
 import { Tenant } from "./tenant.ts";
+import { blocksAwaitingStatus } from "./unjudged.ts";
 
 export interface DueNode {
   node: Node;
@@ -19,6 +22,8 @@ export interface AssessedNode extends DueNode {
   /** Ordered by name. Empty if `dues` is. */
   pods: Pod[];
   blocks: Block[];
+  /** The PDBs that may hold the node, but have no status to judge by. */
+  unjudgedPdbs: Pdb[];
 }
 
 export interface Assessment {
@@ -32,9 +37,10 @@ export interface Assessment {
 
 /** Every node with the reasons for which it is due, ordered by name. This needs no pods. */
 export function dueNodesIn(cluster: ClusterView, scope: Scope, nowMs: number): DueNode[] {
+  const events = new KarpenterEvents(cluster.context.events, nowMs);
   return [...cluster.nodes.values()].sort(byName).map((node) => {
     const claim = cluster.claimOf(node);
-    return { node, claim, dues: duesOf(node, claim, scope, nowMs) };
+    return { node, claim, dues: duesOf(node, claim, scope, nowMs, events.blockedRepairOf(node, claim)) };
   });
 }
 
@@ -47,7 +53,20 @@ export function assessNodes(cluster: ClusterView, scope: Scope, nowMs: number): 
   const namespaces = distinct(nodes.flatMap(({ pods }) => pods.map(({ namespace }) => namespace))).sort();
   const tenants = new Map(namespaces.map((namespace) => [namespace, new Tenant(cluster, namespace, nowMs)]));
 
-  const blocks = [...tenants.values()].flatMap((tenant) => blocksIn(tenant, (node) => duesByNode.get(node) ?? []));
-  const blocksByNode = groupBy(blocks, ({ due }) => due.node);
-  return { cluster, nowMs, tenants, nodes: nodes.map((it) => ({ ...it, blocks: blocksByNode.get(it.node) ?? [] })) };
+  const byNode = (find: typeof blocksIn): Map<Node, Block[]> =>
+    groupBy(
+      [...tenants.values()].flatMap((tenant) => find(tenant, (node) => duesByNode.get(node) ?? [])),
+      ({ due }) => due.node,
+    );
+  const [blocks, awaitingStatus] = [byNode(blocksIn), byNode(blocksAwaitingStatus)];
+  const assessed = nodes.map((it) => ({
+    ...it,
+    blocks: blocks.get(it.node) ?? [],
+    unjudgedPdbs: distinct(
+      (awaitingStatus.get(it.node) ?? []).flatMap(({ holder }) =>
+        holder.kind === "Pod" || holder.hasStatus ? [] : holder,
+      ),
+    ),
+  }));
+  return { cluster, nowMs, tenants, nodes: assessed };
 }

@@ -1,7 +1,9 @@
 /** Whether a NodePool's budgets let another node drift now (Karpenter's apis/v1/nodepool.go and disruption/helpers.go). */
-import { Cron } from "croner";
+import type { Cron } from "croner";
 import type { NodePool, PoolBudget } from "../model/node-pool.ts";
+import { isInitialized } from "../model/node.ts";
 import type { AssessedNode } from "./nodes.ts";
+import { parseSchedule } from "./schedule.ts";
 
 /** A NodePool budget that allows no further disruption. */
 export interface ExhaustedBudget {
@@ -10,7 +12,7 @@ export interface ExhaustedBudget {
   allowed: number;
   /** How many of the pool's nodes count towards a percentage. */
   total: number;
-  /** The nodes that use the budget up, because they are being deleted, are chosen for disruption, or are not Ready. */
+  /** The nodes that use the budget up, because they are being deleted or rebooted, are chosen for disruption, or are not Ready. */
   usedBy: AssessedNode[];
   /** When the budget's schedule ends. Absent if it has no schedule, or one that never ends. */
   untilMs?: number;
@@ -18,8 +20,6 @@ export interface ExhaustedBudget {
   hasInvalidSchedule?: boolean;
 }
 
-/** Karpenter's cron library takes five fields or a macro. Unlike croner, it has no L, W or #, and no 7 for Sunday. */
-const KARPENTER_CRON = /^(@\w+|(([-\d*?,/]|[a-z]{3})+\s+){4}(?!\S*(?<![/\d])7)([-\d*?,/]|[a-z]{3})+)$/i;
 /** A schedule with this many overlapping windows in a row is treated as never ending. */
 const MAX_WINDOWS = 2000;
 
@@ -29,16 +29,15 @@ export function exhaustedBudgetOf(
   nodes: readonly AssessedNode[],
   nowMs: number,
 ): ExhaustedBudget | undefined {
-  const counted = nodes.filter(
-    ({ node, claim }) => claim && node.labels["karpenter.sh/initialized"] === "true" && !claim.isInstanceTerminating,
-  );
+  const counted = nodes.filter(({ node, claim }) => claim && isInitialized(node) && !claim.isInstanceTerminating);
   const usedBy = counted.filter(
-    ({ node, claim }) => !node.isReady || (node.deletedMs ?? claim?.deletedMs) !== undefined || claim?.isChosen,
+    ({ node, claim }) =>
+      !node.isReady || (node.deletedMs ?? claim?.deletedMs ?? claim?.reboot) !== undefined || claim?.isChosen,
   );
   const active = pool.budgets.flatMap((budget): ExhaustedBudget[] => {
     const usage = { budget, total: counted.length, usedBy };
     const cron = budget.schedule === undefined ? undefined : parseSchedule(budget.schedule);
-    if (cron === "invalid") return [{ ...usage, allowed: 0, hasInvalidSchedule: true }];
+    if (budget.schedule !== undefined && !cron) return [{ ...usage, allowed: 0, hasInvalidSchedule: true }];
     const endMs = cron ? endOfWindow(cron, budget.durationMs ?? 0, nowMs) : Infinity;
     if (budget.reasons?.includes("Drifted") === false || endMs === undefined) return [];
     const amount = parseInt(budget.nodes, 10);
@@ -49,16 +48,6 @@ export function exhaustedBudgetOf(
   const never = Number.MAX_SAFE_INTEGER;
   const [strictest] = active.sort((a, b) => a.allowed - b.allowed || (b.untilMs ?? never) - (a.untilMs ?? never));
   return strictest && counted.length > 0 && usedBy.length >= strictest.allowed ? strictest : undefined;
-}
-
-function parseSchedule(schedule: string): Cron | "invalid" {
-  try {
-    return KARPENTER_CRON.test(schedule.trim())
-      ? new Cron(schedule.trim(), { timezone: "UTC", sloppyRanges: true })
-      : "invalid";
-  } catch {
-    return "invalid";
-  }
 }
 
 /** When the schedule's current window closes, counting overlapping windows as one. Undefined if none is open now. */

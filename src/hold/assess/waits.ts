@@ -1,12 +1,16 @@
 /** What a due node is waiting for. A holder is the commonest answer, and these are the others. advice/waits.ts words them. */
 import { groupBy } from "../../api/collections.ts";
-import type { Context, KarpenterObjection } from "../model/context.ts";
+import type { ClusterView } from "../model/cluster.ts";
+import type { NodePool } from "../model/node-pool.ts";
 import { NODE_POOL_LABEL } from "../model/node.ts";
+import type { Pdb } from "../model/pdb.ts";
 import { isActive, type Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
 import { isDrainUnderWay, isDue, type Due } from "./due.ts";
+import { KarpenterEvents } from "./karpenter-events.ts";
 import type { AssessedNode, Assessment } from "./nodes.ts";
 import { exhaustedBudgetOf, type ExhaustedBudget } from "./pool-budget.ts";
+import { isRecentMove, limitInTheWay, rollOf, type ReachedLimit, type Roll } from "./roll.ts";
 import { isOverdue } from "./staying.ts";
 
 export const WAIT_REASONS = [
@@ -14,12 +18,14 @@ export const WAIT_REASONS = [
   "NodeDown",
   "Volumes",
   "Instance",
+  "PoolLimit",
   "Replacement",
   "Protected",
   "PoolBudget",
   "Karpenter",
   "Eviction",
   "Turn",
+  "Unexplained",
   "Removal",
 ] as const satisfies Wait["reason"][];
 
@@ -28,12 +34,13 @@ export type Wait =
   | { reason: "NodeDown"; sinceMs?: number }
   | { reason: "Volumes"; volumes: string[]; isKarpenterWaiting: boolean }
   | { reason: "Instance" }
+  | { reason: "PoolLimit"; limit: ReachedLimit }
   | { reason: "Replacement" }
   | { reason: "Protected"; annotation: string }
   | { reason: "PoolBudget"; pool: string; exhausted: ExhaustedBudget }
   | { reason: "Karpenter"; message: string }
   | EvictionWait
-  | { reason: "Turn"; due: Due; expiresMs?: number; uncheckedPool: boolean; uncheckedEvents: boolean }
+  | TurnWait
   | { reason: "Removal"; due: Due; awaitedPods: Pod[] };
 
 export interface EvictionWait {
@@ -44,32 +51,49 @@ export interface EvictionWait {
   terminating: Pod[];
   /** The terminating pods that are past their grace period. */
   overdue: Pod[];
+  /** The pods that came after the cordon without tolerating it, so that they cannot have come through the scheduler. */
+  pinned: Pod[];
   /** The drain should have evicted every pod by now. */
   isStalled: boolean;
   webhooks: string[];
 }
 
-/** What the waits of all nodes need from the rest of the cluster, worked out once. */
-interface Surroundings {
-  context: Context;
-  nowMs: number;
-  exhaustedByPool: ReadonlyMap<string, ExhaustedBudget | undefined>;
-  objectionsBySubject: ReadonlyMap<string, KarpenterObjection[]>;
+/** We found nothing in the node's way. That makes it the node's turn only if there is a sign that its turn will come. */
+export interface TurnWait {
+  reason: "Turn" | "Unexplained";
+  due: Due;
+  expiresMs?: number;
+  /** Present for a drifted node. */
+  roll?: Roll;
+  unchecked: { pdbs: boolean; pool: boolean; events: boolean };
+  unjudgedPdbs: Pdb[];
 }
 
-const RECENT_OBJECTION_MS = 10 * 60_000;
+/** What the waits of all nodes need from the rest of the cluster, worked out once. */
+interface Surroundings {
+  cluster: ClusterView;
+  nowMs: number;
+  pools: ReadonlyMap<string | undefined, { pool: NodePool; nodeCount: number; exhausted?: ExhaustedBudget }>;
+  events: KarpenterEvents;
+  roll: Roll;
+}
+
 const STALLED_MS = 5 * 60_000;
 
 /** The waits of every node that has a state. A due node always has at least one. */
-export function waitsIn({ cluster: { context }, nodes, nowMs }: Assessment): Map<AssessedNode, Wait[]> {
+export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
+  const { cluster, nodes, nowMs } = assessment;
   const nodesByPool = groupBy(nodes, ({ node }) => node.labels[NODE_POOL_LABEL]);
+  const pools = cluster.context.pools?.map((pool) => {
+    const members = nodesByPool.get(pool.name) ?? [];
+    return { pool, nodeCount: members.length, exhausted: exhaustedBudgetOf(pool, members, nowMs) };
+  });
   const surroundings: Surroundings = {
-    context,
+    cluster,
     nowMs,
-    exhaustedByPool: new Map(
-      context.pools?.map((pool) => [pool.name, exhaustedBudgetOf(pool, nodesByPool.get(pool.name) ?? [], nowMs)]),
-    ),
-    objectionsBySubject: groupBy(context.events ?? [], ({ subject }) => subject),
+    pools: new Map(pools?.map((it) => [it.pool.name, it])),
+    events: new KarpenterEvents(cluster.context.events, nowMs),
+    roll: rollOf(assessment),
   };
   return new Map(nodes.map((node) => [node, waitsOf(node, surroundings)]));
 }
@@ -81,55 +105,70 @@ function waitsOf(assessed: AssessedNode, surroundings: Surroundings): Wait[] {
   const dues = isDue(first) ? assessed.dues.filter(isDue) : assessed.dues;
   const blocks = assessed.blocks.filter(({ due }) => dues.includes(due));
   const waits = obstaclesOf({ ...assessed, dues, blocks }, first, surroundings);
-  return waits.length > 0 || !isDue(first) ? waits : [nextStepOf(assessed, first, surroundings)];
+  if (!isDue(first)) return waits.filter(({ reason }) => reason === "Holders" || reason === "Protected");
+  if (waits.length > 0) return waits;
+  return [
+    isDrainUnderWay(first) ? nextStepOfDrain(assessed, first, surroundings) : turnOf(assessed, first, surroundings),
+  ];
 }
 
 /** Everything that is known to be in the node's way. */
-function obstaclesOf(assessed: AssessedNode, first: Due, surroundings: Surroundings): Wait[] {
+function obstaclesOf(assessed: AssessedNode, first: Due, { nowMs, pools, events }: Surroundings): Wait[] {
   const { node, claim, dues, pods, blocks } = assessed;
   const waits: Wait[] = [];
   if (blocks.length > 0) waits.push({ reason: "Holders", blocks });
-  if (node.down && dues.some(isDrainUnderWay)) waits.push({ reason: "NodeDown", sinceMs: node.down.sinceMs });
 
-  const volumes = node.attachedVolumes ?? [];
-  const needsNoVolume =
-    podsToDrain(pods, first, surroundings.nowMs).length === 0 &&
-    !pods.some((pod) => pod.template.hasClaim && !pod.isFinished);
-  if (claim ? claim.awaitsVolumes : isDrainUnderWay(first) && volumes.length > 0 && needsNoVolume) {
+  const drain = dues.find(isDrainUnderWay);
+  const isEmptied = drain !== undefined && podsToDrain(pods, drain, nowMs).length === 0;
+  // A reboot leaves the volumes attached.
+  const volumes = drain?.isReboot ? [] : (node.attachedVolumes ?? []);
+  if (node.down && drain && (!isEmptied || volumes.length > 0)) {
+    waits.push({ reason: "NodeDown", sinceMs: node.down.sinceMs });
+  }
+  const needsNoVolume = isEmptied && !pods.some((pod) => pod.template.hasClaim && !pod.isFinished);
+  if (claim ? claim.awaitsVolumes : volumes.length > 0 && needsNoVolume) {
     waits.push({ reason: "Volumes", volumes, isKarpenterWaiting: claim !== undefined });
   }
   if (claim?.isInstanceTerminating) waits.push({ reason: "Instance" });
-  if (claim?.isChosen && isDue(first) && first.state !== "Draining") waits.push({ reason: "Replacement" });
+
+  const isDrifted = first.state === "Drifted";
+  const inPool = isDrifted ? pools.get(node.labels[NODE_POOL_LABEL]) : undefined;
+  const limit = inPool && limitInTheWay(inPool.pool, inPool.nodeCount, claim);
+  if (limit) waits.push({ reason: "PoolLimit", limit });
+  else if (claim?.isChosen && first.state !== "Draining") waits.push({ reason: "Replacement" });
 
   const annotation = dues.map(({ drainer }) => drainer.protectedBy).find(Boolean);
   if (annotation) waits.push({ reason: "Protected", annotation });
-  if (first.state !== "Drifted") return waits;
+  if (inPool?.exhausted && !claim?.isChosen) {
+    waits.push({ reason: "PoolBudget", pool: inPool.pool.name, exhausted: inPool.exhausted });
+  }
 
-  const pool = node.labels[NODE_POOL_LABEL] ?? "";
-  const exhausted = surroundings.exhaustedByPool.get(pool);
-  if (exhausted && !claim?.isChosen) waits.push({ reason: "PoolBudget", pool, exhausted });
-
-  const [objection] = [`Node/${node.name}`, `NodeClaim/${claim?.name ?? ""}`]
-    .flatMap((subject) => surroundings.objectionsBySubject.get(subject) ?? [])
-    .filter(({ lastMs }) => surroundings.nowMs - lastMs <= RECENT_OBJECTION_MS)
-    .sort((a, b) => b.lastMs - a.lastMs);
+  const blockedRepair = claim?.isChosen ? undefined : dues.find((due) => due.blockedRepair)?.blockedRepair;
+  const objection = blockedRepair?.event ?? (isDrifted ? events.objectionTo(node, claim) : undefined);
   if (objection) waits.push({ reason: "Karpenter", message: objection.message });
   return waits;
 }
 
-/** For a due node with nothing known in its way: the step that has to happen next. */
-function nextStepOf({ node, dues, pods }: AssessedNode, due: Due, { context, nowMs }: Surroundings): Wait {
-  if (!isDrainUnderWay(due)) {
-    const isDrifted = due.state === "Drifted";
-    return {
-      reason: "Turn",
-      due,
-      expiresMs: dues.find(({ state }) => state === "Expiring")?.drain?.startMs,
-      uncheckedPool: isDrifted && !context.pools?.some(({ name }) => name === node.labels[NODE_POOL_LABEL]),
-      uncheckedEvents: isDrifted && !context.events,
-    };
-  }
+/** For a drifted or expiring node with nothing known in its way. */
+function turnOf({ node, dues, unjudgedPdbs }: AssessedNode, due: Due, surroundings: Surroundings): TurnWait {
+  const { cluster, nowMs, pools, roll } = surroundings;
+  const isDrifted = due.state === "Drifted";
+  return {
+    reason: !isDrifted || roll.isMoving || isRecentMove(due.sinceMs, nowMs) ? "Turn" : "Unexplained",
+    due,
+    expiresMs: dues.find(({ state }) => state === "Expiring")?.drain?.startMs,
+    roll: isDrifted ? roll : undefined,
+    unchecked: {
+      pdbs: cluster.arePdbsUnread,
+      pool: isDrifted && !pools.has(node.labels[NODE_POOL_LABEL]),
+      events: isDrifted && !cluster.context.events,
+    },
+    unjudgedPdbs,
+  };
+}
 
+/** For a draining or cordoned node with nothing known in its way: the step that has to happen next. */
+function nextStepOfDrain({ node, pods }: AssessedNode, due: Due, { cluster, nowMs }: Surroundings): Wait {
   const remaining = podsToDrain(pods, due, nowMs);
   if (remaining.length === 0) {
     const awaitedPods = pods.filter((pod) => pod.isFinished && due.drainer.awaitsCompletion(pod));
@@ -142,9 +181,14 @@ function nextStepOf({ node, dues, pods }: AssessedNode, due: Due, { context, now
     evictable,
     terminating: remaining.filter((pod) => !isActive(pod)),
     overdue: remaining.filter((pod) => isOverdue(pod, nowMs)),
+    pinned: remaining.filter((pod) => bypassedCordon(pod, node.cordon?.sinceMs)),
     isStalled: evictable.length > 0 && nowMs - (due.sinceMs ?? 0) > STALLED_MS,
-    webhooks: context.webhooks ?? [],
+    webhooks: cluster.context.webhooks ?? [],
   };
+}
+
+function bypassedCordon({ createdMs, template, controller }: Pod, cordonedMs = Infinity): boolean {
+  return createdMs > cordonedMs && !template.toleratesCordon && controller?.kind !== "DaemonSet";
 }
 
 /** The pods that the drainer still has to evict, or is waiting to see disappear. */

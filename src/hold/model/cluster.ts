@@ -20,10 +20,16 @@ export function ownedPartOf(object: Pod | Pdb): Owned {
 export interface ClusterView {
   readonly nodes: ReadonlyMap<string, Node>;
   readonly context: Context;
+  /** The command was not allowed to list PDBs, so any pod may have one. */
+  readonly arePdbsUnread: boolean;
   claimOf(node: Node): NodeClaim | undefined;
   podsOn(nodeName: string): Iterable<Pod>;
   podsIn(namespace: string): Iterable<Pod>;
+  /** Only the PDBs that have a status, since the others blame nobody. */
   pdbsIn(namespace: string): Iterable<Pdb>;
+  pdbsWithoutStatusIn(namespace: string): Pdb[];
+  /** The NodeClaims for which the cloud provider has not started a machine. */
+  unlaunchedClaims(): NodeClaim[];
   /** The owners above an object. Undefined if it has no controller, or its owners have not been read. */
   ancestryOf(object: Owned): Ancestry | undefined;
   /** `spec.replicas` of a pod's controller. Undefined if it has not been read, or cannot be. */
@@ -39,6 +45,7 @@ export interface ControllerFacts {
 export class Cluster implements ClusterView {
   readonly nodes = new Map<string, Node>();
   readonly context: Context = {};
+  arePdbsUnread = false;
   readonly claims = new IndexedSet({
     // A NodeClaim learns its node's name only after that node has registered.
     node: (claim: NodeClaim): string => claim.nodeName ?? claim.providerId ?? "",
@@ -66,7 +73,15 @@ export class Cluster implements ClusterView {
   }
 
   pdbsIn(namespace: string): Iterable<Pdb> {
-    return this.pdbs.where("namespace", namespace);
+    return [...this.pdbs.where("namespace", namespace)].filter(({ hasStatus }) => hasStatus);
+  }
+
+  pdbsWithoutStatusIn(namespace: string): Pdb[] {
+    return [...this.pdbs.where("namespace", namespace)].filter(({ hasStatus }) => !hasStatus);
+  }
+
+  unlaunchedClaims(): NodeClaim[] {
+    return [...this.claims.where("node", "")];
   }
 
   ancestryOf(object: Owned): Ancestry | undefined {
@@ -90,6 +105,10 @@ export class IndexedSet<T, Index extends string> {
     for (const [name, keyOf] of Object.entries<(item: T) => string>(keyFunctions)) {
       this.#indexes.set(name, { keyOf, items: new Map() });
     }
+  }
+
+  get isEmpty(): boolean {
+    return [...this.#indexes.values()].every(({ items }) => items.size === 0);
   }
 
   where(index: Index, key: string): Iterable<T> {

@@ -1,25 +1,19 @@
-/** The objects that explain a node's wait or a caution. None of them decides who holds a node. */
+/** The objects that explain a node's wait or a caution. Only the command reads them. */
 import * as z from "zod";
-import { eventSchema, toSource } from "../../api/source.ts";
 import { metadata } from "./metadata.ts";
 import type { NodePool } from "./node-pool.ts";
+import type { EventRemark, Remark } from "./remarks.ts";
 import { workloadKey } from "./workload.ts";
 
 /** A field is absent if its objects were not read. The rules then do without them, and say what was not checked. */
 export interface Context {
   pools?: NodePool[];
-  events?: KarpenterObjection[];
+  events?: EventRemark[];
+  /** The conditions and annotations of Nodes, NodeClaims and NodePools. */
+  remarks?: Remark[];
   /** The names of the admission webhooks on `pods/eviction`. */
   webhooks?: string[];
   autoscalers?: Autoscaler[];
-}
-
-/** A DisruptionBlocked Event whose cause is neither a pod nor a PDB. */
-export interface KarpenterObjection {
-  /** `Node/NAME` or `NodeClaim/NAME`. */
-  subject: string;
-  message: string;
-  lastMs: number;
 }
 
 /** A HorizontalPodAutoscaler. */
@@ -45,20 +39,6 @@ const autoscalerSchema = z.object({
     scaleTargetRef: z.object({ kind: z.string(), name: z.string() }),
   }),
 });
-
-/** Karpenter's wordings for a blocking pod or PDB, in all versions. We skip these, since we work the holders out. */
-const BLAMES_HOLDER =
-  /^(?:Cannot disrupt \w+: )?(?:pod\b.* annotation|pdbs?\b.* prevents? pod evictions|.*multiple PDBs)/i;
-const MESSAGE_LENGTH = 1024;
-
-export function toKarpenterObjection(object: unknown, nowMs: number): KarpenterObjection | undefined {
-  const event = eventSchema.safeParse(object).data;
-  if (event?.reason !== "DisruptionBlocked") return undefined;
-  const { subject, message, seen, ours } = toSource(event, nowMs);
-  const start = message.slice(0, MESSAGE_LENGTH);
-  if (ours || BLAMES_HOLDER.test(start)) return undefined;
-  return { subject: `${subject.kind}/${subject.name}`, message: start, lastMs: seen.lastMs };
-}
 
 /** The names of the webhooks in one webhook configuration that intercept evictions. */
 export function toEvictionWebhooks(object: unknown): string[] {

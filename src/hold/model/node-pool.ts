@@ -6,6 +6,11 @@ import { metadata, text } from "./metadata.ts";
 export interface NodePool {
   name: string;
   budgets: PoolBudget[];
+  /** `spec.replicas`, which only a pool of a fixed size has. */
+  replicas?: number;
+  /** `spec.limits` and `status.resources`, as quantities by the name of the resource. */
+  limits: Partial<Record<string, string>>;
+  resources: Partial<Record<string, string>>;
 }
 
 /** One item of `spec.disruption.budgets`. */
@@ -26,18 +31,33 @@ const budgetSchema = z.object({
   duration: text,
 });
 
+const quantities = z.record(z.string(), z.coerce.string()).nullish();
+
 const poolSchema = z.object({
   metadata,
-  spec: z.object({ disruption: z.object({ budgets: z.array(budgetSchema).prefault([{}]) }).prefault({}) }).prefault({}),
+  spec: z
+    .object({
+      replicas: z.number().nullish(),
+      limits: quantities,
+      disruption: z.object({ budgets: z.array(budgetSchema).prefault([{}]) }).prefault({}),
+    })
+    .prefault({}),
+  status: z.object({ resources: quantities }).default({}),
 });
 
 export function toNodePool(object: unknown): NodePool {
-  const { metadata, spec } = poolSchema.parse(object);
+  const { metadata, spec, status } = poolSchema.parse(object);
   const budgets = spec.disruption.budgets.map(({ nodes, reasons, schedule, duration }) => ({
     nodes,
     reasons: reasons ?? undefined,
     schedule: schedule ?? undefined,
     durationMs: goDurationMs(duration),
   }));
-  return { name: metadata.name, budgets };
+  return {
+    name: metadata.name,
+    budgets,
+    replicas: spec.replicas ?? undefined,
+    limits: spec.limits ?? {},
+    resources: status.resources ?? {},
+  };
 }

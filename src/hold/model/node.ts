@@ -10,6 +10,9 @@ export const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-
 export const CORDON_TAINT = "node.kubernetes.io/unschedulable";
 export const NODE_POOL_LABEL = "karpenter.sh/nodepool";
 
+/** Karpenter lets the drain before a reboot take at least this long. */
+const MIN_REBOOT_GRACE_MS = 5000;
+
 /** The labels that name a node's pool, under Karpenter and the managed services. The first that a node has counts. */
 const POOL_LABELS = [
   NODE_POOL_LABEL,
@@ -64,6 +67,11 @@ export interface NodeClaim {
   terminatesMs?: number;
   /** Karpenter has chosen the node for disruption, and set the condition DisruptionReason. */
   isChosen: boolean;
+  chosenMs?: number;
+  /** It was chosen because it is unhealthy, for Karpenter's node repair. */
+  isChosenForRepair: boolean;
+  /** Present while Karpenter reboots the node. It drains the node first, but neither cordons nor deletes it. */
+  reboot?: { sinceMs: number; drainEndsMs?: number; isDrained: boolean };
   /** The node is drained, and Karpenter is waiting for its volumes to detach. */
   awaitsVolumes: boolean;
   isInstanceTerminating: boolean;
@@ -120,11 +128,13 @@ export function toNode(object: unknown): Node {
 }
 
 export function toNodeClaim(object: unknown): NodeClaim {
-  const { metadata, spec, status } = claimSchema.parse(object);
+  const claim = claimSchema.parse(object);
+  const { metadata, spec, status } = claim;
   const createdMs = parseTime(metadata.creationTimestamp);
   const is = (type: string, value: string): boolean => conditionOf(status.conditions, type)?.status === value;
   // `expireAfter: Never` does not parse as a duration, which leaves the expiry undefined.
   const lifeMs = goDurationMs(spec.expireAfter);
+  const chosen = is("DisruptionReason", "True") ? conditionOf(status.conditions, "DisruptionReason") : undefined;
   return {
     name: metadata.name,
     nodeName: status.nodeName,
@@ -137,10 +147,31 @@ export function toNodeClaim(object: unknown): NodeClaim {
     expiresMs: lifeMs === undefined || createdMs === undefined ? undefined : createdMs + lifeMs,
     graceMs: goDurationMs(spec.terminationGracePeriod),
     terminatesMs: parseTime(metadata.annotations?.["karpenter.sh/nodeclaim-termination-timestamp"]),
-    isChosen: is("DisruptionReason", "True"),
+    isChosen: chosen !== undefined,
+    chosenMs: parseTime(chosen?.lastTransitionTime),
+    isChosenForRepair: chosen?.reason === "Unhealthy",
+    reboot: rebootOf(claim),
     awaitsVolumes: is("VolumesDetached", "Unknown"),
     isInstanceTerminating: is("InstanceTerminating", "True"),
   };
+}
+
+/** As in Karpenter's pkg/controllers/nodeclaim/reboot. The condition keeps the time of the request until the end. */
+function rebootOf({ metadata, status }: z.output<typeof claimSchema>): NodeClaim["reboot"] {
+  const rebooting = conditionOf(status.conditions, "Rebooting");
+  if (rebooting?.status !== "True") return undefined;
+  const sinceMs = parseTime(rebooting.lastTransitionTime) ?? parseTime(metadata.creationTimestamp) ?? 0;
+  const graceMs = goDurationMs(metadata.annotations?.["karpenter.sh/reboot-termination-grace-period"]);
+  return {
+    sinceMs,
+    drainEndsMs: graceMs === undefined ? undefined : sinceMs + Math.max(graceMs, MIN_REBOOT_GRACE_MS),
+    isDrained: rebooting.reason === "RebootIssued",
+  };
+}
+
+/** Karpenter disrupts a node, and counts it towards a NodePool budget, only once it has this label. */
+export function isInitialized({ labels }: Node): boolean {
+  return labels["karpenter.sh/initialized"] === "true";
 }
 
 export function poolOf({ labels }: Node): string | undefined {

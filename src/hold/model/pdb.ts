@@ -18,6 +18,8 @@ export interface Pdb extends TenantObject {
   /** `unhealthyPodEvictionPolicy` is `AlwaysAllow`. */
   alwaysAllowsUnready: boolean;
 
+  /** False until the disruption controller has given the PDB a condition. Until then the numbers below are all 0. */
+  hasStatus: boolean;
   disruptionsAllowed: number;
   currentHealthy: number;
   desiredHealthy: number;
@@ -59,11 +61,20 @@ const pdbSchema = z.object({
     .optional(),
 });
 
-/** Undefined for a PDB that cannot be blamed: it has no selector, or the disruption controller has not processed it. */
+const NO_STATUS = {
+  observedGeneration: 0,
+  disruptionsAllowed: 0,
+  currentHealthy: 0,
+  desiredHealthy: 0,
+  expectedPods: 0,
+};
+
+/** Undefined for a PDB that has no selector, and so selects no pod. */
 export function toPdb(object: unknown): Pdb | undefined {
-  const { metadata, spec, status } = pdbSchema.parse(object);
-  const condition = conditionOf(status?.conditions, "DisruptionAllowed");
-  if (!status || !condition || !spec.selector) return undefined;
+  const { metadata, spec, status: written } = pdbSchema.parse(object);
+  if (!spec.selector) return undefined;
+  const condition = conditionOf(written?.conditions, "DisruptionAllowed");
+  const status = written && condition ? written : NO_STATUS;
   const live = toLiveObject(PDB.kind, metadata, []);
   const owners = [live.controller, live.marks?.otherOwner].filter((it) => it !== undefined);
   return {
@@ -77,9 +88,10 @@ export function toPdb(object: unknown): Pdb | undefined {
     minAvailable: spec.minAvailable,
     maxUnavailable: spec.maxUnavailable,
     alwaysAllowsUnready: spec.unhealthyPodEvictionPolicy === "AlwaysAllow",
+    hasStatus: condition !== undefined,
     isStatusBehind: status.observedGeneration < metadata.generation,
-    syncFailed: condition.reason === "SyncFailed",
-    changedMs: parseTime(condition.lastTransitionTime),
+    syncFailed: condition?.reason === "SyncFailed",
+    changedMs: parseTime(condition?.lastTransitionTime),
     disruptionsAllowed: status.disruptionsAllowed,
     currentHealthy: status.currentHealthy,
     desiredHealthy: status.desiredHealthy,

@@ -12,6 +12,7 @@ import type { Reflector } from "../../kube/reflector.ts";
 import { whenServed } from "../../kube/when-served.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { runAll, type Runnable } from "../../runtime/runnable.ts";
+import { lacksClaim } from "../assess/unjudged.ts";
 import { Cluster } from "../model/cluster.ts";
 import { toNode, toNodeClaim, type Node, type NodeClaim } from "../model/node.ts";
 import { toPdb, type Pdb } from "../model/pdb.ts";
@@ -75,14 +76,18 @@ export class ClusterInformers implements Runnable {
 
   /** The plural names of the resources that we cannot read at the moment. */
   get unsynced(): string[] {
-    const lacksClaims = [...this.cluster.nodes.values()].some((node) => this.isClaimUnknown(node));
+    const lacksClaims = [...this.cluster.nodes.values()].some((node) => this.#isClaimUnreadable(node));
     return this.reflectors
       .filter((it) => !isUp(it) || (lacksClaims && it === this.#claims.reflector))
       .map(({ collection }) => collection.resource.plural);
   }
 
-  /** Whether this is a Karpenter node whose NodeClaim we cannot read. Holds on other nodes do not depend on NodeClaims. */
+  /** Whether this is a Karpenter node whose NodeClaim is missing or unreadable. Other nodes' holds do not depend on one. */
   isClaimUnknown(node: Node): boolean {
+    return this.#isClaimUnreadable(node) || lacksClaim(node, this.cluster.claimOf(node));
+  }
+
+  #isClaimUnreadable(node: Node): boolean {
     const { reflector, store } = this.#claims;
     if (!isUp(reflector)) return node.isKarpenterNode || this.cluster.claimOf(node) !== undefined;
     // If there are Karpenter nodes but no NodeClaims at all, the cluster serves them in a version that we do not read.

@@ -21,7 +21,7 @@ export interface HoldFacts {
   policy: HoldPolicy;
   tenant: Tenant;
   blocks: readonly Block[];
-  /** What may hold a Karpenter node whose NodeClaim cannot be read. These are neither told nor ended. */
+  /** What may hold, but for a NodeClaim or a PDB's status that we lack. These are neither told nor ended. */
   possibleBlocks: readonly Block[];
   isAwaitingRead: (block: Block) => boolean;
   /** This policy's stored Events, by `targetKey`. */

@@ -9,6 +9,7 @@ import type { Block } from "../assess/block.ts";
 import { duesOf, isDue, possibleDuesOf } from "../assess/due.ts";
 import { blocksIn, nextChangeOf } from "../assess/holders.ts";
 import { Tenant } from "../assess/tenant.ts";
+import { blocksAwaitingStatus } from "../assess/unjudged.ts";
 import type { OwnerReader } from "../owner-reader.ts";
 import { costAfter, seriesOf, type NamespaceGauges } from "./gauges.ts";
 import type { ClusterInformers } from "./informers.ts";
@@ -123,9 +124,12 @@ export class NamespaceReconciler {
     const byPolicy = policies.map((policy) => ({
       policy,
       blocks: blocksIn(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs)),
-      possibleBlocks: hasUnknownClaims
-        ? blocksIn(tenant, (node) => (informers.isClaimUnknown(node) ? possibleDuesOf(node, policy.holds) : []))
-        : [],
+      possibleBlocks: [
+        ...(hasUnknownClaims
+          ? blocksIn(tenant, (node) => (informers.isClaimUnknown(node) ? possibleDuesOf(node, policy.holds) : []))
+          : []),
+        ...blocksAwaitingStatus(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs)),
+      ],
     }));
     return { tenant, byPolicy };
   }

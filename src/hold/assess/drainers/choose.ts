@@ -25,6 +25,6 @@ export function drainerForDrift(node: Node, claim: NodeClaim): Drainer {
 }
 
 /** For a node whose fate does not depend on its pods, so that no pod or PDB can be blamed. */
-function withoutHolders(drainer: Drainer, protectedBy?: string): Drainer {
+export function withoutHolders(drainer: Drainer, protectedBy?: string): Drainer {
   return { ...drainer, ignores: () => true, objection: () => undefined, protectedBy };
 }
