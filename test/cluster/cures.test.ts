@@ -497,7 +497,7 @@ void describe("with Kubernetes' own controllers", { concurrency: 16 }, () => {
     await it.api.createAll([
       aDriftedClaim(node),
       { ...ofCluster("karpenter.sh/v1", "NodePool", "frozen"), spec: { disruption: { budgets: [{ nodes: "0" }] } } },
-      anEvent("Node is nominated for a pending pod", { involvedObject: onNode(node) }),
+      anEvent("Not all pods would schedule", { involvedObject: onNode(node) }),
       {
         ...ofCluster("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard"),
         webhooks: [webhook],
@@ -548,7 +548,7 @@ void describe("with Kubernetes' own controllers", { concurrency: 16 }, () => {
       "nodepools.karpenter.sh,events,validatingwebhookconfigurations,mutatingwebhookconfigurations,hpa",
     );
     const full = await answers(["PoolBudget", "Karpenter", "AtMinimumScale", "Webhook"]);
-    assert.match(full.text, /NodePool frozen[^]*nominated for a pending pod[^]*autoscaler web[^]*guard\.example\.com/);
+    assert.match(full.text, /NodePool frozen[^]*would schedule[^]*autoscaler web[^]*guard\.example\.com/);
     assert.deepEqual(full.unread, []);
   });
 });

@@ -270,6 +270,39 @@ test("a hold's failures are logged as its own, it counts in the queue, and it do
   await told(budget);
 });
 
+test("a PDB with no status and a node with no NodeClaim end no hold, and are no all-clear to the command", async (t) => {
+  await withClaims(t);
+  const [orphaned, rebooted] = [unique("node"), unique("node")];
+  const [plain, orphan] = [await blocked(), await blocked(0, aNode(orphaned, {}, KARPENTERS))];
+  const rebooting = await blocked(0, aNode(rebooted, {}, KARPENTERS));
+  const claim = await cluster.api.create(aDriftedClaim(orphaned));
+  const conditions = [{ type: "Rebooting", status: "True", reason: "RebootRequested" }];
+  await cluster.api.create({ ...aDriftedClaim(rebooted), status: { nodeName: rebooted, conditions } });
+  const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
+  for (const { budget } of [plain, orphan]) await told(budget);
+  await told(rebooting.budget, /from draining/);
+
+  await cluster.api.delete(claim);
+  await cluster.api.patch(plain.budget, { status: { conditions: null } }, "status");
+  // This end waits for the settling time, as the other two would.
+  await cluster.api.patch(rebooting.budget, budgetStatus({ desired: 0 }), "status");
+  await ended(rebooting.budget);
+  await caughtUp();
+
+  await cluster.readiness(policy, "Active");
+  for (const [{ budget, node }, warning] of [
+    [plain, `Not judged: PDB ${plain.namespace}/web.`],
+    [orphan, `Not judged: node ${orphaned}.`],
+  ] as const) {
+    assert.deepEqual(await endsOn(budget), []);
+    const flags = ["--exit-code", "--node", node.metadata.name, "--kubeconfig", cluster.plane.kubeconfig];
+    const { code, stderr } = await cli(["holds", ...flags]);
+    assert.ok(code === 1 && stderr.includes(warning), stderr);
+  }
+  await cluster.api.patch(plain.budget, budgetStatus({ desired: 0 }), "status");
+  await ended(plain.budget);
+});
+
 test("with NodeClaims only in an older version, the command fails, and the operator's policy says so", async (t) => {
   const crd = await cluster.api.create(aCustomKind("karpenter.sh/v1beta1", "NodeClaim", "Cluster"));
   const node = await cluster.api.create(aNode(unique("node"), {}, KARPENTERS));

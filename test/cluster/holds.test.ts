@@ -495,6 +495,20 @@ test("holds needs only the right to list, and shows a tenant who may not read No
     [[node.metadata.name, ["web-0"]]],
   );
 
+  const admin = ["--kubeconfig", cluster.plane.kubeconfig];
+  for (const user of [reader, admin]) {
+    const { code, stderr } = await cli(["holds", "-n", "misspelt", ...user]);
+    assert.deepEqual([code, stderr], [2, "error: There is no namespace misspelt\n"]);
+  }
+  const drained = await cli(["holds", "--drainer", "kubectl-drain", "--exit-code", ...admin]);
+  assert.ok(drained.code === 3 && drained.stdout.includes(namespace), drained.stdout);
+  const withoutPdbs = await asReaderOf("nodes,pods", "clusterrolebinding");
+  await eventually(async () => {
+    const { code, stdout, stderr } = await cli(["holds", "--exit-code", ...withoutPdbs]);
+    assert.match(stderr, /^warning: Not judged: all PDBs/m);
+    assert.ok(code === 1 && stdout.includes("could not be judged"), stdout);
+  });
+
   await cluster.mirroring(t, EAGER_HOLDS);
   const { message = "" } = await told(budget);
   const tenant = await asReaderOf("events", "rolebinding");
@@ -507,6 +521,7 @@ test("holds needs only the right to list, and shows a tenant who may not read No
   await cluster.api.delete(node);
   await ended(budget);
   assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ is being told/);
+  assert.equal((await cli(["holds", "--exit-code", ...tenant])).code, 1);
 });
 
 test("holds shows its progress on a terminal and wipes it, and shows none in a pipe", scriptProgram(), async (t) => {

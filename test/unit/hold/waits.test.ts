@@ -4,27 +4,10 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { aNode, cordoned, running } from "../../../scripts/lib/nodes.ts";
 import { anEvent, onNodeClaim, secondsFromNow } from "../../../scripts/lib/objects.ts";
+import { ELSEWHERE, inPool, pool, waitsOfN } from "./pool-support.ts";
 import { budget, claim, CORDONED, DRIFTED, itemsOf, nodesIn, owner, pod, run } from "./support.ts";
 
-const LABELS = { "karpenter.sh/nodepool": "general", "karpenter.sh/initialized": "true" };
 const CHOSEN = [...DRIFTED, { type: "DisruptionReason", status: "True" }];
-
-const inPool = (name: string, conditions: object[] = DRIFTED, ready = "True") => [
-  { ...aNode(name, {}, { labels: LABELS }), status: { conditions: [{ type: "Ready", status: ready }] } },
-  claim({}, conditions, name),
-];
-const pool = (budgets?: object[]) => ({
-  apiVersion: "karpenter.sh/v1",
-  kind: "NodePool",
-  metadata: { name: "general" },
-  spec: { disruption: { budgets } },
-});
-const ELSEWHERE = pod({ node: "none" });
-
-async function waitsOfN(flags: string, ...items: object[]) {
-  const [node] = await nodesIn(`--node n ${flags}`, ELSEWHERE, ...items);
-  return node?.waitingFor.map(({ reason, message }) => `${reason}: ${message}`).join("\n") ?? "";
-}
 
 test("a pool's budget is the least that counts for drift, of the nodes that Karpenter counts", async () => {
   const terminating = [{ type: "InstanceTerminating", status: "True" }];
@@ -57,6 +40,14 @@ test("a schedule counts from each time that it names for its duration, in UTC, a
     ["0 10/7 ? * *", "3h", /until 2026-03-04T13:00:00Z/],
     ["@daily", "24h", /allows no drift\. /],
     ["0 9 * * 7", "1h", /cannot read the schedule/],
+    ["0 9 * * sat-sun", "1h", /cannot read the schedule/],
+    ["0 9 * * MON-SUN", "1h", /cannot read the schedule/],
+    ["0 17-9 * * *", "1h", /cannot read the schedule/],
+    ["*/0 9 * * *", "1h", /cannot read the schedule/],
+    ["0 0 9 * * *", "1h", /cannot read the schedule/],
+    ["0 9 * Mar sun-wed", "4h", /until 2026-03-04T13:00:00Z/],
+    ["0 9 */2 * wed", "4h", /until 2026-03-04T13:00:00Z/],
+    ["@midnight", "13h", /until 2026-03-04T13:00:00Z/],
     ["0 9 L * *", "1h", /cannot read the schedule/],
   ] as const) {
     assert.match(await waitsOfN(at, ...inPool("n"), pool([{ nodes: "0", schedule, duration }])), text, schedule);
@@ -73,11 +64,18 @@ test("Karpenter's own words count if they are recent and blame no holder, and Tu
     );
   assert.match(await said("Not all pods would schedule, shop/pdb-x => no room"), /^Karpenter: .*no room$/);
   for (const words of [
-    said("Node is nominated for a pending pod", 700),
+    said("Not all pods would schedule", 700),
+    said("Node is nominated for a pending pod"),
+    said("Cannot disrupt Node: state node is nominated for a pending pod"),
+    said("Node isn't initialized"),
+    said("Node is deleting or marked for deletion"),
     said("Pdb prevents pod evictions (PodDisruptionBudget=[shop/web])"),
     said('Cannot disrupt Node: pod "shop/web" has "karpenter.sh/do-not-disrupt" annotation'),
   ]) {
-    assert.match(await words, /^Turn: .* No pod or PDB holds it.$/);
+    assert.match(
+      await words,
+      /^Turn: .* We checked its pods, their PDBs, its NodePool's budgets and Karpenter's Events.$/,
+    );
   }
   const { stdout, stderr } = await run("--by node", ELSEWHERE, ...inPool("n"));
   assert.match(stdout, /its NodePool's budgets and Karpenter's Events were not checked/);
@@ -93,7 +91,7 @@ test("every wait that applies is given, in order, and attached volumes count onl
   const deleted = { ...claim({}, conditions), metadata: { name: "c", deletionTimestamp: secondsFromNow(-60) } };
   const reasons = async (...items: object[]) =>
     (await nodesIn("", ...items))[0]?.waitingFor.map(({ reason }) => reason);
-  assert.deepEqual(await reasons(node ?? {}, deleted, pod(), budget()), ["Holders", "NodeDown", "Volumes", "Instance"]);
+  assert.deepEqual(await reasons(node, deleted, pod(), budget()), ["Holders", "NodeDown", "Volumes", "Instance"]);
 
   const attached = { ...CORDONED, status: { volumesAttached: [{ name: "vol-1" }] } };
   const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "data" } }];
@@ -113,6 +111,17 @@ test("a stalled drain names the pods that kubectl would refuse, and one that its
   );
 });
 
+test("an eviction that is slow names the drainer, and the volumes of a pod that the kubelet does not end", async () => {
+  const taints = [{ key: "ToBeDeletedByClusterAutoscaler", value: String(Math.round(Date.now() / 1000) - 900) }];
+  const node = { ...aNode("n", { taints }), status: { volumesAttached: [{ name: "vol-1" }] } };
+  const volumes = [{ name: "data", persistentVolumeClaim: {} }];
+  const overdue = pod({ name: "db", deletionTimestamp: secondsFromNow(-600) }, running(), { volumes });
+  assert.match(
+    await waitsOfN("", node, overdue, pod({ name: "next" })),
+    /^Eviction: .*volumes of shop\/db .*vol-1.*the drain by cluster-autoscaler has stopped/,
+  );
+});
+
 test("--all-nodes judges a node that is not due, and what it adds to a due node is not what that waits for", async () => {
   const objects = [aNode("n"), aNode("empty", cordoned(60)), pod(owner("Job")), budget()];
   assert.equal(
@@ -127,7 +136,7 @@ test("--all-nodes judges a node that is not due, and what it adds to a due node 
     parse((await run("--all-nodes -o yaml", ...objects)).stdout),
     await itemsOf("--all-nodes", ...objects),
   );
-  assert.equal((await run("--all-nodes -n other --exit-code", ...objects)).code, 0);
+  assert.equal((await run("--all-nodes -n other --exit-code", ...objects, pod({ namespace: "other" }))).code, 0);
 
   const graceful = [aNode("n"), claim({ terminationGracePeriod: "1h" }, DRIFTED), pod(), budget()];
   const [node] = await nodesIn("--all-nodes", ...graceful);
@@ -175,13 +184,12 @@ test("-l and --node choose nodes, and a name that is not there is no all-clear",
 });
 
 test("a file that lacks what the rules need, or has a broken object, gives no answer and says why", async () => {
-  const [karpenters = {}, itsClaim] = inPool("n");
+  const [karpenters, itsClaim] = inPool("n");
   for (const [objects, error] of [
     [[pod()], /contains no Nodes. .*kubectl get nodes,nodeclaims,nodepools,pods,pdb,\S+ -A -o json/],
     [[CORDONED], /contains no Pods/],
     [[CORDONED, pod({}, running(), { nodeName: 7 })], /spec.nodeName: must be a string/],
     [[karpenters, pod()], /contains no NodeClaim for Karpenter's n\./],
-    [[karpenters, pod(), ...inPool("m")], /contains no NodeClaim for Karpenter's n\./],
     [[karpenters, pod(), { ...itsClaim, apiVersion: "karpenter.sh/v1beta1" }], /apiVersion: must be karpenter.sh\/v1/],
   ] as const) {
     const { code, stdout, stderr } = await run("--all-nodes --exit-code", ...objects);
@@ -197,7 +205,7 @@ test("300 due nodes fit a screen, and the table says who keeps the pool waiting"
     budget({}, {}, { namespace: `team-${at}` }),
   ]);
   const free = Array.from({ length: 199 }, (_, at) => inPool(`free-${at}`));
-  const [node = {}] = inPool("n");
+  const [node] = inPool("n");
   const deleted = { ...claim(), metadata: { name: "c", deletionTimestamp: secondsFromNow(-60) } };
   const objects = [node, deleted, pod(), budget(), pool([{ nodes: "1" }]), ...held.flat(), ...free.flat()];
 
