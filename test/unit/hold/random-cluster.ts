@@ -176,7 +176,8 @@ export function snapshotOf({ nodes, nodeNameLength, workloads, poolBudget }: Clu
   const pool = {
     kind: "NodePool",
     metadata: { name: "general" },
-    spec: { disruption: { budgets: [{ nodes: poolBudget }] } },
+    spec: { disruption: { budgets: [{ nodes: poolBudget }] }, limits: { nodes: 4 } },
+    status: { resources: { nodes: nodes.length } },
   };
   const saved = new SavedObjects(NOW);
   for (const object of [...objects, ...(poolBudget ? [pool] : [])]) if (object.kind in SAVED_KINDS) saved.add(object);
@@ -214,7 +215,7 @@ function nodeObjects(name: string, { wish, ready = "True", annotation, claim, ..
     status: {
       nodeName: name,
       conditions: [
-        condition("Drifted", claim.isDrifted ? "True" : "False"),
+        { ...condition("Drifted", claim.isDrifted ? "True" : "False"), lastTransitionTime: at(-7200) },
         condition(claim.condition ?? "Ready", claim.condition === "VolumesDetached" ? "Unknown" : "True"),
       ],
     },
