@@ -1,6 +1,7 @@
 /** The `holds` command: who keeps each node from leaving, and what else the node waits for. */
 import type { NamedDrainer } from "../api/names.ts";
 import type { Selector } from "../api/selector.ts";
+import { hasUncheckedOwners } from "../hold/advice/fields.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { EXIT, UsageError } from "./errors.ts";
@@ -97,6 +98,11 @@ async function print(answer: Answer, flags: HoldsFlags): Promise<number> {
   const matchesNone = nodeSelector !== undefined && answer.askedNodes.length === 0;
   if (matchesNone && flags.exitCode) throw new UsageError("No node matches -l, so nothing was checked");
   const notes = [...snapshot.notes];
+  if (hasUncheckedOwners(answer.blocks)) {
+    notes.push(
+      "Some pods' owners were not checked, as we could not read them. The advice assumes that no operator manages those.",
+    );
+  }
   if (by === "node" && answer.namespace && answer.nodes.some(({ first }) => first.state !== "NotDue")) {
     notes.push("Evidence can name any namespace, so -n leaves it out.");
   }

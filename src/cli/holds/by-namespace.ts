@@ -6,14 +6,12 @@ import { adviceFor } from "../../hold/advice/message.ts";
 import { table, type Column } from "../output/layout.ts";
 import { number, type Screen } from "../output/terminal.ts";
 import { byHolder, deadlineOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
+import { labelColumnsFor } from "./labels.ts";
 
 export function* byNamespace(report: Report, screen: Screen): Iterable<string> {
   const tenants = ranked(groupBy(report.blocks, ({ pod }) => pod.namespace).values());
   const namespace: Column<Blocks>[] = [{ heading: "NAMESPACE", text: ([{ pod }]) => pod.namespace }];
-  const labels = report.labelColumns.map((key): Column<Blocks> => ({
-    heading: key.slice(key.lastIndexOf("/") + 1).toUpperCase(),
-    text: ([{ pod }]) => report.snapshot.namespaceLabels.get(pod.namespace)?.[key] ?? "",
-  }));
+  const labels = labelColumnsFor<Blocks>(report, ([{ pod }]) => [pod.namespace]);
   const nodes: Column<Blocks> = { heading: "NODES", text: (blocks) => number(nodeCount(blocks)) };
   const times = timeColumns<Blocks>(report, "HELD FOR", sinceOf, deadlineOf);
 

@@ -3,7 +3,7 @@ import { earliestOf } from "../../api/collections.ts";
 import { PDB, POD } from "../../api/kinds.ts";
 import { formatTime } from "../../api/source.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
-import { fixFor, managerOf, unreadyOf } from "../../hold/advice/fields.ts";
+import { fixFor, managerOf, ownerOf, unreadyOf } from "../../hold/advice/fields.ts";
 import { holdingMessage } from "../../hold/advice/message.ts";
 import { sourceOf, waitMessage } from "../../hold/advice/waits.ts";
 import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
@@ -23,6 +23,7 @@ export function holdItems(answer: Answer, blocks: readonly Block[] = answer.bloc
       since: timeOf(earliestOf(hold, ({ sinceMs }) => sinceMs)),
       deadline: timeOf(earliestOf(hold, ({ deadlineMs }) => deadlineMs)),
       message: holdingMessage(hold).text,
+      owner: ownerOf(hold[0]),
       namespaceLabels: namespaceLabelsOf(answer, namespace),
       managedBy: managerOf(hold[0]),
       unready: unreadyOf(hold[0]),

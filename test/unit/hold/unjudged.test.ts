@@ -9,7 +9,7 @@ import { scratchFolder } from "../../../scripts/lib/processes.ts";
 import { parseSpec } from "../../../src/policy/compile.ts";
 import { inProcess } from "../../support/in-process.ts";
 import { inPool } from "./pool-support.ts";
-import { budget, CORDONED, itemsOf, nodesIn, pod, run, type Hold } from "./support.ts";
+import { budget, CORDONED, itemsOf, nodesIn, owner, pod, run, type Hold } from "./support.ts";
 
 const BUNDLE = "test/fixtures/bundles/must-gather";
 
@@ -63,6 +63,16 @@ test("-L shows in every view", async () => {
   }
   const holds = [...(await itemsOf("-L team", ...objects)), (await nodesIn("-L team", ...objects))[0]?.holds[0]];
   for (const hold of holds) assert.deepEqual((hold as { namespaceLabels?: object }).namespaceLabels, { team: "pay" });
+});
+
+test("an item names the pod's top owner, and a note says if that could not be read", async () => {
+  const objects = [CORDONED, pod(owner("StatefulSet")), budget()];
+  const { stdout, stderr } = await run("-o json", ...objects);
+  assert.deepEqual(JSON.parse(stdout)[0].owner, { kind: "StatefulSet", name: "o" });
+  assert.match(stderr, /owners were not checked/);
+  const metadata = { namespace: "shop", name: "o", uid: "uid-of-StatefulSet" };
+  const saved = await run("", ...objects, { apiVersion: "apps/v1", kind: "StatefulSet", metadata });
+  assert.doesNotMatch(saved.stderr, /owners/);
 });
 
 test("a must-gather is read without its logs and other files, but a damaged file of objects is an error", async () => {
