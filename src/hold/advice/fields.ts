@@ -3,6 +3,7 @@ import { isCustomResource } from "../../api/marks.ts";
 import type { Block, Blocks } from "../assess/block.ts";
 import { managerNameOf } from "./owners.ts";
 import { safePatchFor } from "./pdbs.ts";
+import { unreadyReasonOf } from "./unready-pods.ts";
 
 const UNREADY_LISTED = 10;
 
@@ -25,9 +26,11 @@ export function managerOf({ holder, tenant }: Block): string | undefined {
   return managerNameOf(ownership, holder) ?? ownership.deployer;
 }
 
-export function unreadyOf({ holder, tenant }: Block): { name: string; reason?: string }[] | undefined {
+export function unreadyOf({ holder, tenant }: Block): { name: string; reason: string }[] | undefined {
   const pods = holder.kind === "Pod" ? [] : tenant.coverageOf(holder).unready.slice(0, UNREADY_LISTED);
-  return pods.length > 0 ? pods.map(({ name, unreadyReason }) => ({ name, reason: unreadyReason })) : undefined;
+  return pods.length > 0
+    ? pods.map((pod) => ({ name: pod.name, reason: unreadyReasonOf(pod, tenant.nowMs) }))
+    : undefined;
 }
 
 /** One kubectl command that frees a node from this hold. It is for a person to read and run; we never run it. */

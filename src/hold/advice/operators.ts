@@ -17,6 +17,7 @@ import {
   type PostgresLabels,
 } from "../assess/operators.ts";
 import type { Pdb } from "../model/pdb.ts";
+import { unreadyReasonOf } from "./unready-pods.ts";
 import type { Topic } from "./words.ts";
 
 export interface OperatorAdvice {
@@ -115,10 +116,10 @@ function withoutReplica({ lead, name }: Topic, labels: PostgresLabels, howToAdd:
   const replicas = postgresReplicasOf(lead, labels).sort(byName);
   const [replica] = replicas;
   if (!replica) return `No replica is ready on another node. Raise ${howToAdd}.`;
-  const starting = replicas.find((pod) => pod.unreadyReason && isTransitioning(pod, lead.tenant.nowMs));
+  const starting = replicas.find((pod) => pod.unready && isTransitioning(pod, lead.tenant.nowMs));
   if (starting) return `The replica ${name(starting.name)} is not ready yet: look again in two minutes.`;
-  return replica.unreadyReason
-    ? `The replica ${name(replica.name)} is not ready (${replica.unreadyReason}): repair it first. Failing that, raise ${howToAdd}.`
+  return replica.unready
+    ? `The replica ${name(replica.name)} is not ready (${unreadyReasonOf(replica, lead.tenant.nowMs)}): repair it first. Failing that, raise ${howToAdd}.`
     : `The replica ${name(replica.name)} is on this node or on a cordoned one: move it to a node that stays. Failing that, raise ${howToAdd}.`;
 }
 

@@ -128,7 +128,7 @@ function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Cove
     };
   }
   const healthy = pods.length - unready.length;
-  const spare = podsToSpare(topic.blocks.filter(({ pod }) => !pod.unreadyReason));
+  const spare = podsToSpare(topic.blocks.filter(({ pod }) => !pod.unready));
   const replaced = pdb.minAvailable === undefined ? "maxUnavailable" : "the percentage";
   return {
     why: "Kubernetes cannot count its pods, as when they have no controller with a scale, so none can be evicted",
@@ -230,5 +230,6 @@ function offerAlwaysAllow(topic: Topic, pdb: Pdb): string {
 
 /** Drainers differ in whether they honour `AlwaysAllow`, so we try the changed PDB against the node's drainer. */
 function isFreedByAlwaysAllow({ pod, due }: Block, pdb: Pdb): boolean {
+  if (due.drainer.ignoresAlwaysAllow) return false;
   return due.drainer.refusingPdbs(pod, [{ ...pdb, alwaysAllowsUnready: true }]).length === 0;
 }

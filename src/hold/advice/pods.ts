@@ -6,12 +6,12 @@ import { DRAIN_LABEL } from "../assess/drainers/cluster-api.ts";
 import { canFinish } from "../assess/operators.ts";
 import { isSafeToEnd, mayHoldState } from "../assess/ownership.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "../model/node.ts";
+import { unreadinessAt } from "../model/pod-health.ts";
 import { isActive, SAFE_TO_EVICT, SAFE_VOLUMES, type Pod } from "../model/pod.ts";
 import { deploymentOf, workloadKeyOf } from "../model/workload.ts";
 import { whereToChange } from "./owners.ts";
-import { NAMES_LISTED, type Advice, type Topic } from "./words.ts";
-
-const CANNOT_START = ["ImagePullBackOff", "ErrImagePull", "CrashLoopBackOff", "CreateContainerConfigError"];
+import { withReasons } from "./unready-pods.ts";
+import type { Advice, Topic } from "./words.ts";
 
 const ONE = { they: "it", They: "It", them: "it", their: "its", has: "has", is: "is", was: "was" };
 const MANY = { they: "they", They: "They", them: "them", their: "their", has: "have", is: "are", was: "were" };
@@ -29,7 +29,7 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
     const { why, cure } = markedToStay(topic, "annotation", DO_NOT_DISRUPT, lastMs === Infinity);
     if (lastMs === Infinity) return { why, cure };
     // A duration is the cure that we would advise for a pod that never finishes, so there is nothing to add to it.
-    const needsCure = canFinish(pod, tenant) || cannotStart(pod) !== undefined;
+    const needsCure = canFinish(pod, tenant) || cannotStart(pod, tenant.nowMs) !== undefined;
     return { why, cure: [...(needsCure ? cure : []), `The annotation runs out at ${formatTime(lastMs)}.`] };
   },
 
@@ -46,7 +46,7 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
   SlowShutdown(topic) {
     const { they, They, their, is, them } = grammarOf(topic);
     const { pod, tenant } = topic.lead;
-    const endsAt = formatTime(topic.blocks.reduce((last, it) => Math.max(last, it.pod.shutdown?.endsMs ?? 0), 0));
+    const endsAt = formatTime(topic.blocks.reduce((last, it) => Math.max(last, it.pod.shutdown?.killedAtMs ?? 0), 0));
     const why = `${they} ${is} still shutting down, and ${their} grace period ends at ${endsAt}`;
     const wait = letFinish(topic) || `That may be by design: wait for ${them} to stop.`;
     const where = whereToChange(topic, pod);
@@ -138,7 +138,7 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
 export function adviceKeyOf({ pod, due, cause, tenant }: Block): string {
   const { isManaged, top, deployer } = tenant.ownershipOf(pod);
   return [
-    cannotStart(pod),
+    cannotStart(pod, tenant.nowMs),
     canFinish(pod, tenant),
     isSafeToEnd(pod, tenant),
     isManaged ? `${top?.kind ?? ""}/${top?.name ?? ""}` : deployer,
@@ -150,7 +150,7 @@ export function adviceKeyOf({ pod, due, cause, tenant }: Block): string {
 
 /** Whether evicting the pod would lose work: it runs to completion, and has been able to start. */
 export function holdsWork({ pod, tenant }: Block): boolean {
-  return canFinish(pod, tenant) && !cannotStart(pod);
+  return canFinish(pod, tenant) && !cannotStart(pod, tenant.nowMs);
 }
 
 /** Advice for pods with an annotation or a label (the `mark`) that asks the drainer to leave them running. */
@@ -162,7 +162,7 @@ function markedToStay(topic: Topic, mark: string, key: string, takesDuration = f
   // Deleting a static pod or a DaemonSet's pod does not help, because it comes back on the same node.
   const mayDelete = isSafeToEnd(pod, tenant) && !pod.template.isStatic && pod.controller?.kind !== "DaemonSet";
 
-  const reason = cannotStart(pod);
+  const reason = cannotStart(pod, tenant.nowMs);
   if (reason) {
     return {
       why: `${why}, but ${is} in ${reason} and so ${verb("protect")} no work`,
@@ -196,10 +196,9 @@ function whatItAwaits(topic: Topic): string[] {
   const { pod, tenant } = topic.lead;
   const peers = tenant
     .podsOfWorkload(workloadKeyOf(pod))
-    .filter((it) => isActive(it) && it.unreadyReason)
+    .filter((it) => isActive(it) && it.unready)
     .sort(byName);
-  const first = peers.slice(0, NAMES_LISTED).map((it) => `${topic.name(it.name)} (${it.unreadyReason ?? ""})`);
-  const unready = `, of which ${topic.names(first, peers.length)} ${peers.length > 1 ? "are" : "is"} not ready`;
+  const unready = `, of which ${withReasons(topic, peers, peers.length)} ${peers.length > 1 ? "are" : "is"} not ready`;
   const hook = pod.template.preStopContainer;
   return [
     `${They} may be waiting for ${their} peers${peers.length > 0 ? unready : ""}.`,
@@ -220,6 +219,7 @@ function inWorkload({ blocks, name }: Topic): string {
   return places.every((it) => it === places[0]) ? (places[0] ?? "") : "";
 }
 
-function cannotStart({ unreadyReason }: Pod): string | undefined {
-  return CANNOT_START.find((reason) => reason === unreadyReason);
+function cannotStart({ unready }: Pod, nowMs: number): string | undefined {
+  const { startFailure, reason } = unreadinessAt(unready, nowMs) ?? {};
+  return startFailure && reason === "OOMKilled" ? `${startFailure} (${reason})` : startFailure;
 }

@@ -1,8 +1,9 @@
 /** The part of a PDB's advice that is about its pods: which are not ready or missing, and what to do about them. */
 import { distinct } from "../../api/collections.ts";
 import type { Coverage } from "../assess/coverage.ts";
+import { unreadinessAt } from "../model/pod-health.ts";
 import type { Pod } from "../model/pod.ts";
-import { NAMES_LISTED, type Advice, type Topic } from "./words.ts";
+import { NAMES_LISTED, paragraphOf, type Advice, type Topic } from "./words.ts";
 
 /** Undefined if all of the PDB's pods exist and are ready. */
 export function adviceOnPods(topic: Topic, coverage: Coverage): Advice | undefined {
@@ -19,14 +20,23 @@ export function adviceOnPods(topic: Topic, coverage: Coverage): Advice | undefin
   };
 }
 
+export function unreadyReasonOf({ unready }: Pod, nowMs: number): string {
+  return unreadinessAt(unready, nowMs)?.reason ?? "Ready";
+}
+
+/** Such as `web-0 (OOMKilled) and 2 more`, where `first` are the first of `total` pods. */
+export function withReasons({ lead, name, names }: Topic, first: readonly Pod[], total: number): string {
+  return names(
+    first.slice(0, NAMES_LISTED).map((pod) => `${name(pod.name)} (${unreadyReasonOf(pod, lead.tenant.nowMs)})`),
+    total,
+  );
+}
+
 function describeUnready(topic: Topic, { unready, faulty, transitioning }: Coverage): string {
   // We can name only a few pods. Those that are stuck on the node come first, and then those that need repair.
-  const held = topic.blocks.map(({ pod }) => pod).filter(({ unreadyReason }) => unreadyReason);
+  const held = topic.blocks.map(({ pod }) => pod).filter((pod) => pod.unready);
   const first = distinct([held, faulty, transitioning, unready].flatMap((pods) => pods.slice(0, NAMES_LISTED)));
-  const named = topic.names(
-    first.map(({ name, unreadyReason = "" }) => `${topic.name(name)} (${unreadyReason})`),
-    unready.length,
-  );
+  const named = withReasons(topic, first, unready.length);
   return unready.length > 1 ? `its pods ${named} are not ready` : `its pod ${named} is not ready`;
 }
 
@@ -36,17 +46,25 @@ function cureForUnready(topic: Topic, { unready, faulty, transitioning }: Covera
     const names = pods.slice(0, NAMES_LISTED).map(({ name }) => name);
     return topic.names(names, pods.length);
   };
-  const areTerminating = (pods: readonly Pod[]): boolean => pods.every(({ shutdown }) => shutdown);
+  const isUnschedulable = (pod: Pod): boolean => pod.unready?.reason === "Unschedulable";
+  const checks = "the node selector, the affinity and the cluster's capacity";
 
   if (faulty.length > 0) {
-    return areTerminating(faulty)
-      ? `Find what keeps ${those(faulty)} past the grace period: a finalizer, or a node that is down.`
-      : `Repair ${those(faulty)}.`;
+    const [unplaced, overdue] = [faulty.filter(isUnschedulable), faulty.filter(({ shutdown }) => shutdown)];
+    const broken = faulty.filter((pod) => !isUnschedulable(pod) && !pod.shutdown);
+    const repair = broken.length > 0 ? `Repair ${those(broken)}.` : "";
+    const release = `Find what keeps ${those(overdue)} past the grace period: a finalizer, or a node that is down.`;
+    return paragraphOf([
+      repair || (overdue.length > 0 ? release : ""),
+      unplaced.length > 0 ? `No node fits ${those(unplaced)}: check ${checks}.` : "",
+    ]);
   }
   if (transitioning.length === 0) return "";
-  return areTerminating(transitioning)
-    ? `Wait for ${those(transitioning)} to stop.`
-    : "Wait for the new pods to become ready, and look again in two minutes.";
+  if (transitioning.every(({ shutdown }) => shutdown)) return `Wait for ${those(transitioning)} to stop.`;
+  return paragraphOf([
+    "Wait for the new pods to become ready, and look again in two minutes.",
+    transitioning.some(isUnschedulable) ? `If no node fits by then, check ${checks}.` : "",
+  ]);
 }
 
 function cureForMissing({ name }: Topic, { onePerController }: Coverage): string {

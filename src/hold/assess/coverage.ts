@@ -1,11 +1,12 @@
 /** A PDB's "coverage" is the set of pods that it selects, and what their state says about why it refuses evictions. */
 import { byName, groupBy } from "../../api/collections.ts";
 import { countsExistingPods, type Pdb } from "../model/pdb.ts";
+import { isFailing } from "../model/pod-health.ts";
 import type { Pod } from "../model/pod.ts";
 import { scalableKindOf } from "../model/workload.ts";
 import { canFinish } from "./operators.ts";
 import { isMember } from "./ownership.ts";
-import { isOverdue } from "./staying.ts";
+import { OVERDUE_MS } from "./staying.ts";
 import type { Tenant } from "./tenant.ts";
 
 export interface Coverage {
@@ -39,9 +40,10 @@ export interface Coverage {
 /** A pod that is not ready within this time of its start is not yet considered faulty. */
 export const STARTING_MS = 2 * 60_000;
 
-/** Whether an unready pod is starting or stopping, and has not yet taken too long. */
+/** Whether an unready pod is starting or stopping, shows no fault, and has not yet taken too long. */
 export function isTransitioning(pod: Pod, nowMs: number): boolean {
-  return pod.shutdown ? !isOverdue(pod, nowMs) : nowMs < pod.startedMs + STARTING_MS;
+  if (pod.shutdown) return nowMs < pod.shutdown.killedAtMs + OVERDUE_MS;
+  return nowMs < pod.startedMs + STARTING_MS && !(pod.unready && isFailing(pod.unready));
 }
 
 /** Use `tenant.coverageOf`, which remembers the result. */
@@ -71,7 +73,7 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
   // A PDB whose pods all run to completion is there to let them, so those that have done so are not to blame.
   const canAllFinish = pods.every((pod) => canFinish(pod, tenant));
   const counted = countsFinished && !canAllFinish ? pods : unfinished;
-  const unready = counted.filter(({ unreadyReason }) => unreadyReason).sort(byName);
+  const unready = counted.filter((pod) => pod.unready).sort(byName);
   const withoutScale = pods.some(scalableKindOf) ? pods.filter((pod) => !scalableKindOf(pod)) : [];
   return {
     pods,

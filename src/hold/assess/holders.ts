@@ -56,14 +56,16 @@ export function blocksOf(pod: Pod, due: Due, tenant: Tenant): Block[] {
 
 /** The next time at which the rules or the advice can change for this pod, even if the pod itself does not. */
 export function nextChangeOf(pod: Pod, nowMs: number): number | undefined {
-  const { shutdown, protectedUntilMs, unreadyReason, namespace } = pod;
+  const { shutdown, protectedUntilMs, unready, namespace } = pod;
   const times = [
     protectedUntilMs,
-    unreadyReason ? pod.startedMs + STARTING_MS : undefined,
+    unready ? pod.startedMs + STARTING_MS : undefined,
+    unready?.crashLoopEndsMs,
     namespace === "kube-system" ? pod.createdMs + SYSTEM_POD_MS : undefined,
-    ...(shutdown ? [shutdown.beganMs + SLOW_SHUTDOWN_MS + 1, shutdown.endsMs, shutdown.endsMs + OVERDUE_MS] : []),
+    ...(shutdown ? [shutdown.beganMs + SLOW_SHUTDOWN_MS + 1, shutdown.endsMs + OVERDUE_MS] : []),
+    ...(shutdown ? [shutdown.killedAtMs, shutdown.killedAtMs + OVERDUE_MS] : []),
   ];
-  return earliest(...times.filter((ms = 0) => ms > nowMs));
+  return earliest(...times.filter((ms = 0) => ms > nowMs && ms < Infinity));
 }
 
 function podCauseOf(pod: Pod, due: Due, tenant: Tenant): PodCause | undefined {

@@ -117,8 +117,8 @@ export function postgresReplicasOf({ pod, tenant }: Block, { cluster, role }: Po
 /** Whether a replica could take over from the blocked pod: it is ready, and on another node that is staying. */
 export function canSwitchOver(block: Block, labels: PostgresLabels): boolean {
   const { cluster } = block.tenant;
-  return postgresReplicasOf(block, labels).some(({ unreadyReason, nodeName }) => {
+  return postgresReplicasOf(block, labels).some(({ unready, nodeName }) => {
     const node = cluster.nodes.get(nodeName);
-    return !unreadyReason && nodeName !== block.pod.nodeName && node && isSchedulable(node, cluster.claimOf(node));
+    return !unready && nodeName !== block.pod.nodeName && node && isSchedulable(node, cluster.claimOf(node));
   });
 }

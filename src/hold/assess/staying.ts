@@ -12,10 +12,12 @@ export function wayOfStaying(pod: Pod, due: Due, nowMs: number): PodCause | unde
   // On a node that is down, no kubelet can stop the pod, and that is not the tenant's fault.
   if (!isDrainUnderWay(due) || due.node.down) return undefined;
   const { shutdown, isFinished } = pod;
-  if (shutdown && !isFinished && nowMs > shutdown.beganMs + SLOW_SHUTDOWN_MS && nowMs < shutdown.endsMs) {
-    return "SlowShutdown";
+  const isAwaited = due.drainer.waitsPastGracePeriod || !isOverdue(pod, nowMs);
+  if (shutdown && isAwaited) {
+    if (!isFinished && nowMs > shutdown.beganMs + SLOW_SHUTDOWN_MS && nowMs < shutdown.killedAtMs)
+      return "SlowShutdown";
+    if (shutdown.finalizers.length > 0 && isOverdue(pod, nowMs)) return "Finalizer";
   }
-  if (shutdown?.finalizers.length && isOverdue(pod, nowMs) && due.drainer.waitsPastGracePeriod) return "Finalizer";
   return !isFinished && due.drainer.listsPodsAgain && cameBackAfterCordon(pod, due) ? "ToleratesCordon" : undefined;
 }
 

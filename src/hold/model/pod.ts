@@ -4,8 +4,9 @@ import { goDurationMs } from "../../api/duration.ts";
 import { POD } from "../../api/kinds.ts";
 import { toLiveObject } from "../../api/live-object.ts";
 import { parseTime } from "../../api/source.ts";
-import { conditionOf, conditions, metadata, text, type TenantObject } from "./metadata.ts";
+import { conditionOf, metadata, text, type TenantObject } from "./metadata.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "./node.ts";
+import { hasRunningContainer, podStatus, unreadinessIn, type Unready } from "./pod-health.ts";
 
 export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 export const SAFE_VOLUMES = `${SAFE_TO_EVICT}-local-volumes`;
@@ -27,21 +28,33 @@ export interface Pod extends TenantObject {
   isFinished: boolean;
   /** The Ready condition. Undefined if that is absent or Unknown. */
   ready?: boolean;
-  /** Why a PDB does not count the pod as healthy, such as `CrashLoopBackOff`. Undefined for a healthy pod. */
-  unreadyReason?: string;
+  /** Why a PDB does not count the pod as healthy. Read its details through `unreadinessAt`. */
+  unready?: Unready;
   /** When the do-not-disrupt annotation runs out. Infinity if it never does, and undefined if the pod has none. */
   protectedUntilMs?: number;
-  /** Present while the pod is terminating. Its grace period runs from `beganMs` to `endsMs`. */
-  shutdown?: { beganMs: number; endsMs: number; finalizers: string[] };
+  /** Present while the pod is terminating. */
+  shutdown?: Shutdown;
   /** The operator kept only some of the pod's labels, so a label that seems absent may exist. */
   hasMoreLabels?: boolean;
 }
+
+export interface Shutdown {
+  beganMs: number;
+  /** The `deletionTimestamp`, which is the end of the grace period that the last delete asked for. */
+  endsMs: number;
+  /** When the kubelet will kill the containers. That is after `endsMs` if a second delete shortened the grace period. */
+  killedAtMs: number;
+  finalizers: string[];
+}
+
+const TERMINATING: Unready = { reason: "Terminating" };
 
 /** The facts that come from a pod's template. The informer shares one copy among all the pods of a workload. */
 export interface Template {
   graceMs: number;
   /** `restartPolicy` is `Always`. */
   neverFinishes: boolean;
+  priority: number;
   isStatic: boolean;
   /** The pod tolerates the taint that Karpenter puts on a node that it is disrupting. */
   toleratesDisruption: boolean;
@@ -58,10 +71,6 @@ export interface Template {
   actsAsDaemon: boolean;
 }
 
-const containerStatuses = z
-  .array(z.object({ state: z.object({ waiting: z.object({ reason: text }).nullish() }).nullish() }))
-  .nullish();
-
 const containers = z
   .array(z.object({ name: z.string().default(""), lifecycle: z.object({ preStop: z.object({}).nullish() }).nullish() }))
   .nullish();
@@ -71,6 +80,7 @@ const podSchema = z.object({
   spec: z.object({
     nodeName: text,
     restartPolicy: text,
+    priority: z.number().nullish(),
     containers,
     initContainers: containers,
     activeDeadlineSeconds: z.number().nullish(),
@@ -88,15 +98,7 @@ const podSchema = z.object({
       )
       .nullish(),
   }),
-  status: z
-    .object({
-      phase: z.string().default("Pending"),
-      startTime: text,
-      conditions,
-      initContainerStatuses: containerStatuses,
-      containerStatuses,
-    })
-    .prefault({}),
+  status: podStatus.prefault({}),
 });
 type Parsed = z.output<typeof podSchema>;
 
@@ -106,6 +108,7 @@ export function toPod(object: unknown): Pod {
   const { uid, staticUid, createdMs, optedOut, controller, marks } = toLiveObject(POD.kind, metadata, []);
   const startedMs = parseTime(status.startTime);
   const ready = conditionOf(status.conditions, "Ready")?.status;
+  const template = templateOf(parsed, staticUid !== undefined, controller?.kind);
   return {
     kind: "Pod",
     namespace: metadata.namespace,
@@ -118,13 +121,13 @@ export function toPod(object: unknown): Pod {
     labels: metadata.labels ?? {},
     marks,
     nodeName: spec.nodeName ?? "",
-    template: templateOf(parsed, staticUid !== undefined, controller?.kind),
+    template,
     startedMs: startedMs ?? createdMs,
     activeUntilMs: startedMs && spec.activeDeadlineSeconds ? startedMs + spec.activeDeadlineSeconds * 1000 : undefined,
     isPending: status.phase === "Pending",
     isFinished: status.phase === "Succeeded" || status.phase === "Failed",
     ready: ready === "True" || ready === "False" ? ready === "True" : undefined,
-    unreadyReason: unreadyReasonOf(parsed),
+    unready: metadata.deletionTimestamp ? TERMINATING : unreadinessIn(status, template.neverFinishes),
     protectedUntilMs: protectedUntil(metadata.annotations?.[DO_NOT_DISRUPT], startedMs),
     shutdown: shutdownOf(parsed),
   };
@@ -149,6 +152,7 @@ function templateOf({ metadata, spec }: Parsed, isMirrorPod: boolean, controller
   return {
     graceMs: spec.terminationGracePeriodSeconds * 1000,
     neverFinishes: spec.restartPolicy ? spec.restartPolicy === "Always" : controllerKind !== "Job",
+    priority: spec.priority ?? 0,
     isStatic: isMirrorPod || controllerKind === "Node",
     toleratesDisruption: tolerates("karpenter.sh/disrupted"),
     toleratesCordon: tolerates(CORDON_TAINT),
@@ -167,29 +171,19 @@ function templateOf({ metadata, spec }: Parsed, isMirrorPod: boolean, controller
   };
 }
 
-function unreadyReasonOf({ metadata, status }: Parsed): string | undefined {
-  if (metadata.deletionTimestamp) return "Terminating";
-  if (conditionOf(status.conditions, "Ready")?.status === "True") return undefined;
-  if (status.phase === "Succeeded") return "Completed";
-  if (status.phase === "Failed") return "Failed";
-  // Init containers come first: while one of them is stuck, the other containers only report PodInitializing.
-  const waiting = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]
-    .flatMap(({ state }) => state?.waiting?.reason ?? [])
-    .filter((reason) => /^\w{1,64}$/.test(reason));
-  const isUnschedulable = conditionOf(status.conditions, "PodScheduled")?.reason === "Unschedulable";
-  return (
-    waiting.find((reason) => reason !== "PodInitializing" && reason !== "ContainerCreating") ??
-    waiting[0] ??
-    (isUnschedulable ? "Unschedulable" : "NotReady")
-  );
-}
-
-function shutdownOf({ metadata, spec }: Parsed): Pod["shutdown"] {
+function shutdownOf({ metadata, spec, status }: Parsed): Shutdown | undefined {
   const endsMs = parseTime(metadata.deletionTimestamp);
   if (endsMs === undefined) return undefined;
   // A pod's deletionTimestamp is the end of its grace period, not the time of the delete request.
   const beganMs = endsMs - (metadata.deletionGracePeriodSeconds ?? spec.terminationGracePeriodSeconds) * 1000;
-  return { beganMs, endsMs, finalizers: metadata.finalizers?.slice(0, NAMES_KEPT) ?? [] };
+  // A kubelet that is already stopping the containers goes on with the grace period that it started with.
+  const ownEndMs = hasRunningContainer(status) ? beganMs + spec.terminationGracePeriodSeconds * 1000 : endsMs;
+  return {
+    beganMs,
+    endsMs,
+    killedAtMs: Math.max(endsMs, ownEndMs),
+    finalizers: metadata.finalizers?.slice(0, NAMES_KEPT) ?? [],
+  };
 }
 
 function protectedUntil(annotation: string | undefined, startedMs: number | undefined): number | undefined {

@@ -74,7 +74,7 @@ test("AlwaysAllow is offered only to a drainer that heeds it", async () => {
     await holdsIn(...objects),
     await itemsOf("--drainer cluster-autoscaler", ...objects),
   ];
-  assert.match(`${byEviction?.message} ${byEviction?.fix}`, /web \(ErrImagePull\).*AlwaysAllow.*AlwaysAllow/);
+  assert.match(`${byEviction?.message} ${byEviction?.fix}`, /web \(ImagePullBackOff\).*AlwaysAllow.*AlwaysAllow/);
   assert.doesNotMatch(JSON.stringify(byAutoscaler ?? assert.fail()), /AlwaysAllow/);
 });
 
@@ -303,6 +303,50 @@ test("a PDB with any owner is managed, by the custom resource above that owner i
 test("a pod that never finishes and already has a duration is told only when that runs out", async () => {
   const [hold] = await holdsIn(...DRIFTING, pod({ annotations: { "karpenter.sh/do-not-disrupt": "4h" } }));
   assert.match(hold?.message ?? "", /do-not-disrupt. The annotation runs out at \S+$/);
+});
+
+test("a pod's reason is the same at every point of its crash loop, and a failing pod is never just starting", async () => {
+  const exited = (reason: string, exitCode: number, secondsAgo = 5) => ({
+    terminated: { reason, exitCode, finishedAt: secondsFromNow(-secondsAgo) },
+  });
+  const [backOff, up] = [{ waiting: { reason: "CrashLoopBackOff" } }, { running: {} }];
+  const cases: [string, object, RegExp][] = [
+    ["CrashLoopBackOff", { restartCount: 3, state: backOff, lastState: exited("Error", 1) }, /Repair/],
+    ["CrashLoopBackOff", { restartCount: 3, state: exited("Error", 1) }, /Repair/],
+    ["CrashLoopBackOff", { restartCount: 3, state: exited("Completed", 0) }, /Repair/],
+    ["CrashLoopBackOff", { restartCount: 3, state: up, lastState: exited("Error", 1) }, /Repair/],
+    ["OOMKilled", { restartCount: 3, state: backOff, lastState: exited("OOMKilled", 137) }, /Repair/],
+    ["OOMKilled", { restartCount: 3, state: up, lastState: exited("OOMKilled", 137) }, /Repair/],
+    ["CrashLoopBackOff", { restartCount: 3, state: exited("Error", 1), lastState: exited("OOMKilled", 137) }, /Repair/],
+    ["ImagePullBackOff", { state: { waiting: { reason: "ErrImagePull" } } }, /Repair/],
+    ["NotReady", { state: up }, /Wait/],
+    ["NotReady", { restartCount: 3, state: up, lastState: exited("Error", 1, 9000) }, /./],
+  ];
+  for (const [reason, container, cure] of cases) {
+    const status = { ...running(60, "False").status, containerStatuses: [container] };
+    const [hold] = await holdsIn(
+      CORDONED,
+      pod(owner("ReplicaSet")),
+      pod({ name: "other", node: "other", ...owner("ReplicaSet") }, { status }),
+      budget({ pods: 2, desired: 1, healthy: 1 }, { maxUnavailable: 1 }),
+    );
+    assert.deepEqual(hold?.unready, [{ name: "other", reason }], JSON.stringify(container));
+    assert.match(hold.message, cure);
+  }
+});
+
+test("a pod that may hold state is said to wait for its peers, and its hook is named", async () => {
+  const stopping = { deletionTimestamp: secondsFromNow(1200), deletionGracePeriodSeconds: 1800 };
+  const containers = [{ name: "db", lifecycle: { preStop: { exec: { command: ["hand-over"] } } } }];
+  const [hold] = await holdsIn(
+    CORDONED,
+    pod({ ...stopping, ...owner("StatefulSet") }, running(9000), { containers }),
+    pod({ name: "peer", node: "other", ...owner("StatefulSet") }, waiting("CrashLoopBackOff")),
+  );
+  assert.match(
+    hold?.message ?? "",
+    /peers, of which peer \(CrashLoopBackOff\) is not ready. The container db .* preStop/,
+  );
 });
 
 test("every volume that would be lost is named or counted", async () => {

@@ -83,7 +83,8 @@ test("every due node has a reason, and the clusters reach every cause and every 
 });
 
 test("a managed PDB has no fix, and nobody is told to edit it", async () => {
-  const EDIT = /minAvailable|maxUnavailable|AlwaysAllow|selector|narrow|delete\b|force|disable-eviction|will undo/i;
+  const EDIT =
+    /minAvailable|maxUnavailable|AlwaysAllow|(?<!node )selector|narrow|delete\b|force|disable-eviction|will undo/i;
   const [operators, causes] = [new Set<string | undefined>(), new Set<string>()];
   await forAnyCluster((answer) => {
     for (const hold of holdsIn(answer.blocks)) if (operatorOf(hold[0].holder)) assert.equal(fixFor(hold), undefined);

@@ -28,6 +28,8 @@ export interface Drainer {
   waitsPastGracePeriod: boolean;
   /** The drainer lists the node's pods again after evicting them, so a pod that comes back stalls it. */
   listsPodsAgain: boolean;
+  /** The drainer counts a pod that is not ready against its PDB, even under `unhealthyPodEvictionPolicy: AlwaysAllow`. */
+  ignoresAlwaysAllow?: boolean;
   /** The annotation with which the Node itself tells this drainer to leave it alone, if the Node has it. */
   protectedBy?: string;
   /** Present if the drainer refuses to lose local data: which volumes count, and how a user allows their loss. */
