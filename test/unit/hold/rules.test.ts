@@ -105,6 +105,19 @@ test("a pod that stays holds only where a drain waits for it, and only while its
   assert.equal(Math.round((Date.now() - Date.parse(hold?.since ?? "")) / 600_000), 1);
 });
 
+test("a second delete does not shorten a shutdown while containers run, but Karpenter stops waiting for it", async () => {
+  const again = (state: object) =>
+    pod(
+      stopping("again", 600, 5),
+      { status: { ...running(9000).status, containerStatuses: [{ state }] } },
+      { terminationGracePeriodSeconds: 3600 },
+    );
+  const deleted = { ...claim(), metadata: { name: "c", deletionTimestamp: secondsFromNow(-900) } };
+  assert.deepEqual(await summary(CORDONED, again({ running: {} })), ["Cordoned again SlowShutdown"]);
+  assert.deepEqual(await summary(CORDONED, again({ terminated: {} })), []);
+  assert.deepEqual(await summary(aNode("n"), deleted, again({ running: {} })), []);
+});
+
 test("a slow shutdown has a deadline only if the node's grace period ends it", async () => {
   const annotations = { "karpenter.sh/nodeclaim-termination-timestamp": secondsFromNow(600) };
   const deleted = { ...claim(), metadata: { name: "c", deletionTimestamp: secondsFromNow(-600), annotations } };
@@ -158,7 +171,8 @@ test("cluster-autoscaler's first objection to a pod is the cause, and nobody hol
     replica("b-batch", { ...safe("on-completion"), ownerReferences: [] }),
     replica("c-custom", { ...safe("false"), ...owner("Workflow", "argoproj.io/v1") }),
     replica("d-system", { ...safe("false"), namespace: "kube-system" }),
-    replica("e-old-system", { namespace: "kube-system", creationTimestamp: secondsFromNow(-4000) }),
+    replica("e-expendable", safe("false"), { priority: -11 }),
+    replica("e-old-system", { ...safe("false"), namespace: "kube-system", creationTimestamp: secondsFromNow(-4000) }),
     replica("f-unsafe", safe("false"), volume({ hostPath: { path: "/" } })),
     replica("g-host", {}, volume({ hostPath: { path: "/" } })),
     replica("h-memory", {}, volume({ emptyDir: { medium: "Memory" } })),
@@ -172,9 +186,28 @@ test("cluster-autoscaler's first objection to a pod is the cause, and nobody hol
     "NotDue d-system SystemPod",
     "NotDue f-unsafe NotSafeToEvict",
     "NotDue g-host LocalStorage",
+    "NotDue web BudgetNeverAllows",
   ]);
   const annotations = { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" };
   assert.deepEqual(await itemsOf(flags, aNode("n", {}, { annotations }), ...pods), []);
+});
+
+test("cluster-autoscaler evicts, so PDBs that overlap hold even a pod that is safe to evict", async () => {
+  const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" };
+  const allowing = ["a", "b"].map((name) => budget({ pods: 2, desired: 1 }, {}, { name }));
+  for (const metadata of [owner("ReplicaSet"), { annotations }]) {
+    assert.deepEqual(lines(await itemsOf("--drainer cluster-autoscaler", CORDONED, pod(metadata), ...allowing)), [
+      "Cordoned a BudgetsOverlap",
+      "Cordoned b BudgetsOverlap",
+    ]);
+  }
+});
+
+test("a drain leaves only the pods of Kubernetes' own DaemonSets in place", async () => {
+  assert.deepEqual(await summary(CORDONED, pod(owner("DaemonSet")), budget()), []);
+  assert.deepEqual(await summary(CORDONED, pod(owner("DaemonSet", "apps.kruise.io/v1alpha1")), budget()), [
+    "Cordoned web BudgetNeverAllows",
+  ]);
 });
 
 test("a whole number that needs every pod that exists is used up, if their controller wants more", async () => {

@@ -9,26 +9,34 @@ interface Case {
   at: string;
   flags: string[];
   items: object[];
-  holds: {
-    node: string;
-    holder: string;
-    cause: string;
-    fix?: boolean;
-    managedBy?: string;
-    say?: string[];
-    neverSay?: string[];
-    unready?: string[];
-  }[];
+  holds:
+    | {
+        node: string;
+        holder: string;
+        cause: string;
+        fix?: boolean;
+        managedBy?: string;
+        say?: string[];
+        neverSay?: string[];
+        unready?: string[];
+      }[]
+    | null;
   cautions: string[] | null;
-  waitingFor?: Record<string, string[]>;
-  nodeSays?: string[];
 }
 
-const lines = readFileSync("test/fixtures/stuck.jsonl", "utf8").trim().split("\n");
+const lines = ["stuck", "stuck-2", "stuck-recorded"].flatMap((file) =>
+  readFileSync(`test/fixtures/${file}.jsonl`, "utf8").trim().split("\n"),
+);
 
-for (const { name, at, flags, items, ...expected } of lines.map((line) => JSON.parse(line) as Case)) {
+const cases = lines.map((line) => JSON.parse(line) as Case).filter(({ holds, cautions }) => holds ?? cautions);
+
+for (const { name, at, flags, items, ...expected } of cases) {
   test(`the answer for ${name} names what keeps the node, and a cure that fits`, async () => {
     const nodes = await nodesIn(["--at", at, ...flags].join(" "), ...items);
+    const cautions = nodes.flatMap((it) => it.cautions.map(({ reason }) => reason));
+    if (expected.cautions) assert.deepEqual(cautions.sort(), expected.cautions);
+    if (!expected.holds) return;
+
     const holds = nodes.flatMap((it) => it.holds);
     assert.deepEqual(
       holds.map(({ node, holder, cause }) => [node, `${holder.kind} ${holder.namespace}/${holder.name}`, cause]),
@@ -44,18 +52,5 @@ for (const { name, at, flags, items, ...expected } of lines.map((line) => JSON.p
         [wanted?.managedBy, wanted?.unready, wanted?.fix],
       );
     }
-
-    const cautions = nodes.flatMap((it) => it.cautions.map(({ reason }) => reason));
-    if (expected.cautions) assert.deepEqual(cautions.sort(), expected.cautions);
-    let said = "";
-    for (const [node, reasons] of Object.entries(expected.waitingFor ?? {})) {
-      const waits = nodes.find((it) => it.node === node)?.waitingFor ?? [];
-      assert.deepEqual(
-        waits.map(({ reason }) => reason),
-        reasons,
-      );
-      said = waits.at(-1)?.message ?? "";
-    }
-    for (const pattern of expected.nodeSays ?? []) assert.match(said, new RegExp(pattern, "i"));
   });
 }

@@ -17,7 +17,7 @@ export const eviction: Drainer = {
 
 /** Static pods and DaemonSet pods would only come back to the same node, so a drain leaves them in place. */
 function isBoundToNode({ template, controller }: Pod): boolean {
-  return template.isStatic || controller?.kind === "DaemonSet";
+  return template.isStatic || (controller?.kind === "DaemonSet" && controller.apiVersion === "apps/v1");
 }
 
 /** The API server's answer to an eviction, as in Kubernetes' pkg/registry/core/pod/storage/eviction.go. */
