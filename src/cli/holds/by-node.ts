@@ -3,7 +3,7 @@ import truncate from "cli-truncate";
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { listed } from "../../hold/advice/words.ts";
 import { adviceFor } from "../../hold/advice/message.ts";
-import { sourceOf, waitMessage } from "../../hold/advice/waits.ts";
+import { describeEvidence, waitMessage } from "../../hold/advice/waits.ts";
 import type { Wait } from "../../hold/assess/waits.ts";
 import { poolOf } from "../../hold/model/node.ts";
 import { table, type Column } from "../output/layout.ts";
@@ -132,7 +132,7 @@ function explanationOf(row: Row, isWide: boolean): string | string[] {
 /** A folded row shows the evidence of the node that has most. */
 function evidenceOf(row: Row, isWide: boolean): string[] {
   const { waits, evidence } = row.reduce((most, it) => (it.evidence.length > most.evidence.length ? it : most));
-  const lines = evidence.map((it) => `${sourceOf(it)}: ${it.message}`);
+  const lines = evidence.map(describeEvidence).map(({ source, message }) => `${source}: ${message}`);
   if (isWide) return lines;
   if (!waits.some(({ reason }) => NEED_EVIDENCE.includes(reason))) return [];
   const shown = lines.slice(0, EVIDENCE_SHOWN).map((line) => truncate(line, EVIDENCE_WIDTH));

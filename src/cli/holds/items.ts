@@ -5,7 +5,7 @@ import { formatTime } from "../../api/source.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
 import { fixFor, managerOf, ownerOf, unreadyOf } from "../../hold/advice/fields.ts";
 import { holdingMessage } from "../../hold/advice/message.ts";
-import { sourceOf, waitMessage } from "../../hold/advice/waits.ts";
+import { describeEvidence, waitMessage } from "../../hold/advice/waits.ts";
 import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
 import type { Answer } from "./answer.ts";
 import { namespaceLabelsOf } from "./labels.ts";
@@ -40,7 +40,7 @@ export function nodeItems(answer: Answer): object[] {
     since: timeOf(first.sinceMs),
     waitingFor: waits.map((wait) => ({ reason: wait.reason, message: waitMessage(wait) })),
     holds: holdItems(answer, blocks),
-    evidence: evidence.map((it) => ({ source: sourceOf(it), message: it.message, at: timeOf(it.atMs) })),
+    evidence: evidence.map((it) => ({ ...describeEvidence(it), at: timeOf(it.atMs) })),
     cautions: cautions.map((caution) => {
       const { reason, object } = caution;
       const reference = object && { kind: object.kind, namespace: object.namespace, name: object.name };

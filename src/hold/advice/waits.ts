@@ -2,6 +2,7 @@
 import { age } from "../../api/age.ts";
 import { distinct } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
+import { cutToBytes, printable, withoutColours } from "../../message/text.ts";
 import type { Block } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
 import type { AssessedNode } from "../assess/nodes.ts";
@@ -11,6 +12,8 @@ import type { EvictionWait, TurnWait, Wait } from "../assess/waits.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Remark } from "../model/remarks.ts";
 import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
+
+const QUOTE_BYTES = 1024;
 
 export interface WaitWords {
   /** Completes the sentence "The node waits for …". */
@@ -23,9 +26,14 @@ export function waitMessage({ what, detail }: WaitWords): string {
   return paragraphOf([`The node waits for ${what}.`, detail]);
 }
 
-/** Where a piece of evidence comes from, such as `Warning FailedDraining on Node/node-1`. */
-export function sourceOf({ label, subject }: Remark): string {
-  return `${label} on ${subject}`;
+/** The source reads like `Warning FailedDraining on Node/node-1`. */
+export function describeEvidence({ label, subject, message }: Remark): { source: string; message: string } {
+  return { source: quoted(`${label} on ${subject}`), message: quoted(message) };
+}
+
+/** Untrusted text, as one bounded line that cannot drive a terminal. */
+function quoted(text: string): string {
+  return cutToBytes(printable(withoutColours(text)), QUOTE_BYTES);
 }
 
 export function describeWait(wait: Wait, nowMs: number): WaitWords {
@@ -71,7 +79,7 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
     case "PoolBudget":
       return describePoolBudget(wait.pool, wait.exhausted);
     case "Karpenter":
-      return { what: "Karpenter, which objects", detail: `Karpenter says: ${wait.message}` };
+      return { what: "Karpenter, which objects", detail: `Karpenter says: ${quoted(wait.message)}` };
     case "Eviction":
       return { what: "pods to be evicted or to stop", detail: describeEviction(wait) };
     case "Turn":

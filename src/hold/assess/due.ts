@@ -56,8 +56,12 @@ export function duesOf(
   const { states = STATES, nodeSelector = {}, allNodes, drainer: named } = scope;
   if (!selects(nodeSelector, node.labels)) return [];
   const draining = drainingOf(node, claim);
-  const all = draining ? [draining] : duesBeforeDrain(node, claim, scope, nowMs, blockedRepair);
-  const dues = all.filter(({ state }) => states.includes(state));
+  const all = draining
+    ? [draining]
+    : [...duesBeforeDrain(node, claim, scope, nowMs), ...repairOf(node, claim, blockedRepair)];
+  const dues = all
+    .filter(({ state }) => states.includes(state))
+    .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
   if (!allNodes) return dues;
   const drainer = claim && !named ? karpenterChoice : drainerFor(node, named);
   return [...dues, { node, claim, state: "NotDue", drainer }];
@@ -118,13 +122,14 @@ function drainingOf(node: Node, claim: NodeClaim | undefined): Due | undefined {
   return { node, claim, state: "Draining", sinceMs, drainer: drainerFor(node), drainedBy };
 }
 
-function duesBeforeDrain(
-  node: Node,
-  claim: NodeClaim | undefined,
-  scope: Scope,
-  nowMs: number,
-  blockedRepair?: BlockedRepair,
-): Due[] {
+function repairOf(node: Node, claim: NodeClaim | undefined, blockedRepair: BlockedRepair | undefined): Due[] {
+  if (!claim || !(blockedRepair || claim.isChosenForRepair)) return [];
+  // Whether pods can block a repair depends on the cloud provider, so we blame them only if Karpenter does.
+  const drainer = blockedRepair?.isBlockedByPods && !claim.isChosen ? karpenterChoice : withoutHolders(karpenterChoice);
+  return [{ node, claim, state: "Unhealthy", sinceMs: claim.chosenMs, drainer, blockedRepair }];
+}
+
+function duesBeforeDrain(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
   const dues: Due[] = [];
   if (claim?.driftedMs !== undefined) {
     dues.push({ node, claim, state: "Drifted", sinceMs: claim.driftedMs, drainer: drainerForDrift(node, claim) });
@@ -132,12 +137,6 @@ function duesBeforeDrain(
   if (node.cordon) {
     const drainer = drainerFor(node, scope.drainer);
     dues.push({ node, claim, state: "Cordoned", sinceMs: node.cordon.sinceMs, drainer, drainedBy: scope.drainer });
-  }
-  if (claim && (blockedRepair || claim.isChosenForRepair)) {
-    // Whether pods can block a repair depends on the cloud provider, so we blame them only if Karpenter does.
-    const isHeld = blockedRepair?.isBlockedByPods && !claim.isChosen;
-    const drainer = isHeld ? karpenterChoice : withoutHolders(karpenterChoice);
-    dues.push({ node, claim, state: "Unhealthy", sinceMs: claim.chosenMs, drainer, blockedRepair });
   }
   if (claim?.expiresMs !== undefined && claim.expiresMs - scope.expiringWithinMs < nowMs) {
     const { createdMs, expiresMs, graceMs } = claim;

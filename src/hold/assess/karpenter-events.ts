@@ -13,7 +13,6 @@ const NOT_INITIALIZED = /^(?:Cannot disrupt \w+: )?(?:state )?node\w* is(?:n't| 
 /** States that every node passes through. */
 const PASSING = /^(?:Cannot disrupt \w+: )?(?:(?:state )?node\w* is )?(?:nominated|deleting|marked for deletion)/i;
 const ABOUT_REPAIR = /^repair /i;
-const REPAIR_BLOCKED_BY_PODS = /blocking pods/;
 
 /** Karpenter wants to repair a node, and has said that it cannot. */
 export interface BlockedRepair {
@@ -43,7 +42,7 @@ export class KarpenterEvents {
       ({ reason, message }) =>
         reason === "NodeRepairBlocked" || (reason === "DisruptionBlocked" && ABOUT_REPAIR.test(message)),
     );
-    return event && { event, isBlockedByPods: REPAIR_BLOCKED_BY_PODS.test(event.message) };
+    return event && { event, isBlockedByPods: event.message.includes("blocking pods") };
   }
 
   /** The latest first. */

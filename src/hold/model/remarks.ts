@@ -5,7 +5,6 @@
  */
 import * as z from "zod";
 import { eventSchema, parseTime, toSource } from "../../api/source.ts";
-import { cutToBytes, printable, withoutColours } from "../../message/text.ts";
 import { metadata, text } from "./metadata.ts";
 
 export const SUBJECT_KINDS = ["Node", "NodeClaim", "NodePool"] as const;
@@ -28,8 +27,8 @@ export interface EventRemark extends Remark {
   isInDefault: boolean;
 }
 
-const MESSAGE_BYTES = 1024;
-const LABEL_BYTES = 200;
+const MESSAGE_LENGTH = 1024;
+const NAME_LENGTH = 300;
 /** The most conditions, and the most annotations, that we keep of one object. */
 const KEPT = 8;
 
@@ -71,7 +70,7 @@ export function toEventRemark(object: unknown, nowMs: number): EventRemark | und
   return {
     ...remark(subjectOf(kind, subject.name), label, message),
     atMs: seen.lastMs,
-    reason: cutToBytes(reason, LABEL_BYTES),
+    reason: reason.slice(0, NAME_LENGTH),
     isWarning,
     isInDefault,
   };
@@ -100,10 +99,9 @@ function isUnhealthy(kind: SubjectKind, { type, status, reason }: z.output<typeo
 }
 
 function remark(subject: string, label: string, message: string): Remark {
-  const plain = (it: string, bytes: number): string => printable(withoutColours(cutToBytes(it, bytes)));
   return {
-    subject: plain(subject, 2 * LABEL_BYTES),
-    label: plain(label, LABEL_BYTES),
-    message: plain(message, MESSAGE_BYTES),
+    subject: subject.slice(0, NAME_LENGTH),
+    label: label.slice(0, NAME_LENGTH),
+    message: message.slice(0, MESSAGE_LENGTH),
   };
 }

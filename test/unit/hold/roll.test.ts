@@ -137,7 +137,7 @@ test("evidence is bounded and printable, stays out of a tenant's text, and decid
   const { evidence = [], holds } = (await nodeN("", ...objects)) ?? {};
 
   assert.equal(evidence.length, 16);
-  for (const { source, message } of evidence) assert.match(source + message, /^[ -~]{1,1300}$/);
+  for (const { source, message } of evidence) assert.match(source + message, /^[ -~]{1,1500}$/);
   assert.doesNotMatch(JSON.stringify(holds), /secret/);
   for (const view of ["-o wide", "-o json", "--by node -o wide", "--by node -o json"]) {
     assert.doesNotMatch(JSON.stringify(await run(`-n shop ${view}`, ...objects)), /secret/);
