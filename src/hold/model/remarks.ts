@@ -88,6 +88,7 @@ export function toObjectRemarks(kind: SubjectKind, object: unknown): Remark[] {
     }));
   const annotations = Object.entries(metadata.annotations ?? {})
     .filter(([key, value]) => kind === "Node" && value && STATUS_KEY.test(key))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([key, value]) => remark(subject, `annotation ${key}`, value));
   return [...conditions.slice(0, KEPT), ...annotations.slice(0, KEPT)];
 }
