@@ -58,7 +58,7 @@ export function toEvent(mirror: Mirror, resourceVersion?: string): object {
   };
 }
 
-/** Returns undefined if the Event is not one of our mirrors. */
+/** Returns undefined unless the Event has our labels. Hold Events are returned too; see `isHoldEvent`. */
 export function fromEvent(event: CoreEvent): Mirror | undefined {
   const { name, labels } = event.metadata;
   const policy = labels?.[POLICY_LABEL];

@@ -40,7 +40,7 @@ export function isSubdomain(name: string): boolean {
 }
 
 /**
- * Whether this could be the name of an object of any kind. Some kinds, such as Role, allow more than a DNS subdomain.
+ * Whether we accept this as an object's name: a DNS subdomain, plus the capitals and `_:@+=~` that kinds like Role allow.
  */
 export function isObjectName(name: string): boolean {
   return name.length <= 253 && /^[\w.:@+=~-]+$/.test(name) && name !== "." && name !== "..";

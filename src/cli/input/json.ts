@@ -1,4 +1,7 @@
-/** Parses JSON as a stream. A List or an array is emitted one item at a time, and is never in memory as a whole. */
+/**
+ * Parses JSON as a stream. A List or an array is emitted one item at a time, unless its items have no `kind` and must
+ * wait for the List's. The text arrives in blocks: a block is an unindented line with its continuation (see piece.ts).
+ */
 import {
   Tokenizer,
   TokenizerError,
@@ -42,8 +45,8 @@ export class JsonReader {
   /** A syntax error that is not reported yet, because more text is needed to tell broken JSON from a log line. */
   #break?: Break;
   /**
-   * Set after a syntax error. It is "before" if the error was at the start of a block, which then begins something
-   * else.
+   * Set after a syntax error. "within" means that the error is inside this value. "before" means that this value was
+   * cut short, and that the caller must parse the latest block afresh.
    */
   broke?: "before" | "within";
 
@@ -57,7 +60,7 @@ export class JsonReader {
     return this.#open.length > 0 && !this.broke;
   }
 
-  /** Consumes a block (see `BLOCK_END`) or part of one, and returns the pieces that are now complete. */
+  /** Consumes a block or part of one, and returns the pieces that are now complete. */
   write(text: string, endsBlock: boolean): Piece[] {
     if (this.broke && !this.#break) return [];
     const [bytes, offset] = [Buffer.from(text), this.#unread.end];

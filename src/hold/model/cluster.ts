@@ -1,6 +1,6 @@
 /**
  * The one model of the cluster. The operator's informers keep a `Cluster` current, and the `holds` command fills one
- * from lists or from files. The rules read it through `ClusterView`, and cannot tell the difference.
+ * from lists or from files. Both then run the same rules, which read it through `ClusterView`.
  */
 import { getOrCompute } from "../../api/collections.ts";
 import type { Ancestry } from "../../api/owner.ts";
