@@ -32,7 +32,7 @@ interface CompiledPolicy {
   /** `target.kinds`, resolved against the kinds that the cluster serves. */
   kinds: readonly TargetKind[];
   minIntervalMs: number;
-  /** `source.maxAge`. It also bounds how long a failing write is retried. */
+  /** `source.maxAge`. A failing mirror is retried for this long, or for an hour if that is longer. */
   maxAgeMs: number;
 }
 
@@ -66,7 +66,7 @@ export function isHoldPolicy(policy: Policy): policy is HoldPolicy {
   return policy.type === "hold";
 }
 
-/** The label keys that these policies' selectors use. No other labels are cached. */
+/** The label keys that these policies' selectors use. The cache of targets keeps these and drops the others. */
 export function labelKeysOf(policies: readonly Policy[], field?: "selector" | "namespaceSelector"): string[] {
   const selectors = policies.flatMap(({ spec: { target } }) =>
     field ? [target[field]] : [target.selector, target.namespaceSelector],

@@ -80,7 +80,7 @@ export async function holds(flags: HoldsFlags): Promise<number> {
   });
 }
 
-/** Returns the number of blocks, for the exit code. */
+/** Returns how many times a holder keeps a pod on a node, for the exit code. */
 async function print(answer: Answer, flags: HoldsFlags): Promise<number> {
   const { snapshot, by, nodeNames, nodeSelector } = answer;
   const format = flags.output;

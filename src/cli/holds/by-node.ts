@@ -13,7 +13,7 @@ import { byHolder, deadlineOf, holderKeyOf, holderOf, sinceOf, timeColumns, type
 /** Nodes that wait for the same thing. */
 type Row = NonEmpty<NodeAnswer>;
 
-/** At most this many rows name their holders. The remaining held nodes are summarised, so that the table fits a screen. */
+/** Rows of held nodes past this many are summarised, unless there is only one, so that the table fits a screen. */
 const HOLDER_ROWS = 10;
 const CURES_SHOWN = 2;
 

@@ -48,7 +48,7 @@ export function forcedPodOf({ atMs, held }: LastSeen, freeSinceMs: number, tenan
   return held.find(({ pod: { uid }, deadlineMs }) => {
     if (deadlineMs === undefined || freeSinceMs < deadlineMs - EARLY_MS) return false;
     const pod = tenant.podByUid(uid);
-    // If the pod vanished while our watch was down, we cannot say when it went.
+    // A pod that is gone counts only if we still saw it at the deadline, or saw it gone soon after.
     if (!pod) return atMs >= deadlineMs - EARLY_MS || freeSinceMs <= deadlineMs + LATE_MS;
     // Karpenter deletes a running pod at the deadline. A pod that was already terminating has its grace period cut to it.
     const { beganMs = 0, endsMs = Infinity } = pod.shutdown ?? {};
@@ -71,7 +71,7 @@ export function likelyWorkloadsOf(target: Mirror["target"], tenant: Tenant): str
 
 /**
  * Whether pods of these workloads are being replaced. A PDB that normally allows no eviction does allow one while a
- * rollout adds a pod, and its warning must neither change nor end for that.
+ * rollout adds a pod, and its WouldHoldNode Event must neither change nor end for that.
  */
 export function isRollingOut(workloads: readonly string[], lastSeenAtMs: number, tenant: Tenant): boolean {
   return workloads.some((workload) => {

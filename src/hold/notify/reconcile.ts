@@ -64,7 +64,7 @@ export class NamespaceReconciler {
     this.#attempts.clear();
   }
 
-  /** Drops what belongs to the policies that are no longer active. A suspended policy keeps its cost counter. */
+  /** Drops what belongs to the policies that are no longer active. A suspended policy keeps its held node-seconds. */
   keepOnly(active: readonly HoldPolicy[], policyExists: (name: string) => boolean): void {
     for (const [name, { cost }] of this.gauges) {
       if (active.some((policy) => policy.name === name)) continue;
@@ -81,7 +81,7 @@ export class NamespaceReconciler {
     if (this.#cpu.waitMs() > 0) return this.#cpu.waitMs();
     const startedAt = clock.now();
 
-    // If this fails we may write nothing, but the gauges are still brought up to date before the error is thrown.
+    // If this fails we must not write, but the gauges are still brought up to date before the error is thrown.
     const unconfirmed = await events.confirmHolds(namespace).catch((error: unknown) => error as Error);
     const selecting = await this.#policiesSelecting(policies);
     let assessed = this.#cpu.measure(() => this.#assess(policies, informers));
@@ -149,7 +149,7 @@ export class NamespaceReconciler {
       );
       const facts = { policy, tenant, blocks, possibleBlocks, isAwaitingRead, histories };
       const planned = plan(facts, this.#memories.get(name) ?? NO_MEMORY);
-      // Without our own Events, the clocks that the plan has started could be wrong, so they are not kept.
+      // Without our own Events, the start times that the plan gave the holds could be wrong, so they are not kept.
       if (knowsOwnEvents) this.#memories.set(name, planned.memory);
 
       const counted = selecting.includes(policy) ? planned.blocks : [];
