@@ -15,6 +15,8 @@ export interface Pending {
   /** When the first and the latest version of the source arrived, on the monotonic clock. */
   firstReceivedAt: number;
   receivedAt: number;
+  /** The first version came from a list, and not from the watch. */
+  backlog: boolean;
   failure?: Failure;
 }
 
@@ -42,7 +44,9 @@ interface Tenant {
 }
 
 export class PendingNotices {
-  size = 0;
+  /** How many of the waiting notices came from a list. */
+  backlogSize = 0;
+  #size = 0;
   readonly #tenants = new Map<string, Tenant>();
   readonly #options: PendingOptions;
 
@@ -63,9 +67,10 @@ export class PendingNotices {
       const merged = { ...notice, seen: mergeSeen(earlier.notice.seen, notice.seen) };
       notices.set(id, { ...earlier, notice: merged, receivedAt: Math.max(receivedAt, earlier.receivedAt) });
     } else {
-      notices.set(id, { id, notice, firstReceivedAt: receivedAt, receivedAt });
+      notices.set(id, { id, notice, firstReceivedAt: receivedAt, receivedAt, backlog });
       tenant.size++;
-      this.size++;
+      this.#size++;
+      if (backlog) this.backlogSize++;
     }
     this.#options.queue.add({ key, flow: namespace }, backlog);
   }
@@ -85,7 +90,8 @@ export class PendingNotices {
     if (!tenant || notices?.get(pending.id) !== pending) return;
     notices.delete(pending.id);
     tenant.size--;
-    this.size--;
+    this.#size--;
+    if (pending.backlog) this.backlogSize--;
     if (notices.size === 0) {
       tenant.mirrors.delete(key);
       this.#options.queue.remove(key);
@@ -122,7 +128,7 @@ export class PendingNotices {
     const { waitingMirrorsPerNamespace, waitingMirrors } = this.#options.limits;
     let largest = this.#tenants.get(namespace);
     if (largest && largest.size >= waitingMirrorsPerNamespace) return largest;
-    if (this.size < waitingMirrors) return undefined;
+    if (this.#size < waitingMirrors) return undefined;
     for (const tenant of this.#tenants.values()) if (tenant.size > (largest?.size ?? 0)) largest = tenant;
     return largest;
   }

@@ -74,8 +74,9 @@ export class MirrorQueue implements Runnable {
   }
 
   /**
-   * Whether many notices are waiting, and only for our own rate limit or CPU. Listed sources then wait too, which is
-   * cheaper than shedding them and listing again. They never wait for slow or failing writes, which may not end.
+   * Whether many listed notices are waiting, and only for our own rate limit or CPU. The list then waits too, which is
+   * cheaper than shedding its notices and listing again. It never waits for slow or failing writes, nor for a flood
+   * from the watch, because those may not end.
    */
   get isBehind(): boolean {
     const { rateLimiter, clock } = this.#parts;
@@ -84,7 +85,7 @@ export class MirrorQueue implements Runnable {
   }
 
   get #isCrowded(): boolean {
-    return this.#pending.size > (this.#parts.limits ?? LIMITS).waitingMirrorsPerNamespace / 2;
+    return this.#pending.backlogSize > (this.#parts.limits ?? LIMITS).waitingMirrorsPerNamespace / 2;
   }
 
   run(signal: AbortSignal): Promise<void> {

@@ -1,10 +1,11 @@
 /**
  * Takes keys from a work queue and reconciles them, like a controller-runtime controller. Each key belongs to a flow,
- * such as a namespace, and three rules stop one flow from delaying the others:
+ * such as a namespace, and these rules stop one flow from delaying the others:
  *
  * - Flows take turns (see fair-queue.ts).
  * - A flow uses at most `workersPerFlow` workers, and most workers are reserved for flows that have none yet.
  * - A flow that keeps failing backs off as a whole, so its retries do not use up the rate limit.
+ * - Failing flows together use at most half of the workers, because each of their retries may hang until it times out.
  */
 import { setImmediate as nextTick } from "node:timers/promises";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "./clock.ts";
@@ -54,6 +55,8 @@ export class ControllerLoop {
   readonly #flows = new Map<string, Flow>();
   /** The start time of each running reconcile, oldest first. */
   readonly #running = new Map<Request, number>();
+  /** The running reconciles whose flow was failing when they started. */
+  readonly #retries = new Set<Request>();
 
   constructor(options: LoopOptions) {
     this.#options = options;
@@ -102,8 +105,9 @@ export class ControllerLoop {
     return this.queue.get((name) => {
       const flow = this.#flows.get(name);
       if (!flow) return true;
-      const maxWorkers = hasSharedWorker && flow.failures === 0 ? workersPerFlow : 1;
-      return !flow.cancelBackoff && flow.running < maxWorkers;
+      if (flow.cancelBackoff) return false;
+      if (flow.failures > 0) return flow.running === 0 && this.#retries.size < workers / 2;
+      return flow.running < (hasSharedWorker ? workersPerFlow : 1);
     });
   }
 
@@ -113,6 +117,7 @@ export class ControllerLoop {
     this.#flows.set(request.flow, flow);
     flow.running++;
     this.#running.set(request, clock.now());
+    if (flow.failures > 0) this.#retries.add(request);
     try {
       const result = await reconcile(request, signal);
       flow.failures = 0;
@@ -124,6 +129,7 @@ export class ControllerLoop {
     this.isFailing = flow.failures > 0;
     flow.running--;
     this.#running.delete(request);
+    this.#retries.delete(request);
     this.queue.changed.broadcast();
   }
 

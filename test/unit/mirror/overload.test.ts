@@ -11,6 +11,7 @@ import type { ApiRequest } from "../../../src/kube/request.ts";
 import { MirrorController } from "../../../src/mirror/controller.ts";
 import { MirrorQueue } from "../../../src/mirror/queue.ts";
 import { sleep, type Clock } from "../../../src/runtime/clock.ts";
+import { RateLimiter } from "../../../src/runtime/rate-limiter.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { policyOf, sourceOf } from "../../support/decide.ts";
 import { fakeReporter } from "../../support/reporter.ts";
@@ -34,12 +35,16 @@ const refuse = (message: string, code = 403) =>
 const hang = (clock: Clock) => sleep(clock, 10_000).then(() => Promise.reject(new Error("timed out")));
 const times = <T>(length: number, item: (n: number) => T) => Array.from({ length }, (_, n) => item(n));
 
-function start(t: TestContext, ...active: Policy[]) {
+const start = (t: TestContext, ...active: Policy[]) => startWithQps(t, 0, ...active);
+
+function startWithQps(t: TestContext, qps: number, ...active: Policy[]) {
   const [clock, stop] = [new FakeClock(), new AbortController()];
+  const rateLimiter = new RateLimiter(clock, qps, 4);
   const { reporter, outcomes } = fakeReporter();
   const written = new Set<string>();
   const hooks: { write?: (namespace: string) => unknown; read?: (name: string) => unknown; list?: () => unknown } = {};
   const send = async ({ namespace = "", body }: ApiRequest) => {
+    rateLimiter.reserve();
     await hooks.write?.(namespace);
     written.add(`${namespace}/${(body as { involvedObject: { name: string } }).involvedObject.name}`);
     return { metadata: { resourceVersion: "1" } };
@@ -80,7 +85,7 @@ function start(t: TestContext, ...active: Policy[]) {
     relist,
   };
   const queue = new MirrorQueue({
-    ...{ ...parts, limits, status: { noteWrite: () => undefined } },
+    ...{ ...parts, limits, rateLimiter, status: { noteWrite: () => undefined } },
     events: new EventWriter({ client: { send }, lister: { send }, clock, reporter, resyncIntervalMs: 0 }),
     discovery: { resolve: () => Promise.resolve(POD) },
   });
@@ -109,7 +114,7 @@ function start(t: TestContext, ...active: Policy[]) {
   };
   const count = (outcome: string) => outcomes.filter((it) => it.endsWith(outcome)).length;
   const writtenIn = (prefix: string) => [...written].filter((it) => it.startsWith(prefix)).length;
-  return { clock, controller, hooks, seen, watch, count, writtenIn };
+  return { clock, controller, hooks, seen, stored, relist, watch, count, writtenIn };
 }
 
 const TENANT_FAULTS = {
@@ -145,6 +150,16 @@ for (const [fault, write] of Object.entries(TENANT_FAULTS)) {
     assert.deepEqual([count("Shed"), writtenIn("t")], [0, CAPACITY]);
   });
 }
+
+test("a flood that outruns the rate limit does not keep a list from reaching a quiet tenant", async (t) => {
+  const { stored, relist, watch, writtenIn } = startWithQps(t, 10, named("p"));
+  const flood = (from: number, length: number) => watch(times(length, (n) => `loud/p${from + n}`));
+  stored.set("missed", sourceOf("pod quiet/p"));
+  await flood(0, 60);
+  relist();
+  await flood(60, 200);
+  assert.equal(writtenIn("quiet/"), 1);
+});
 
 test("at the total cap, the namespace with the most waiting gives way", async (t) => {
   const { hooks, watch, count } = start(t, named("p"));

@@ -129,6 +129,22 @@ test("flows that hang cannot take the workers that are reserved for other flows"
   }
 });
 
+test("once their first attempts have timed out, any number of hanging flows leave workers for others", async (t) => {
+  const { clock, startedAt, add } = start(t, {
+    workers: 8,
+    takesMs: (key) => (key.startsWith("ok") ? 10 : 10_000),
+    result: (key) => (key.startsWith("ok") ? undefined : fail()),
+  });
+  for (const flow of "abcdefghijklmnop") add(keys(flow, 3));
+  await clock.advance(30_500);
+  for (let n = 0; n < 20; n++) {
+    add(`ok${n}`);
+    const addedAt = clock.now();
+    await clock.advance(1000);
+    assert.equal(startedAt.get(`ok${n}`), addedAt);
+  }
+});
+
 test("when everything hangs, no more reconciles run than there are workers", async (t) => {
   const { clock, loop, add } = start(t, { workers: 8, takesMs: () => 60_000 });
   for (const flow of "abcdefghijklmnop") add(`${flow}1`);
