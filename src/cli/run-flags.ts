@@ -2,20 +2,12 @@ import { InvalidArgumentError, Option } from "commander";
 import { DURATION, durationMs } from "../api/duration.ts";
 import { isNamespaceName, labelNameOf } from "../api/names.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
+import type { ManagerOptions } from "../operator/manager.ts";
 import type { Address } from "../telemetry/server.ts";
 import { parseBoolean } from "./cluster-flags.ts";
 
-export interface RunFlags extends KubeconfigOptions {
-  leaderElect: boolean;
-  leaderElectionNamespace?: string;
-  qps: number;
-  burst: number;
-  /** In milliseconds. */
-  resyncInterval: number;
-  metricsBindAddress: Address | false;
-  healthProbeBindAddress: Address | false;
+export interface RunFlags extends KubeconfigOptions, ManagerOptions {
   logLevel: string;
-  namespaceLabels?: string[];
 }
 
 /** The flags of `run`, each of which can also be given as `EVENT_MIRROR_<FLAG>`. */

@@ -24,11 +24,5 @@ export async function run(flags: RunFlags): Promise<void> {
   // Fail at once if the credentials cannot be loaded. At startup that is a configuration error, not an outage.
   await credentials.get();
 
-  const options = {
-    ...flags,
-    resyncIntervalMs: flags.resyncInterval,
-    metricsAddress: flags.metricsBindAddress || undefined,
-    healthAddress: flags.healthProbeBindAddress || undefined,
-  };
-  await new Manager(credentials, options, log).run(stop.signal);
+  await new Manager(credentials, flags, log).run(stop.signal);
 }

@@ -18,9 +18,8 @@ import {
   StoppedError,
   TimeoutError,
 } from "./errors.ts";
-import { lines } from "./lines.ts";
 import { acceptOf, describeRequest, METHODS, pathOf, type ApiRequest } from "./request.ts";
-import { jsonOrText, readText, warningsIn } from "./response.ts";
+import { jsonOrText, lines, readText, warningsIn } from "./response.ts";
 
 export interface ClientOptions {
   rateLimiter?: RateLimiter;

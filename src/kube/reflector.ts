@@ -8,9 +8,9 @@
  * - when that check failed, because a restored etcd may have passed our resourceVersion by the time it responds;
  * - after a watch event that cannot be parsed, because resuming would deliver it again.
  */
+import { EventEmitter, once } from "node:events";
 import type { Reporter, WatchEnd } from "../api/reporter.ts";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "../runtime/clock.ts";
-import { Cond } from "../runtime/signals.ts";
 import { ConnectionError, hasCode, isExpiry, TimeoutError } from "./errors.ts";
 import type { Collection, ListWatch, WatchEvent } from "./list-watch.ts";
 
@@ -41,9 +41,9 @@ export class Reflector {
   readonly collection: Collection;
   /** True from a successful watch request until a failure. A routine restart of the watch does not clear it. */
   healthy = false;
-  readonly #attempted = new Cond();
+  readonly #events = new EventEmitter<{ attempt: [] }>();
   /** Resolves when the first attempt to list and watch has succeeded or failed. */
-  readonly firstAttempt = this.#attempted.wait();
+  readonly firstAttempt = once(this.#events, "attempt");
   readonly #options: ReflectorOptions;
   readonly #handlers: ReflectorHandlers;
   #version?: string;
@@ -89,7 +89,7 @@ export class Reflector {
         error = failure;
         return isExpiry(error) ? "expired" : "error";
       });
-      this.#attempted.broadcast();
+      this.#events.emit("attempt");
       if (signal.aborted) return;
 
       if (reason === "expired") this.#version = this.#unbrokenSince = undefined;
@@ -119,7 +119,7 @@ export class Reflector {
 
     const events = await listWatch.watch(this.#version, signal);
     this.healthy = true;
-    this.#attempted.broadcast();
+    this.#events.emit("attempt");
     try {
       for await (const event of events) this.#handle(event);
     } catch (error) {

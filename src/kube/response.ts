@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { StringDecoder } from "node:string_decoder";
 import { gunzipSync } from "node:zlib";
 import { ResponseTooLargeError } from "./errors.ts";
 
@@ -24,6 +25,19 @@ export async function readText(response: IncomingMessage, maxBytes: number): Pro
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_BUFFER_TOO_LARGE") throw error;
     throw new ResponseTooLargeError(`The response is over ${maxBytes >> 20} MiB`);
+  }
+}
+
+/** Splits a watch's body into lines. An unfinished last line is dropped, since the next watch sends that event again. */
+export async function* lines(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncIterable<string> {
+  const decoder = new StringDecoder();
+  let unfinished = "";
+  for await (const chunk of chunks) {
+    const [first = "", ...others] = decoder.write(chunk).split("\n");
+    const complete = [unfinished + first, ...others];
+    unfinished = complete.pop() ?? "";
+    for (const line of complete) if (line) yield line;
+    if (unfinished.length > maxBytes) throw new ResponseTooLargeError(`A line of the watch is over ${maxBytes} bytes`);
   }
 }
 

@@ -10,17 +10,18 @@ import { systemClock } from "../runtime/clock.ts";
 import { campaign, type Term } from "../runtime/election.ts";
 import type { Runnable } from "../runtime/runnable.ts";
 import type { Logger } from "../telemetry/log.ts";
-import { Metrics, type Snapshot } from "../telemetry/metrics.ts";
+import { Metrics } from "../telemetry/metrics.ts";
 import { Telemetry } from "../telemetry/telemetry.ts";
-import { probeReply, serve, type Address, type Listener, type Reply } from "../telemetry/server.ts";
+import { probeReply, serve, type Address, type Reply } from "../telemetry/server.ts";
 import { Clients, type Rate } from "./clients.ts";
 import { newOperator, type Operator, type OperatorOptions } from "./operator.ts";
 
+/** Named after the flags of `run`. */
 export interface ManagerOptions extends Rate, OperatorOptions {
   leaderElect: boolean;
   leaderElectionNamespace?: string;
-  metricsAddress?: Address;
-  healthAddress?: Address;
+  metricsBindAddress: Address | false;
+  healthProbeBindAddress: Address | false;
   /** Lets tests lower `STUCK_MS`. */
   stuckMs?: number;
 }
@@ -53,24 +54,24 @@ export class Manager implements Runnable {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { metricsAddress, healthAddress, leaderElect } = this.#options;
-    let metrics: Listener | undefined;
-    let health: Listener | undefined;
+    const { metricsBindAddress, healthProbeBindAddress, leaderElect } = this.#options;
+    // The probes and metrics outlive `signal`, so that they still answer while the last writes finish.
+    const serving = new AbortController();
     try {
-      metrics = metricsAddress && (await serve(metricsAddress, { "/metrics": this.#scrape }, "--metrics-bind-address"));
-      const probes = { "/healthz": this.#healthz, "/readyz": this.#readyz };
-      health = healthAddress && (await serve(healthAddress, probes, "--health-probe-bind-address"));
-      const server = this.#credentials.server.origin;
-      this.#log.info(
-        { version: PROGRAM_VERSION, server, metrics: metrics?.address, health: health?.address },
-        "Started",
+      const metrics = await serve(
+        metricsBindAddress,
+        { "/metrics": this.#scrape },
+        "--metrics-bind-address",
+        serving.signal,
       );
+      const probes = { "/healthz": this.#healthz, "/readyz": this.#readyz };
+      const health = await serve(healthProbeBindAddress, probes, "--health-probe-bind-address", serving.signal);
+      this.#log.info({ version: PROGRAM_VERSION, server: this.#credentials.server.origin, metrics, health }, "Started");
 
       await (leaderElect ? this.#campaign(signal) : this.#lead({ signal, isLeader: () => true }));
       this.#log.info("Stopped");
     } finally {
-      metrics?.close();
-      health?.close();
+      serving.abort();
     }
   }
 
@@ -111,7 +112,7 @@ export class Manager implements Runnable {
   }
 
   readonly #scrape = async (): Promise<Reply> => {
-    const body = await this.#metrics.render(this.#operator && snapshotOf(this.#operator), systemClock.wallTime());
+    const body = await this.#metrics.render(this.#operator?.snapshot(), systemClock.wallTime());
     return { status: 200, contentType: this.#metrics.contentType, body };
   };
 
@@ -130,21 +131,5 @@ export class Manager implements Runnable {
     if (!this.#operator) return probeReply(this.#reachesLease ? [] : ["the Lease cannot be read"]);
     const down = this.#operator.watches().filter(({ healthy, skipsReadiness }) => !healthy && !skipsReadiness);
     return probeReply(down.map(({ reflector }) => `the ${reflector.name} is down`));
-  };
-}
-
-function snapshotOf({ loops, parked, watches, policies, activity, holds }: Operator): Snapshot {
-  const depth = (state: "ready" | "processing"): number =>
-    loops.reduce((sum, { queue }) => sum + queue.depth[state], 0);
-  return {
-    queue: { ready: depth("ready"), running: depth("processing"), parked: parked() },
-    watches: watches().map(({ reflector: { collection }, healthy }) => ({
-      resource: collection.resource.plural,
-      namespace: collection.namespace ?? "",
-      healthy,
-    })),
-    policies: policies(),
-    activity: activity(),
-    holds: holds(),
   };
 }

@@ -29,7 +29,8 @@ import type { Snapshot } from "../telemetry/metrics.ts";
 import type { Clients } from "./clients.ts";
 
 export interface OperatorOptions {
-  resyncIntervalMs: number;
+  /** In milliseconds. */
+  resyncInterval: number;
   namespaceLabels?: readonly string[];
   /** Lets tests lower the caps on waiting mirrors. */
   limits?: WaitingLimits;
@@ -42,16 +43,13 @@ export interface Operator extends Runnable {
    * without them.
    */
   watches: () => { reflector: Reflector; healthy: boolean; skipsReadiness?: boolean }[];
-  holds: () => Snapshot["holds"];
   loops: ControllerLoop[];
-  parked: () => number;
-  policies: () => Snapshot["policies"];
-  activity: () => Snapshot["activity"];
+  snapshot: () => Snapshot;
 }
 
 export function newOperator(clients: Clients, reporter: Reporter, options: OperatorOptions): Operator {
   const { mirrors, watches, discovery, permissions, rateLimiter } = clients;
-  const { resyncIntervalMs, namespaceLabels, limits } = options;
+  const { resyncInterval: resyncIntervalMs, namespaceLabels, limits } = options;
   const unsynced = (): string[] => holds.unsynced();
   const relist = (): void => {
     sources.requestLists();
@@ -97,24 +95,35 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
   });
 
   const mirrorLoops = [...controller.loops, queue.loop];
+  const loops = [...mirrorLoops, ...holds.loops];
+  const allWatches: Operator["watches"] = () => [
+    { reflector: policies.informer.reflector, healthy: policies.informer.reflector.healthy },
+    ...sources.values(),
+    ...holds.reflectors.map((reflector) => ({ reflector, healthy: reflector.healthy, skipsReadiness: true })),
+  ];
   return {
     run: (signal) => runAll(signal, policies.informer, objects, sources, status, controller, holds, queue),
-    watches: () => [
-      { reflector: policies.informer.reflector, healthy: policies.informer.reflector.healthy },
-      ...sources.values(),
-      ...holds.reflectors.map((reflector) => ({
-        reflector,
-        healthy: reflector.healthy,
-        skipsReadiness: true,
+    watches: allWatches,
+    loops,
+    snapshot: () => ({
+      queue: {
+        ready: keysIn(loops, ({ depth }) => depth.ready),
+        running: keysIn(loops, ({ depth }) => depth.processing),
+        // Hold keys are routinely delayed until a reminder or a node's expiry, so only those that are backing off count.
+        parked: keysIn(mirrorLoops, ({ depth }) => depth.delayed) + keysIn(holds.loops, ({ backingOff }) => backingOff),
+      },
+      watches: allWatches().map(({ reflector: { collection }, healthy }) => ({
+        resource: collection.resource.plural,
+        namespace: collection.namespace ?? "",
+        healthy,
       })),
-    ],
-    loops: [...mirrorLoops, ...holds.loops],
-    // Hold keys are routinely delayed until a reminder or a node's expiry, so only the ones that are backing off count.
-    parked: () =>
-      mirrorLoops.reduce((sum, loop) => sum + loop.queue.depth.delayed, 0) +
-      holds.loops.reduce((sum, loop) => sum + loop.queue.backingOff, 0),
-    holds: () => holds.gauges(),
-    policies: () => status.summary(),
-    activity: () => activityOf(events.mirrors.values(), clock.wallTime()),
+      policies: status.summary(),
+      activity: activityOf(events.mirrors.values(), clock.wallTime()),
+      holds: holds.gauges(),
+    }),
   };
+}
+
+function keysIn(loops: readonly ControllerLoop[], count: (queue: ControllerLoop["queue"]) => number): number {
+  return loops.reduce((sum, { queue }) => sum + count(queue), 0);
 }

@@ -7,6 +7,7 @@
  * - A flow that keeps failing backs off as a whole, so its retries do not use up the rate limit.
  * - Failing flows together use at most half of the workers, because each of their retries may hang until it times out.
  */
+import { once } from "node:events";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "./clock.ts";
 import type { RateLimiter } from "./rate-limiter.ts";
@@ -74,7 +75,7 @@ export class ControllerLoop {
   /** Works until `signal` aborts, and resolves when the running reconciles have ended. */
   async run(signal: AbortSignal): Promise<void> {
     const { clock, rateLimiter } = this.#options;
-    signal.addEventListener("abort", this.queue.changed.broadcast);
+    signal.addEventListener("abort", () => this.queue.emit("change"));
     const isStopped = (): boolean => signal.aborted;
     for (let yieldedAt = clock.now(); !isStopped();) {
       const waitMs = rateLimiter?.waitMs() ?? 0;
@@ -82,7 +83,7 @@ export class ControllerLoop {
       if (waitMs > 0) await sleep(clock, waitMs, signal);
       const request = isStopped() ? undefined : this.#next();
       if (!request) {
-        if (!isStopped()) await this.queue.changed.wait();
+        if (!isStopped()) await once(this.queue, "change");
         continue;
       }
       void this.#process(request, signal);
@@ -93,7 +94,7 @@ export class ControllerLoop {
       }
     }
 
-    while (this.#running.size > 0) await this.queue.changed.wait();
+    while (this.#running.size > 0) await once(this.queue, "change");
     this.queue.shutDown();
     for (const { cancelBackoff } of this.#flows.values()) cancelBackoff?.();
   }
@@ -130,7 +131,7 @@ export class ControllerLoop {
     flow.running--;
     this.#running.delete(request);
     this.#retries.delete(request);
-    this.queue.changed.broadcast();
+    this.queue.emit("change");
   }
 
   /** Counts a failure, and pauses the flow if it keeps failing or the API server sent a Retry-After header. */
@@ -140,7 +141,7 @@ export class ControllerLoop {
     flow.cancelBackoff?.();
     flow.cancelBackoff = this.#options.clock.after(retryAfterMs ?? backoffMs(excess, MAX_FLOW_BACKOFF_MS), () => {
       flow.cancelBackoff = undefined;
-      this.queue.changed.broadcast();
+      this.queue.emit("change");
     });
   }
 }

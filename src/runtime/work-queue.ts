@@ -2,9 +2,9 @@
  * A queue of keys with the guarantees of client-go's workqueue: a key is queued once however often it is added, only one
  * worker has it at a time, and a key that is added while it is being processed is processed again.
  */
+import { EventEmitter } from "node:events";
 import { backoffMs, type Clock } from "./clock.ts";
 import { FairQueue } from "./fair-queue.ts";
-import { Cond } from "./signals.ts";
 
 export interface Request {
   readonly key: string;
@@ -24,9 +24,8 @@ interface Entry extends Request {
 
 const MAX_BACKOFF_MS = 15_000;
 
-export class WorkQueue {
-  /** Signalled whenever `get` may have a new key to return. */
-  readonly changed = new Cond();
+/** Emits "change" whenever `get` may have a new key to return. */
+export class WorkQueue extends EventEmitter<{ change: [] }> {
   readonly depth = { ready: 0, processing: 0, delayed: 0 };
   readonly #clock: Clock;
   readonly #onFlowEmpty: (flow: string) => void;
@@ -35,6 +34,7 @@ export class WorkQueue {
   readonly #ready = new FairQueue<Entry>();
 
   constructor(clock: Clock, onFlowEmpty: (flow: string) => void) {
+    super();
     this.#clock = clock;
     this.#onFlowEmpty = onFlowEmpty;
   }
@@ -108,7 +108,7 @@ export class WorkQueue {
     entry.dirty = false;
     this.#moveTo("ready", entry);
     this.#ready.push(entry.flow, entry, entry.backlog);
-    this.changed.broadcast();
+    this.emit("change");
   }
 
   #delay(entry: Entry, ms: number): void {

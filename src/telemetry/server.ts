@@ -17,17 +17,20 @@ export interface Reply {
 
 export type Routes = Readonly<Record<string, () => Reply | Promise<Reply>>>;
 
-export interface Listener {
-  address: string;
-  close: () => void;
-}
-
 /** The response to a health probe: 200, or 503 with one problem on each line. */
 export function probeReply(problems: readonly string[]): Reply {
   return problems.length === 0 ? { status: 200, body: "ok\n" } : { status: 503, body: `${problems.join("\n")}\n` };
 }
 
-export async function serve({ host, port }: Address, routes: Routes, flag: string): Promise<Listener> {
+/** Serves until `signal` aborts, and returns the address that it bound. `address` is false if `flag` turned it off. */
+export async function serve(
+  address: Address | false,
+  routes: Routes,
+  flag: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (!address) return undefined;
+  const { host, port } = address;
   const server = createServer((request, response) => {
     const [path = ""] = (request.url ?? "").split("?");
     const route = Object.hasOwn(routes, path) ? routes[path] : undefined;
@@ -40,17 +43,12 @@ export async function serve({ host, port }: Address, routes: Routes, flag: strin
   });
 
   try {
-    await once(server.listen(port, host), "listening");
+    await once(server.listen({ port, host, signal }), "listening");
   } catch (cause) {
     throw new Error(`Cannot serve on ${host ?? ""}:${port}: ${messageOf(cause)}. Change ${flag}; 0 turns it off.`, {
       cause,
     });
   }
   const bound = server.address() as AddressInfo;
-  return {
-    address: `${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
-    close: (): void => {
-      server.close().closeAllConnections();
-    },
-  };
+  return `${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`;
 }

@@ -11,7 +11,6 @@ const WORTH_A_WARNING: ReadonlySet<Outcome> = new Set([
   "PatternTooSlow",
   "InvalidTarget",
   "Forbidden",
-  "Deferred",
   "Shed",
   "Rejected",
 ]);

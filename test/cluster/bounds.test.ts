@@ -16,14 +16,14 @@ async function smallOperator(t: TestContext, proxy: FaultProxy, overrides: Parti
   const logs: LogLine[] = [];
   const log = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
   const credentials = new Credentials({ kubeconfig: await cluster.plane.operatorKubeconfig(proxy.port) });
-  const healthAddress = { host: "127.0.0.1", port: 0 };
-  const options = {
+  const options: ManagerOptions = {
     qps: 0,
     burst: 1,
     leaderElect: false,
-    resyncIntervalMs: 3_600_000,
+    resyncInterval: 3_600_000,
     limits: { waitingMirrors: 400, waitingMirrorsPerNamespace: 200 },
-    healthAddress,
+    metricsBindAddress: false,
+    healthProbeBindAddress: { host: "127.0.0.1", port: 0 },
     ...overrides,
   };
   const stop = new AbortController();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import fc from "fast-check";
-import { lines } from "../../../src/kube/lines.ts";
+import { lines } from "../../../src/kube/response.ts";
 import { SEEDED } from "../../support/decide.ts";
 
 async function read(chunks: Buffer[], maxBytes = 1 << 20) {
