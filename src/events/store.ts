@@ -114,7 +114,7 @@ export class EventStore implements Runnable {
     this.#listDueAt = 0;
   }
 
-  /** Calls `handler` whenever an Event is written, read, listed or found to be gone. */
+  /** Calls `handler` after each list, and when an Event is new, changed or gone, but not when a read finds it as it was. */
   onChange(handler: (namespace: string) => void): void {
     this.#changeHandlers.push(handler);
   }
@@ -142,8 +142,8 @@ export class EventStore implements Runnable {
 
   set({ event, resourceVersion }: ListedEvent, writes?: Bucket): StoredEvent {
     const { namespace } = event.target;
-    writes ??= this.get(namespace, event.name)?.writes;
-    const stored = { event, resourceVersion, knownAt: this.#parts.clock.now(), writes };
+    const before = this.get(namespace, event.name);
+    const stored = { event, resourceVersion, knownAt: this.#parts.clock.now(), writes: writes ?? before?.writes };
     this.#remove(namespace, event.name);
     let shelf = this.#shelves.get(namespace);
     if (!shelf) this.#shelves.set(namespace, (shelf = { bytes: 0, events: new Map<string, StoredEvent>() }));
@@ -157,13 +157,13 @@ export class EventStore implements Runnable {
       const [fullest, shelf] = [...this.#shelves].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a));
       this.#evict(fullest, shelf, event);
     }
-    for (const handler of this.#changeHandlers) handler(namespace);
+    if (before?.resourceVersion !== resourceVersion) this.#notify(namespace);
     return stored;
   }
 
   delete(namespace: string, name: string): void {
     this.#remove(namespace, name);
-    for (const handler of this.#changeHandlers) handler(namespace);
+    this.#notify(namespace);
   }
 
   deleteNamespace(namespace: string): void {
@@ -185,6 +185,11 @@ export class EventStore implements Runnable {
       for (const [name, { knownAt }] of events) if (knownAt < startedAt) this.delete(namespace, name);
     }
     this.hasSynced = true;
+    for (const namespace of this.namespaces()) this.#notify(namespace);
+  }
+
+  #notify(namespace: string): void {
+    for (const handler of this.#changeHandlers) handler(namespace);
   }
 
   /** The group of the `newest` Event goes last, because a list may be about to bring the rest of that group. */

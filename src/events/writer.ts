@@ -11,7 +11,7 @@ import type { Sender } from "../kube/client.ts";
 import { ApiError, hasCode, ifNotFound, TerminalError } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { takeToken, waitForToken } from "../runtime/rate-limiter.ts";
-import { holdEvictionOrder } from "./hold-events.ts";
+import { historiesIn, holdEvictionOrder, standingEvent } from "./hold-events.ts";
 import { EventStore, parseOurs, type Scope, type StoredEvent, type StoreParts } from "./store.ts";
 
 /** Takes the stored Event, if there is one. Returns the Event to write, or undefined if no write is needed. */
@@ -39,7 +39,7 @@ const HOLD_EVENTS: Scope = {
   evictionOrder: holdEvictionOrder,
 };
 
-/** Both write methods return 0 when done, or else the milliseconds for which `minIntervalMs` postpones the write. */
+/** The write methods return 0 when done, or else the milliseconds for which `minIntervalMs` postpones the write. */
 export class EventWriter {
   /** Each store is run by the controller that reads it, and only while that controller has policies. */
   readonly mirrors: EventStore;
@@ -64,6 +64,23 @@ export class EventWriter {
     );
   }
 
+  /**
+   * Writes a HoldEnded, if the API server confirms that the Event named `toldName` still stands. The store can be wrong
+   * about that: the Event may have gone with its namespace, or a list may not have brought its HoldEnded yet.
+   */
+  async endHold(toldName: string, end: Mirror, minIntervalMs: number): Promise<number | "NotStanding"> {
+    const { namespace } = end.target;
+    const told = await this.#readHold(namespace, toldName);
+    const isStanding = (earlierEnd: Mirror | undefined): boolean => {
+      const [history = []] = historiesIn([told ?? [], earlierEnd ?? []].flat(), this.#clock.wallTime()).values();
+      return standingEvent(history) !== undefined;
+    };
+    const waitMs = await this.#write(this.holds, namespace, end.name, minIntervalMs, (stored) =>
+      isStanding(stored) ? end : undefined,
+    );
+    return waitMs > 0 || this.holds.get(namespace, end.name)?.event === end ? waitMs : "NotStanding";
+  }
+
   /** Writes a mirror whose content depends on the stored one. */
   createOrUpdate(namespace: string, name: string, minIntervalMs: number, mutate: Mutate): Promise<number> {
     return this.#write(this.mirrors, namespace, name, minIntervalMs, mutate);
@@ -74,18 +91,8 @@ export class EventWriter {
    * the hold may end before we write that Event again, and then its HoldEnded would never be sent.
    */
   async confirmHolds(namespace: string): Promise<void> {
-    for (const name of this.#unconfirmed.get(namespace) ?? []) {
-      await this.holdEventExists(namespace, name);
-    }
+    for (const name of this.#unconfirmed.get(namespace) ?? []) await this.#readHold(namespace, name);
     this.#unconfirmed.delete(namespace);
-  }
-
-  /** Asks the API server, and brings the store up to date with the answer. */
-  async holdEventExists(namespace: string, name: string): Promise<boolean> {
-    const stored = await this.#read(this.holds, namespace, name).catch((error: unknown) => {
-      if (!(error instanceof TerminalError)) throw error;
-    });
-    return stored !== undefined;
   }
 
   /** For a namespace that has been deleted, and its Events with it. */
@@ -126,6 +133,15 @@ export class EventWriter {
     }
   }
 
+  /** Undefined if the Event is gone, or is not ours. */
+  async #readHold(namespace: string, name: string): Promise<Mirror | undefined> {
+    const stored = await this.#read(this.holds, namespace, name).catch((error: unknown) => {
+      if (!(error instanceof TerminalError)) throw error;
+    });
+    return stored?.event;
+  }
+
+  /** Asks the API server, and brings the store up to date with the answer. */
   async #read(store: EventStore, namespace: string, name: string): Promise<StoredEvent | undefined> {
     const object = await this.#client.send({ verb: "get", resource: EVENT, namespace, name }).catch(ifNotFound);
     const found = object === undefined ? undefined : parseOurs(object);

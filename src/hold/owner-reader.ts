@@ -161,5 +161,7 @@ function podsWhoseReplicasMatter({ holder, tenant }: Block): readonly Pod[] {
 
 /** One pod for each controller's UID. */
 function byController(pods: readonly Pod[]): Map<string, Pod> {
-  return new Map(pods.flatMap((pod) => (pod.controller ? [[pod.controller.uid, pod]] : [])));
+  const byUid = new Map<string, Pod>();
+  for (const pod of pods) if (pod.controller) byUid.set(pod.controller.uid, pod);
+  return byUid;
 }

@@ -66,10 +66,12 @@ export class CpuLimiter {
   readonly #clock: Clock;
   readonly #share: number;
   readonly #burstMs: number;
+  readonly #stopwatch: () => number;
   #restUntil = -Infinity;
 
-  /** Nobody waits until the pauses that are owed add up to `burstMs`. */
-  constructor(clock: Clock, share = 1 / 2, burstMs = 20) {
+  /** Nobody waits until the pauses that are owed add up to `burstMs`. The work is timed by `stopwatch`. */
+  constructor(clock: Clock, share = 1 / 2, burstMs = 20, stopwatch = (): number => clock.now()) {
+    this.#stopwatch = stopwatch;
     this.#clock = clock;
     this.#share = share;
     this.#burstMs = burstMs;
@@ -87,9 +89,9 @@ export class CpuLimiter {
 
   /** Runs `work` at once and counts its time, for a caller that has already waited for `waitMs`. */
   measure<T>(work: () => T): T {
-    const startedAt = this.#clock.now();
+    const [startedAt, before] = [this.#clock.now(), this.#stopwatch()];
     const result = work();
-    const elapsedMs = this.#clock.now() - startedAt;
+    const elapsedMs = this.#stopwatch() - before;
     const restMs = Math.min(elapsedMs / this.#share - elapsedMs, MAX_REST_MS);
     this.#restUntil = Math.max(this.#restUntil, startedAt) + elapsedMs + restMs;
     return result;

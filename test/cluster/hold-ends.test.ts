@@ -1,9 +1,28 @@
 /** The end of a hold is told once and never falsely, and its times are true. */
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
-import { aDriftedClaim, aNode, budgetStatus, DO_NOT_DISRUPT, holdEvents, runPod } from "../../scripts/lib/nodes.ts";
-import { aCustomKind, aPod, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
+import {
+  aDriftedClaim,
+  aNode,
+  budgetStatus,
+  cordoned,
+  DO_NOT_DISRUPT,
+  holdEvents,
+  runPod,
+} from "../../scripts/lib/nodes.ts";
+import {
+  aCustomKind,
+  aNamespace,
+  aNodeClaim,
+  aPdb,
+  aPod,
+  eventually,
+  secondsFromNow,
+  unique,
+  useCluster,
+} from "../support/cluster.ts";
 import { ENDED, holdsOn, KARPENTERS, POD_ENDED } from "../support/holds.ts";
 import { defineKind, grant, ownedBy } from "../support/kinds.ts";
 import { cli } from "../unit/cli/support.ts";
@@ -22,7 +41,8 @@ test("annotating an old pod starts a new clock, which a restart does not lose", 
   const [namespace, node] = [await cluster.tenant(), await driftedNode(9000)];
   const pod = await runPod(cluster.api, aPod(namespace, "old", { node }), 9000);
   const { operator, policy } = await cluster.mirroring(t, { holds: {} });
-  await caughtUp();
+  // The node counts as unheld only once the namespace of its pod has been reconciled.
+  await eventually(async () => assert.equal(await operator.metric("unheld_nodes", { state: "Drifted" }), 1));
   const annotatedAt = secondsFromNow(0);
   await cluster.api.patch(pod, { metadata: DO_NOT_DISRUPT });
   await holdsOf(operator, namespace, 1);
@@ -287,4 +307,115 @@ test("with NodeClaims only in an older version, the command fails, and the opera
   });
   const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
   await cluster.readiness(policy, "NotSynced");
+});
+
+for (const watch of ["up", "hung"]) {
+  test(`a namespace that is created again hears nothing of the old one, with the watch of namespaces ${watch}`, async (t) => {
+    const proxy = await cluster.proxy(t);
+    const { operator, policy } = await cluster.mirroring(t, EAGER_HOLDS, { proxy });
+    const { namespace, budget } = await blocked();
+    await told(budget);
+    const isNamespaceWatch = ({ url }: { url: string }) => url.startsWith("/api/v1/namespaces?");
+    await eventually(() => assert.ok(proxy.openWatches.some(isNamespaceWatch)));
+    if (watch === "hung") proxy.delayWatches(isNamespaceWatch);
+
+    // As the namespace controller would. It can delete the PDB before the Events, when the end can no longer be written.
+    const path = `/api/v1/namespaces/${namespace}`;
+    await cluster.api.request("DELETE", path);
+    const probe = () => cluster.api.request("POST", `${path}/pods?dryRun=All`, aPod(namespace, "probe"));
+    await eventually(() => assert.rejects(probe(), /NamespaceTerminating/));
+    await cluster.api.delete(budget);
+    await eventually(() =>
+      assert.ok(operator.logs.some((it) => it.outcome === "NamespaceGone" && it.target?.namespace === namespace)),
+    );
+    for (const kind of ["pods", "events"]) await cluster.api.request("DELETE", `${path}/${kind}?gracePeriodSeconds=0`);
+    await cluster.api.request("PUT", `${path}/finalize`, { ...(await cluster.api.request("GET", path)), spec: {} });
+    await eventually(() => cluster.api.create(aNamespace(namespace)));
+    await eventually(probe);
+
+    // An edit of the policy makes the operator try again whatever was refused.
+    await cluster.readiness(await cluster.api.patch(policy, { spec: { holds: { remindEvery: "20m" } } }), "Active");
+    await caughtUp();
+    await caughtUp();
+    assert.deepEqual(await holdEvents(cluster.api, namespace), []);
+  });
+}
+
+test("25 PDBs that miss a pod never get another cure or age, however slow the reads of their controllers", async (t) => {
+  const [namespace, node] = [await cluster.tenant(), await cluster.api.create(aNode(unique("node")))];
+  t.after(() => cluster.api.delete(node));
+  const missingAPod = async (name: string) => {
+    const labels = { app: name };
+    const template = { metadata: { labels }, spec: aPod("", "").spec };
+    const spec = { replicas: 2, selector: { matchLabels: labels }, template };
+    const owner = await cluster.api.create({
+      apiVersion: "apps/v1",
+      kind: "ReplicaSet",
+      metadata: { namespace, name },
+      spec,
+    });
+    await runPod(cluster.api, aPod(namespace, name, { node: node.metadata.name, labels, ...ownedBy(owner) }), 600);
+    const pdb = await cluster.api.create({
+      ...aPdb(namespace, name),
+      spec: { minAvailable: 1, selector: spec.selector },
+    });
+    return cluster.api.patch(pdb, budgetStatus({ secondsAgo: 600 }), "status");
+  };
+  const pdbs = await Promise.all(Array.from({ length: 25 }, (_, at) => missingAPod(`web-${at}`)));
+  const messages: string[] = [];
+  t.after(await cluster.api.watch(`/api/v1/namespaces/${namespace}/events`, (it) => messages.push(it.message ?? "")));
+  const proxy = await cluster.proxy(t);
+  proxy.rule = ({ url }) => (url.includes("/replicasets/") ? sleep(150, undefined) : undefined);
+
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS, { proxy });
+  await caughtUp();
+  // The operator sees these holds begin, so only its Events record that they are younger than the objects say.
+  await cluster.api.patch(node, { spec: cordoned(600) });
+  for (const pdb of pdbs) await told(pdb, /1 of its pods is missing/);
+  const since = await operator.metric("hold_since_timestamp_seconds", { namespace });
+  await operator.stop("SIGKILL");
+  const restarted = await cluster.launch(t, { proxy });
+  await eventually(async () => {
+    assert.equal(await restarted.metric("holder_nodes", { namespace, cause: "BudgetUsedUp" }), 20);
+    assert.equal(await restarted.metric("hold_since_timestamp_seconds", { namespace }), since);
+  });
+  await caughtUp();
+  assert.deepEqual(
+    messages.map((message) => /1 of its pods is missing/.exec(message)?.[0] ?? message),
+    pdbs.map(() => "1 of its pods is missing"),
+  );
+});
+
+test("on a node that expires tomorrow, only a job that has run for longer than that is told, or exports a deadline", async (t) => {
+  await withClaims(t);
+  const node = unique("node");
+  const claim = { ...aNodeClaim(node, node), spec: { expireAfter: "20h", terminationGracePeriod: "1h" } };
+  await cluster.api.createAll([aNode(node, {}, KARPENTERS), claim]);
+  const job = async (ranSeconds: number, more = {}) => {
+    const pod = aPod(await cluster.tenant(), "job", { node, ...DO_NOT_DISRUPT });
+    return runPod(
+      cluster.api,
+      { ...pod, spec: { ...(pod.spec as object), restartPolicy: "Never", ...more } },
+      ranSeconds,
+    );
+  };
+  const [short, bounded, long] = [
+    await job(600),
+    await job(86_400, { activeDeadlineSeconds: 90_000 }),
+    await job(86_400),
+  ];
+  const { operator } = await cluster.mirroring(t, EAGER_HOLDS);
+  await told(long, /will be deleted at \S+ if it is still running\./);
+  await caughtUp();
+
+  const facts = async ({ metadata: { namespace = "" } }: typeof short) => ({
+    events: (await holdEvents(cluster.api, namespace)).length,
+    nodes: await operator.metric("held_nodes", { namespace }),
+    hasDeadline: (await operator.metric("hold_deadline_timestamp_seconds", { namespace })) > 0,
+  });
+  assert.deepEqual(await Promise.all([short, bounded, long].map(facts)), [
+    { events: 0, nodes: 1, hasDeadline: false },
+    { events: 0, nodes: 0, hasDeadline: false },
+    { events: 1, nodes: 1, hasDeadline: true },
+  ]);
 });

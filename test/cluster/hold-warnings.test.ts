@@ -206,3 +206,16 @@ test("the metrics name the team, the workload and the cost, and only for the nam
   await cluster.api.delete(policy);
   await eventually(async () => assert.ok(!(await operator.metrics()).includes(namespace)));
 });
+
+test("mirror.message shapes a warning and a hold, and a long message cuts neither its cure nor the link", async (t) => {
+  const link = `https://wiki.example.com/${"runbook/".repeat(50)}holds`;
+  const { node, budget } = await blocked(7200, aNode(unique("n".repeat(200))));
+  await cluster.mirroring(t, {
+    holds: { after: "0s", allNodes: true },
+    mirror: { message: `{{message}} See ${link}` },
+  });
+  const cureAndLink = new RegExp(`^This PDB .* Set .*downtime\\. See ${link}$`);
+  await told(budget, cureAndLink, "WouldHoldNode");
+  await cluster.api.patch(node, { spec: { unschedulable: true } });
+  await told(budget, cureAndLink);
+});

@@ -49,10 +49,10 @@ export class Kubelet {
     return this.#report(pod, { ...running(secondsAgo).status, containerStatuses: null });
   }
 
-  crash(pod: Pod) {
+  crash(pod: Pod, startedSecondsAgo = 0) {
     const state = { waiting: { reason: "CrashLoopBackOff" } };
     const containerStatuses = pod.spec.containers.map(({ name, image }) => ({ name, image, state }));
-    return this.#report(pod, { ...running(0, "False").status, containerStatuses });
+    return this.#report(pod, { ...running(startedSecondsAgo, "False").status, containerStatuses });
   }
 
   /** Its containers have ended. */

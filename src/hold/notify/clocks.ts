@@ -65,14 +65,14 @@ export function advanceClocks(
   for (const [key, hold] of holds) {
     const previous = before.get(key);
     const objectsSinceMs = earliestOf(hold, ({ sinceMs }) => sinceMs) ?? 0;
-    const seen = { objectsSinceMs, pods: podsBehind(hold) };
+    const pods = podsBehind(hold);
     if (previous && !hasLapsed(previous, nowMs)) {
       // All of a PDB's holds have the same list of pods, so each list is checked only once.
       const hasProgressed = getOrCompute(progress, previous.pods, () => hasLostPod(previous.pods, tenant));
-      clocks.set(key, { ...continued(previous, hold, objectsSinceMs, hasProgressed, nowMs), ...seen });
+      clocks.set(key, continued(previous, hold, { objectsSinceMs, pods }, hasProgressed, nowMs));
     } else {
       const sinceMs = startOf(hold);
-      if (sinceMs !== undefined) clocks.set(key, { sinceMs, pausedMs: 0, ...seen });
+      if (sinceMs !== undefined) clocks.set(key, { sinceMs, pausedMs: 0, objectsSinceMs, pods });
     }
   }
   for (const [key, clock] of before) {
@@ -82,7 +82,8 @@ export function advanceClocks(
 
   const timed = blocks.map((block): TimedBlock => {
     const clock = EXACTLY_DATED.includes(block.cause) ? undefined : clocks.get(clockKeyOf(block));
-    return clock ? { ...block, sinceMs: clock.sinceMs, pausedMs: clock.pausedMs } : block;
+    // Adding a property after a spread would give each copy its own hidden class, which slows down all that reads it.
+    return clock ? { pausedMs: clock.pausedMs, ...block, sinceMs: clock.sinceMs } : block;
   });
   return { clocks, blocks: timed };
 }
@@ -96,7 +97,7 @@ export function sharesClock({ cause, due }: Block): boolean {
 function continued(
   clock: HoldClock,
   hold: Blocks,
-  objectsSinceMs: number,
+  { objectsSinceMs, pods }: Pick<HoldClock, "objectsSinceMs" | "pods">,
   hasProgressed: boolean,
   nowMs: number,
 ): HoldClock {
@@ -117,8 +118,8 @@ function continued(
   const { startMs = Infinity, endMs = nowMs } = gap ?? {};
   const wasProgress =
     progressAtMs !== undefined && progressAtMs >= startMs - WATCH_SKEW_MS && progressAtMs <= endMs + WATCH_SKEW_MS;
-  if (!wasProgress) return { ...clock, gap, pausedMs, progressAtMs };
-  return { ...clock, sinceMs: wholeSeconds(endMs), pausedMs: 0, gap: undefined, progressAtMs: undefined };
+  if (wasProgress) return { sinceMs: wholeSeconds(endMs), pausedMs: 0, objectsSinceMs, pods };
+  return { sinceMs: clock.sinceMs, pausedMs, gap, progressAtMs, objectsSinceMs, pods };
 }
 
 function isPaused({ gap }: HoldClock): boolean {

@@ -186,7 +186,7 @@ export class HoldController implements Runnable {
   }
 
   async #reconcileNamespace(namespace: string): Promise<Result> {
-    const { events, clock, policyExists } = this.#parts;
+    const { events, objects, clock, policyExists } = this.#parts;
     const watched = this.#watched;
     if (!watched) return {};
     // Our own Events say when the holds began, so at a start even the gauges wait a little for them.
@@ -203,7 +203,9 @@ export class HoldController implements Runnable {
       reconciler.keepOnly(this.#policies, policyExists);
     });
     const [anyPod] = watched.informers.cluster.podsIn(namespace);
-    const hasCost = [...reconciler.gauges.values()].some(({ cost }) => cost);
+    // The pods' watch can lag behind the namespaces', so a deleted namespace may have started a new counter.
+    const isDeleted = objects.namespaces?.has(namespace) === false;
+    const hasCost = !isDeleted && [...reconciler.gauges.values()].some(({ cost }) => cost);
     if (!anyPod && !hasCost && requeueAfterMs === undefined) this.#reconcilers.delete(namespace);
     return { requeueAfterMs };
   }

@@ -40,7 +40,7 @@ export function seriesOf(policy: string, namespace: string, blocks: readonly Tim
 
   const byHolder = groupBy(blocks, (block) => {
     const { kind, name } = workloadOf(block);
-    return [kind, name, block.due.state, block.cause].join("\n");
+    return `${kind}\n${name}\n${block.due.state}\n${block.cause}`;
   });
   const holders = Array.from(byHolder, ([key, some]) => {
     const [{ due, cause }] = some;

@@ -1,5 +1,5 @@
 /** Works out the state machine's input for each target. The hard part is to be sure that a hold is really absent. */
-import { isNonEmpty } from "../../api/collections.ts";
+import { getOrCompute, isNonEmpty } from "../../api/collections.ts";
 import type { Mirror } from "../../api/mirror.ts";
 import type { Block } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
@@ -24,18 +24,25 @@ type Observe = (
   memory: TargetMemory | undefined,
 ) => Observed;
 
+type Concerns = (block: Block) => boolean;
+
 const ROLLOUT_RECHECK_MS = 30_000;
+
+const isOnDueNode: Concerns = ({ due }) => isDue(due);
+const isWorthWarning: Concerns = (block) => !isOnDueNode(block) && isLasting(block);
+const isWorthTelling: Concerns = (block) => isOnDueNode(block) || isLasting(block);
 
 export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldRecipient>): Observe {
   const { policy, tenant, isAwaitingRead } = facts;
-  let mayOwn: ReturnType<typeof mayStillOwn> | undefined;
+  const allBlocks = [...facts.blocks, ...facts.possibleBlocks];
+  const ownerTests = new Map<Concerns, ReturnType<typeof mayStillOwn>>();
 
   /** Whether a target that has no blocks of its own may be the owner of a pod that has some. */
-  const mayHoldAsOwner = (target: Mirror["target"], { lastSeen }: TargetMemory = {}): boolean => {
+  const mayHoldAsOwner = (target: Mirror["target"], concerns: Concerns, { lastSeen }: TargetMemory = {}): boolean => {
     if (target.kind === "PodDisruptionBudget") return false;
     // The target was told as an owner before the policy stopped looking at owners.
-    if (policy.spec.target.owner === "None") return target.kind !== "Pod" && recipients.size > 0;
-    mayOwn ??= mayStillOwn([...facts.blocks, ...facts.possibleBlocks]);
+    if (policy.spec.target.owner === "None") return target.kind !== "Pod" && allBlocks.some(concerns);
+    const mayOwn = getOrCompute(ownerTests, concerns, () => mayStillOwn(allBlocks.filter(concerns)));
     return mayOwn(target, lastSeen && workloadsIn(lastSeen));
   };
 
@@ -47,9 +54,7 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
 
   return (target, state, recipient, memory) => {
     const { blocks = [], suppressed = [] } = recipient ?? {};
-    const isOnDueNode = ({ due }: Block): boolean => isDue(due);
-    const isWorthWarning = (block: Block): boolean => !isOnDueNode(block) && isLasting(block);
-    const find = (concerns: (block: Block) => boolean, found: typeof foundHold): Finding => {
+    const find = (concerns: Concerns, found: typeof foundHold): Finding => {
       const told = blocks.filter(concerns);
       if (told.some(isAwaitingRead)) return "Unknown";
       if (recipient && isNonEmpty(told)) return found(policy, recipient, told);
@@ -60,15 +65,14 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
       warning: find(isWorthWarning, foundWarning),
       isGone: false,
     };
-    const held = [...blocks, ...suppressed].filter(
-      (block) => isOnDueNode(block) || (state.name !== "Holding" && isWorthWarning(block)),
-    );
+    const keepsTold = state.name === "Holding" ? isOnDueNode : isWorthTelling;
+    const held = [...blocks, ...suppressed].filter(keepsTold);
     if (state.name === "Quiet") return { observation, held };
 
     if (held.length === 0) {
       const scope = { ...policy.holds, allNodes: state.name === "Warned" };
       observation.isGone = isGone(target, memory?.lastSeen, tenant, scope);
-      if (mayHoldAsOwner(target, memory)) observation.hold = "Unknown";
+      if (mayHoldAsOwner(target, keepsTold, memory)) observation.hold = "Unknown";
     }
     if (state.name === "Holding") return { observation, held };
 

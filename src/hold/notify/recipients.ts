@@ -22,10 +22,14 @@ export function recipientsOf(
   blocks: readonly TimedBlock[],
   doubtful: readonly Block[],
 ): Map<string, HoldRecipient> {
-  const recipients = new Map<string, HoldRecipient>();
-  const add = ({ target, live, isOwner }: Recipient, block: TimedBlock, hears: boolean): void => {
-    const key = recipientKey(target.name, live);
-    const recipient = getOrCompute(recipients, key, () => ({ target, live, isOwner, blocks: [], suppressed: [] }));
+  const byUid = new Map<string, HoldRecipient>();
+  const add = (
+    { target, live }: Omit<Recipient, "isOwner">,
+    isOwner: boolean,
+    block: TimedBlock,
+    hears: boolean,
+  ): void => {
+    const recipient = getOrCompute(byUid, live.uid, () => ({ target, live, isOwner, blocks: [], suppressed: [] }));
     // A pod can be both a holder and the owner of other holders, as a Spark driver is.
     recipient.isOwner ||= isOwner;
     (hears ? recipient.blocks : recipient.suppressed).push(block);
@@ -42,13 +46,13 @@ export function recipientsOf(
 
     // The holder's own selectors and opt-out are checked just before the write, so that a refusal gets an outcome.
     const target = { apiVersion: resource.apiVersion, kind, namespace, name };
-    add({ target, live: holder, isOwner: false }, block, mayTell && !(mode === "Only" && mayHaveOwner));
+    add({ target, live: holder }, false, block, mayTell && !(mode === "Only" && mayHaveOwner));
     if (mode === "None" || !ancestry?.top) continue;
     // The owner hears only if the policy selects the holder, and neither the holder nor the pod has opted out.
     const object = pod.optedOut ? { ...holder, optedOut: true } : holder;
-    add({ ...ancestry.top, isOwner: true }, block, mayTell && !refusalOf(policy, { object }));
+    add(ancestry.top, true, block, mayTell && !refusalOf(policy, { object }));
   }
-  return recipients;
+  return new Map(Array.from(byUid.values(), (it) => [recipientKey(it.target.name, it.live), it]));
 }
 
 /** The UID by which kubectl finds an object's Events. For a static pod, that is not its `metadata.uid`. */

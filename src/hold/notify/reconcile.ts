@@ -50,7 +50,7 @@ export class NamespaceReconciler {
   constructor(namespace: string, parts: WriteParts) {
     this.#namespace = namespace;
     this.#parts = parts;
-    this.#cpu = new CpuLimiter(parts.clock, CPU_SHARE, CPU_BURST_MS);
+    this.#cpu = new CpuLimiter(parts.clock, CPU_SHARE, CPU_BURST_MS, cpuTimeMs);
   }
 
   /** Whether the last reconcile under this policy found nothing, and left nothing to follow up. */
@@ -86,7 +86,10 @@ export class NamespaceReconciler {
     const selecting = await this.#policiesSelecting(policies);
     let assessed = this.#cpu.measure(() => this.#assess(policies, informers));
     const needOwners = assessed.byPolicy.flatMap(({ blocks, possibleBlocks }) => [...blocks, ...possibleBlocks]);
-    const { hasRead, againInMs } = await owners.read(namespace, needOwners);
+    // This is taken before the reads, because a hold that begins during them has had no owner read yet.
+    const { pods, nowMs } = assessed.tenant;
+    const nextChangeMs = earliestOf(pods, (pod) => nextChangeOf(pod, nowMs));
+    const { hasRead, againInMs } = await this.#cpu.measure(() => owners.read(namespace, needOwners));
     if (hasRead) assessed = this.#cpu.measure(() => this.#assess(policies, informers));
     if (!informers.isCurrent) return NOT_SYNCED_MS;
 
@@ -99,7 +102,8 @@ export class NamespaceReconciler {
     // A namespace that is expensive to plan gets a longer turn, so that it spends most of its time writing.
     const endsAt = clock.now() + Math.max(MIN_WRITING_TURN_MS, (clock.now() - planningStartedAt) / CPU_SHARE);
     const writeAgainInMs = await writeAll(writes, this.#attempts, this.#parts, { startedAt, endsAt });
-    return earliest(wakeAtMs && wakeAtMs - clock.wallTime(), writeAgainInMs, againInMs);
+    const nextMs = earliest(wakeAtMs, nextChangeMs);
+    return earliest(nextMs && nextMs - clock.wallTime(), writeAgainInMs, againInMs);
   }
 
   /** The policies whose `target.namespaceSelector` matches. The others export no series for this namespace. */
@@ -139,7 +143,7 @@ export class NamespaceReconciler {
     const { nowMs } = tenant;
     const stored = [...this.#parts.events.holds.in(this.#namespace)];
     const isAwaitingRead = (block: Block): boolean => owners.isAwaitingRead(block);
-    let wakeAtMs = earliestOf(tenant.pods, (pod) => nextChangeOf(pod, nowMs));
+    let wakeAtMs: number | undefined;
 
     const writes = byPolicy.flatMap(({ policy, blocks, possibleBlocks }) => {
       const { name } = policy;
@@ -154,7 +158,9 @@ export class NamespaceReconciler {
 
       const counted = selecting.includes(policy) ? planned.blocks : [];
       this.gauges.set(name, {
-        heldNodes: new Set([...blocks, ...possibleBlocks].flatMap(({ due }) => (isDue(due) ? due.node.name : []))),
+        heldNodes: new Set(
+          [...blocks, ...possibleBlocks].filter(({ due }) => isDue(due)).map(({ due }) => due.node.name),
+        ),
         series: seriesOf(name, this.#namespace, counted),
         cost: costAfter(this.gauges.get(name)?.cost, counted, nowMs),
       });
@@ -164,4 +170,10 @@ export class NamespaceReconciler {
     });
     return { writes, wakeAtMs };
   }
+}
+
+/** Unlike the time on a clock, this includes the garbage collector's threads, and does not grow when the node is busy. */
+function cpuTimeMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
 }

@@ -13,7 +13,9 @@ export function startOfHold(hold: Blocks, facts: HoldFacts, before: PolicyMemory
   const nowMs = wholeSeconds(facts.tenant.nowMs);
   const sawItBegin = before.assessedUnder === facts.policy;
   if (!sawItBegin && hold.some(facts.isAwaitingRead)) return undefined;
-  const toldMs = earliestOf(hold, (block) => startInEvents(block, facts, before));
+  // Once a target's holds have all been dated, its Event is about those, and says nothing of a new one.
+  const isDated = (key: string): boolean => sawItBegin && before.targets.get(key)?.lastSeen !== undefined;
+  const toldMs = earliestOf(hold, (block) => startInEvents(block, facts, isDated));
   return toldMs ?? (sawItBegin ? nowMs : (earliestOf(hold, startInObjects) ?? nowMs));
 }
 
@@ -24,11 +26,15 @@ function startInObjects({ holder, sinceMs, likelyFromMs = 0 }: Block): number | 
 }
 
 /** After a restart, an earlier leader's clock survives as the `firstTimestamp` of its HoldingNode Event. */
-function startInEvents(block: Block, { policy, histories }: HoldFacts, before: PolicyMemory): number | undefined {
+function startInEvents(
+  block: Block,
+  { policy, histories }: HoldFacts,
+  isDated: (key: string) => boolean,
+): number | undefined {
   const { due, holder, pod, cause, tenant } = block;
   const toldMs = (key: string, isOwner: boolean): number | undefined => {
     const state = restoreState(histories.get(key) ?? []);
-    if (state.name !== "Holding" || before.targets.get(key)?.lastSeen) return undefined;
+    if (state.name !== "Holding" || isDated(key)) return undefined;
     // An owner's Event can be about another of its holders.
     return isOwner && (state.statement.cause ?? cause) !== cause ? undefined : state.statement.sinceMs;
   };

@@ -76,11 +76,10 @@ async function attempt(write: Write, parts: WriteParts, since: number): Promise<
   const refusal = recipient && (await readRefusalOf(policy, recipient, parts, since));
   if (refusal) return refusal;
   if (policy.spec.dryRun) return { outcome: "DryRun" };
-  // We do not watch Events, so the one that we are ending may have gone with a namespace that was then created again.
-  if (ends !== undefined && !(await parts.events.holdEventExists(event.target.namespace, ends))) {
-    return { outcome: "TargetNotFound", why: "the Event that told of the hold no longer exists" };
-  }
-  const waitMs = await parts.events.replace(event, policy.minIntervalMs);
+  const waitMs = await (ends === undefined
+    ? parts.events.replace(event, policy.minIntervalMs)
+    : parts.events.endHold(ends, event, policy.minIntervalMs));
+  if (waitMs === "NotStanding") return { outcome: "Unchanged", why: "the hold's Event is gone, or has been ended" };
   if (waitMs > 0) return waitMs;
   parts.status.noteWrite(policy);
   return { outcome: "Mirrored" };

@@ -4,6 +4,7 @@ import { toEvent, type Mirror } from "../../../src/api/mirror.ts";
 import { toObjectRef } from "../../../src/api/source.ts";
 import { historiesIn, holdEventName, standingEvent } from "../../../src/events/hold-events.ts";
 import { EventWriter } from "../../../src/events/writer.ts";
+import { ApiError } from "../../../src/kube/errors.ts";
 import type { ApiRequest } from "../../../src/kube/request.ts";
 import { FakeClock } from "../../support/clock.ts";
 import { fakeReporter } from "../../support/reporter.ts";
@@ -52,11 +53,31 @@ test("a namespace's hold Events are bounded, and push out no other namespace's",
   assert.deepEqual([[...writer.holds.in("loud")].length < 16, [...writer.holds.in("quiet")].length], [true, 1]);
 });
 
-test("of 20,000 hold Events in a namespace, a standing one stays, and no HoldingNode outlives its HoldEnded", async (t) => {
-  const holdEvent = (name: string, reason: string, lastMs: number) => {
-    const event = anEvent("a", name, "x".repeat(400), { ...HOLD, reason });
-    return { ...event, name: holdEventName(event.target, "p", reason), state: { ...event.state, lastMs } };
+function holdEvent(name: string, reason: string, lastMs: number) {
+  const event = anEvent("a", name, "x".repeat(400), { ...HOLD, reason });
+  return { ...event, name: holdEventName(event.target, "p", reason), state: { ...event.state, lastMs } };
+}
+
+test("an end that the store has missed is not written again, and a read that finds no change wakes nobody", async () => {
+  const [told, ended] = [holdEvent("web", "HoldingNode", 9000), holdEvent("web", "HoldEnded", 10_000)];
+  const verbs: string[] = [];
+  const send = (request: ApiRequest) => {
+    const { verb, name } = request;
+    verbs.push(verb);
+    if (verb === "get") return Promise.resolve(toEvent(name === told.name ? told : ended, "1"));
+    return Promise.reject(new ApiError(request, 409, ""));
   };
+  const parts = { clock: new FakeClock(), reporter: fakeReporter().reporter, resyncIntervalMs: 600_000 };
+  const writer = new EventWriter({ ...parts, client: { send }, lister: { send } });
+  writer.holds.set({ event: told, resourceVersion: "1" });
+  let changes = 0;
+  writer.holds.onChange(() => changes++);
+
+  assert.equal(await writer.endHold(told.name, holdEvent("web", "HoldEnded", 20_000), 0), "NotStanding");
+  assert.deepEqual([verbs, changes], [["get", "create", "get"], 1]);
+});
+
+test("of 20,000 hold Events in a namespace, a standing one stays, and no HoldingNode outlives its HoldEnded", async (t) => {
   const ended = Array.from({ length: 10_000 }, (_, at) => [
     holdEvent(`job-${at}`, "HoldingNode", 9000),
     holdEvent(`job-${at}`, "HoldEnded", 10_000),
@@ -93,5 +114,5 @@ test("hold Events are listed by themselves, and do not wait for the list of mirr
   for (const store of [writer.mirrors, writer.holds]) void store.run(stop.signal);
   await clock.advance(1);
 
-  assert.deepEqual([writer.mirrors.hasSynced, writer.holds.hasSynced, changed], [false, true, ["a"]]);
+  assert.deepEqual([writer.mirrors.hasSynced, writer.holds.hasSynced, [...new Set(changed)]], [false, true, ["a"]]);
 });

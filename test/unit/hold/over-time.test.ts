@@ -224,3 +224,11 @@ for (const [kind, apiVersion, hashLabel] of [
     assert.deepEqual(it.log.slice(1), [`1320 HoldEnded ${kind}`]);
   });
 }
+
+test("with allNodes, an owner that we may not read hears of the end when its node is no longer due", async () => {
+  const held = [pod("a", { metadata: ownedBy("StatefulSet", "cart") }), pdb(1, -2 * HOUR, { expected: 1, desired: 1 })];
+  const it = new Timeline({ holds: { allNodes: true }, target: { owner: "Only" } }, cordoned(-HOUR), ...held);
+  await it.pass(60);
+  await it.put(node("n")).pass(600);
+  assert.deepEqual(it.log, ["0 HoldingNode StatefulSet", "120 HoldEnded StatefulSet", "120 WouldHoldNode StatefulSet"]);
+});
