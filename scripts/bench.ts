@@ -1,5 +1,6 @@
 /** `npm run bench` runs every scenario; `npm run bench -- rate delay` runs those. Leave the machine alone meanwhile. */
 import { cpus } from "node:os";
+import { busyNamespace } from "./bench/busy-namespace.ts";
 import { Figures, ROUNDS } from "./bench/figures.ts";
 import {
   hangingTenants,
@@ -46,6 +47,7 @@ const SCENARIOS: Record<string, Scenario> = {
   wide: onCluster(wideSource),
   teams: onCluster(teams),
   large: onCluster(largeCluster),
+  busy: onCluster(busyNamespace),
   recovery: onCluster(recovery),
   restore,
   cli,

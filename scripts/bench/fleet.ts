@@ -20,21 +20,33 @@ const MODEL = { namespace: "team-model", app: "app-model", pod: "pod-model", nod
 
 const named = (prefix: string, at: number): string => `${prefix}-${String(at).padStart(5, "0")}`;
 const range = (from: number, to: number): number[] => Array.from({ length: to - from }, (_, at) => from + at);
-const namespaceOf = (workload: number): string => named("team", workload >> 2);
 const isDrifted = (node: number): boolean => node % 5 < 2;
-const isHolding = (workload: number): boolean => workload % 5 < 4;
+
+export interface Layout {
+  namespaceOf: (workload: number) => string;
+  isHolding: (workload: number) => boolean;
+}
+
+const MANY_TEAMS: Layout = {
+  namespaceOf: (workload) => named("team", workload >> 2),
+  isHolding: (workload) => workload % 5 < 4,
+};
+/** Every workload is in the same namespace, and holds a node. */
+export const ONE_TEAM: Layout = { namespaceOf: () => named("team", 0), isHolding: () => true };
 
 export class Fleet {
   readonly nodes: number;
   readonly #rig: Rig;
+  readonly #layout: Layout;
   #workloads = 0;
 
-  private constructor(rig: Rig, nodes: number) {
+  private constructor(rig: Rig, nodes: number, layout: Layout) {
+    this.#layout = layout;
     this.#rig = rig;
     this.nodes = nodes;
   }
 
-  static async withNodes(rig: Rig, nodes: number): Promise<Fleet> {
+  static async withNodes(rig: Rig, nodes: number, layout = MANY_TEAMS): Promise<Fleet> {
     const { api, plane } = rig;
     await api.createAll(["NodeClaim", "NodePool"].map((kind) => aCustomKind("karpenter.sh/v1", kind, "Cluster")));
     for (const plural of ["nodeclaims", "nodepools"])
@@ -53,7 +65,7 @@ export class Fleet {
       const copies = all.filter((at) => isDrifted(at) === drifted).map(copy);
       await storeCopies(plane.etcd, "karpenter.sh/nodeclaims", model, copies);
     }
-    return new Fleet(rig, nodes);
+    return new Fleet(rig, nodes, layout);
   }
 
   get pods(): number {
@@ -61,11 +73,12 @@ export class Fleet {
   }
 
   get namespaces(): string[] {
-    return [...new Set(range(0, this.#workloads).map(namespaceOf))];
+    return [...new Set(range(0, this.#workloads).map(this.#layout.namespaceOf))];
   }
 
   /** Those that hold a drifted node, or with `allNodes` all of them. */
   budgets(allNodes = false): KubeObject[] {
+    const { namespaceOf, isHolding } = this.#layout;
     return range(0, this.#workloads)
       .filter((at) => allNodes || isHolding(at))
       .map((at) => aPdb(namespaceOf(at), named("app", at)));
@@ -73,6 +86,7 @@ export class Fleet {
 
   async growTo(pods: number): Promise<void> {
     const { api, plane } = this.#rig;
+    const { namespaceOf, isHolding } = this.#layout;
     const [workloads, namespaces] = [range(this.#workloads, Math.ceil(pods / REPLICAS)), this.namespaces.length];
     this.#workloads += workloads.length;
     await api.createAll(this.namespaces.slice(namespaces).map((name) => aNamespace(name)));
