@@ -172,5 +172,7 @@ function podsWhoseReplicasMatter(block: Block): readonly Pod[] {
 
 /** One object for each controller's UID. */
 function byController<T extends Owned>(objects: readonly T[]): Map<string, T> {
-  return new Map(objects.flatMap((it) => (it.controller ? [[it.controller.uid, it]] : [])));
+  const byUid = new Map<string, T>();
+  for (const object of objects) if (object.controller) byUid.set(object.controller.uid, object);
+  return byUid;
 }

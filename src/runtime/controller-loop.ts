@@ -1,11 +1,13 @@
 /**
  * Takes keys from a work queue and reconciles them, like a controller-runtime controller. Each key belongs to a flow,
- * such as a namespace, and three rules stop one flow from delaying the others:
+ * such as a namespace, and these rules stop one flow from delaying the others:
  *
  * - Flows take turns (see fair-queue.ts).
  * - A flow uses at most `workersPerFlow` workers, and most workers are reserved for flows that have none yet.
  * - A flow that keeps failing backs off as a whole, so its retries do not use up the rate limit.
+ * - Failing flows together use at most half of the workers, because each of their retries may hang until it times out.
  */
+import { once } from "node:events";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { backoffMs, retryAfterOf, sleep, type Clock } from "./clock.ts";
 import type { RateLimiter } from "./rate-limiter.ts";
@@ -54,6 +56,8 @@ export class ControllerLoop {
   readonly #flows = new Map<string, Flow>();
   /** The start time of each running reconcile, oldest first. */
   readonly #running = new Map<Request, number>();
+  /** The running reconciles whose flow was failing when they started. */
+  readonly #retries = new Set<Request>();
 
   constructor(options: LoopOptions) {
     this.#options = options;
@@ -71,7 +75,7 @@ export class ControllerLoop {
   /** Works until `signal` aborts, and resolves when the running reconciles have ended. */
   async run(signal: AbortSignal): Promise<void> {
     const { clock, rateLimiter } = this.#options;
-    signal.addEventListener("abort", this.queue.changed.broadcast);
+    signal.addEventListener("abort", () => this.queue.emit("change"));
     const isStopped = (): boolean => signal.aborted;
     for (let yieldedAt = clock.now(); !isStopped();) {
       const waitMs = rateLimiter?.waitMs() ?? 0;
@@ -79,7 +83,7 @@ export class ControllerLoop {
       if (waitMs > 0) await sleep(clock, waitMs, signal);
       const request = isStopped() ? undefined : this.#next();
       if (!request) {
-        if (!isStopped()) await this.queue.changed.wait();
+        if (!isStopped()) await once(this.queue, "change");
         continue;
       }
       void this.#process(request, signal);
@@ -90,7 +94,7 @@ export class ControllerLoop {
       }
     }
 
-    while (this.#running.size > 0) await this.queue.changed.wait();
+    while (this.#running.size > 0) await once(this.queue, "change");
     this.queue.shutDown();
     for (const { cancelBackoff } of this.#flows.values()) cancelBackoff?.();
   }
@@ -102,8 +106,9 @@ export class ControllerLoop {
     return this.queue.get((name) => {
       const flow = this.#flows.get(name);
       if (!flow) return true;
-      const maxWorkers = hasSharedWorker && flow.failures === 0 ? workersPerFlow : 1;
-      return !flow.cancelBackoff && flow.running < maxWorkers;
+      if (flow.cancelBackoff) return false;
+      if (flow.failures > 0) return flow.running === 0 && this.#retries.size < workers / 2;
+      return flow.running < (hasSharedWorker ? workersPerFlow : 1);
     });
   }
 
@@ -113,6 +118,7 @@ export class ControllerLoop {
     this.#flows.set(request.flow, flow);
     flow.running++;
     this.#running.set(request, clock.now());
+    if (flow.failures > 0) this.#retries.add(request);
     try {
       const result = await reconcile(request, signal);
       flow.failures = 0;
@@ -124,7 +130,8 @@ export class ControllerLoop {
     this.isFailing = flow.failures > 0;
     flow.running--;
     this.#running.delete(request);
-    this.queue.changed.broadcast();
+    this.#retries.delete(request);
+    this.queue.emit("change");
   }
 
   /** Counts a failure, and pauses the flow if it keeps failing or the API server sent a Retry-After header. */
@@ -134,7 +141,7 @@ export class ControllerLoop {
     flow.cancelBackoff?.();
     flow.cancelBackoff = this.#options.clock.after(retryAfterMs ?? backoffMs(excess, MAX_FLOW_BACKOFF_MS), () => {
       flow.cancelBackoff = undefined;
-      this.queue.changed.broadcast();
+      this.queue.emit("change");
     });
   }
 }

@@ -15,7 +15,7 @@ import { labelColumnsFor } from "./labels.ts";
 /** Nodes that wait for the same thing. */
 type Row = NonEmpty<NodeAnswer>;
 
-/** At most this many rows name their holders. The remaining held nodes are summarised, so that the table fits a screen. */
+/** Rows of held nodes past this many are summarised, unless there is only one, so that the table fits a screen. */
 const HOLDER_ROWS = 10;
 const CURES_SHOWN = 2;
 /** Without `-o wide`, evidence is shown only under these waits, which do not say why the node is slow. */
