@@ -19,6 +19,8 @@ export const LIMITS = {
   patternMs: 500,
   /** The labels cached for one pod. If a hold depends on the rest, it is not reported and a warning is logged. */
   labelBytes: 4096,
+  /** The requests and scheduling constraints cached for one pod. Beyond this, its node is never `Underutilized`. */
+  schedulingBytes: 2048,
   /** The selector of a PDB. The operator ignores a PDB with a larger one. */
   selectorBytes: 16 * 1024,
   /** The PDBs that are reported as holders when several select the same pod. */

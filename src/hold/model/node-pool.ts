@@ -1,7 +1,7 @@
 /** Karpenter's NodePools, reduced to the fields that the rules read. */
 import * as z from "zod";
 import { goDurationMs } from "../../api/duration.ts";
-import { metadata, text } from "./metadata.ts";
+import { conditionOf, conditions, metadata, text } from "./metadata.ts";
 
 export interface NodePool {
   name: string;
@@ -11,6 +11,11 @@ export interface NodePool {
   /** `spec.limits` and `status.resources`, as quantities by the name of the resource. */
   limits: Partial<Record<string, string>>;
   resources: Partial<Record<string, string>>;
+  consolidationPolicy: string;
+  /** Absent for `Never`. */
+  consolidateAfterMs?: number;
+  /** The Ready condition is False or Unknown. */
+  isUnready: boolean;
 }
 
 /** One item of `spec.disruption.budgets`. */
@@ -31,6 +36,12 @@ const budgetSchema = z.object({
   duration: text,
 });
 
+const disruptionSchema = z.object({
+  budgets: z.array(budgetSchema).prefault([{}]),
+  consolidationPolicy: z.string().default("WhenEmptyOrUnderutilized"),
+  consolidateAfter: z.string().default("0s"),
+});
+
 const quantities = z.record(z.string(), z.coerce.string()).nullish();
 
 const poolSchema = z.object({
@@ -39,10 +50,10 @@ const poolSchema = z.object({
     .object({
       replicas: z.number().nullish(),
       limits: quantities,
-      disruption: z.object({ budgets: z.array(budgetSchema).prefault([{}]) }).prefault({}),
+      disruption: disruptionSchema.prefault({}),
     })
     .prefault({}),
-  status: z.object({ resources: quantities }).default({}),
+  status: z.object({ resources: quantities, conditions }).default({}),
 });
 
 export function toNodePool(object: unknown): NodePool {
@@ -59,5 +70,8 @@ export function toNodePool(object: unknown): NodePool {
     replicas: spec.replicas ?? undefined,
     limits: spec.limits ?? {},
     resources: status.resources ?? {},
+    consolidationPolicy: spec.disruption.consolidationPolicy,
+    consolidateAfterMs: goDurationMs(spec.disruption.consolidateAfter),
+    isUnready: (conditionOf(status.conditions, "Ready")?.status ?? "True") !== "True",
   };
 }

@@ -4,6 +4,7 @@ import { goDurationMs } from "../../api/duration.ts";
 import type { Labels } from "../../api/selector.ts";
 import { parseTime } from "../../api/source.ts";
 import { conditionOf, conditions, metadata, text } from "./metadata.ts";
+import { resourceList, type Resources } from "./resources.ts";
 
 export const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
 export const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
@@ -49,7 +50,18 @@ export interface Node {
   scaledDownMs?: number;
   /** Present while the node is cordoned. Only the taint records since when, and the taint can be missing. */
   cordon?: { sinceMs?: number };
+  /** Present while cluster-autoscaler's taint says that it finds the node unneeded. */
+  deletionCandidate?: { sinceMs?: number };
+  allocatable: Resources;
+  taints: Taint[];
+  hasCsiDriver: boolean;
   attachedVolumes?: string[];
+}
+
+export interface Taint {
+  key: string;
+  value: string;
+  effect: string;
 }
 
 export interface NodeClaim {
@@ -72,9 +84,16 @@ export interface NodeClaim {
   isChosenForRepair: boolean;
   /** Present while Karpenter reboots the node. It drains the node first, but neither cordons nor deletes it. */
   reboot?: { sinceMs: number; drainEndsMs?: number; isDrained: boolean };
+  /** No pod has come or gone for the pool's `consolidateAfter`. It does not mean that Karpenter wants the node gone. */
+  isConsolidatable: boolean;
   /** The node is drained, and Karpenter is waiting for its volumes to detach. */
   awaitsVolumes: boolean;
   isInstanceTerminating: boolean;
+}
+
+export interface NodeWithClaim {
+  node: Node;
+  claim?: NodeClaim;
 }
 
 const nodeSchema = z.object({
@@ -83,12 +102,13 @@ const nodeSchema = z.object({
     .object({
       providerID: z.string().optional(),
       unschedulable: z.boolean().optional(),
-      taints: z.array(z.object({ key: z.string(), value: text, timeAdded: text })).nullish(),
+      taints: z.array(z.object({ key: z.string(), value: text, effect: text, timeAdded: text })).nullish(),
     })
     .default({}),
   status: z
     .object({
       conditions,
+      allocatable: resourceList.nullish(),
       volumesAttached: z.array(z.object({ name: z.string() })).nullish(),
       nodeInfo: z.object({ kubeletVersion: text }).nullish(),
     })
@@ -107,7 +127,7 @@ export function toNode(object: unknown): Node {
   const { labels = {}, annotations = {}, finalizers = [] } = metadata;
   const taint = (key: string): NonNullable<typeof spec.taints>[number] | undefined =>
     spec.taints?.find((it) => it.key === key);
-  const scaledDown = taint("ToBeDeletedByClusterAutoscaler")?.value ?? "";
+  const candidate = taint("DeletionCandidateOfClusterAutoscaler");
   const ready = conditionOf(status.conditions, "Ready");
   return {
     name: metadata.name,
@@ -121,10 +141,19 @@ export function toNode(object: unknown): Node {
     isReady: ready?.status === "True",
     down: ready && ready.status !== "True" ? { sinceMs: parseTime(ready.lastTransitionTime) } : undefined,
     deletedMs: parseTime(metadata.deletionTimestamp),
-    scaledDownMs: /^\d{1,11}$/.test(scaledDown) ? Number(scaledDown) * 1000 : undefined,
+    scaledDownMs: unixTimeMs(taint("ToBeDeletedByClusterAutoscaler")?.value),
+    deletionCandidate: candidate && { sinceMs: unixTimeMs(candidate.value) },
+    allocatable: status.allocatable ?? {},
+    taints: spec.taints?.map(({ key, value, effect }) => ({ key, value: value ?? "", effect: effect ?? "" })) ?? [],
+    hasCsiDriver: "csi.volume.kubernetes.io/nodeid" in annotations,
     cordon: spec.unschedulable ? { sinceMs: parseTime(taint(CORDON_TAINT)?.timeAdded) } : undefined,
     attachedVolumes: status.volumesAttached?.map(({ name }) => name),
   };
+}
+
+/** cluster-autoscaler dates its taints by their value, in Unix seconds. */
+function unixTimeMs(value: string | null | undefined): number | undefined {
+  return /^\d{1,11}$/.test(value ?? "") ? Number(value) * 1000 : undefined;
 }
 
 export function toNodeClaim(object: unknown): NodeClaim {
@@ -151,6 +180,7 @@ export function toNodeClaim(object: unknown): NodeClaim {
     chosenMs: parseTime(chosen?.lastTransitionTime),
     isChosenForRepair: chosen?.reason === "Unhealthy",
     reboot: rebootOf(claim),
+    isConsolidatable: is("Consolidatable", "True"),
     awaitsVolumes: is("VolumesDetached", "Unknown"),
     isInstanceTerminating: is("InstanceTerminating", "True"),
   };

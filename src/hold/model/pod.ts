@@ -7,6 +7,7 @@ import { parseTime } from "../../api/source.ts";
 import { conditionOf, metadata, text, type TenantObject } from "./metadata.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "./node.ts";
 import { hasRunningContainer, podStatus, unreadinessIn, type Unready } from "./pod-health.ts";
+import { toScheduling, type Scheduling } from "./scheduling.ts";
 
 export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 export const SAFE_VOLUMES = `${SAFE_TO_EVICT}-local-volumes`;
@@ -69,6 +70,7 @@ export interface Template {
   safeToEvict?: "true" | "false" | "on-completion";
   /** An annotation makes cluster-autoscaler treat the pod as a DaemonSet's. */
   actsAsDaemon: boolean;
+  scheduling: Scheduling;
 }
 
 const containers = z
@@ -106,9 +108,11 @@ export function toPod(object: unknown): Pod {
   const parsed = podSchema.parse(object);
   const { metadata, spec, status } = parsed;
   const { uid, staticUid, createdMs, optedOut, controller, marks } = toLiveObject(POD.kind, metadata, []);
+  const staysOnNode = Boolean(spec.nodeName) && isDaemonSetPod({ controller });
+  const scheduling = toScheduling(object, metadata, staysOnNode);
   const startedMs = parseTime(status.startTime);
   const ready = conditionOf(status.conditions, "Ready")?.status;
-  const template = templateOf(parsed, staticUid !== undefined, controller?.kind);
+  const template = templateOf(parsed, staticUid !== undefined, controller?.kind, scheduling);
   return {
     kind: "Pod",
     namespace: metadata.namespace,
@@ -138,7 +142,17 @@ export function isActive(pod: Pod): boolean {
   return !pod.isFinished && !pod.shutdown;
 }
 
-function templateOf({ metadata, spec }: Parsed, isMirrorPod: boolean, controllerKind: string | undefined): Template {
+/** Other projects, such as OpenKruise, have a kind of the same name, whose pods are evicted like any other. */
+export function isDaemonSetPod({ controller }: Pick<Pod, "controller">): boolean {
+  return controller?.kind === "DaemonSet" && controller.apiVersion === "apps/v1";
+}
+
+function templateOf(
+  { metadata, spec }: Parsed,
+  isMirrorPod: boolean,
+  controllerKind: string | undefined,
+  scheduling: Scheduling,
+): Template {
   const { annotations = {} } = metadata;
   const volumes = spec.volumes ?? [];
   const tolerates = (taint: string): boolean =>
@@ -168,6 +182,7 @@ function templateOf({ metadata, spec }: Parsed, isMirrorPod: boolean, controller
     ),
     safeToEvict: (["true", "false", "on-completion"] as const).find((it) => it === annotations[SAFE_TO_EVICT]),
     actsAsDaemon: annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] === "true",
+    scheduling,
   };
 }
 

@@ -1,6 +1,6 @@
 /** Any tool that cordons a node and calls the Eviction API for each pod, such as kured or a managed upgrade. */
 import type { Pdb } from "../../model/pdb.ts";
-import type { Pod } from "../../model/pod.ts";
+import { isDaemonSetPod, type Pod } from "../../model/pod.ts";
 import type { Drainer } from "./drainer.ts";
 
 export const eviction: Drainer = {
@@ -16,8 +16,8 @@ export const eviction: Drainer = {
 };
 
 /** Static pods and DaemonSet pods would only come back to the same node, so a drain leaves them in place. */
-function isBoundToNode({ template, controller }: Pod): boolean {
-  return template.isStatic || (controller?.kind === "DaemonSet" && controller.apiVersion === "apps/v1");
+function isBoundToNode(pod: Pod): boolean {
+  return pod.template.isStatic || isDaemonSetPod(pod);
 }
 
 /** The API server's answer to an eviction, as in Kubernetes' pkg/registry/core/pod/storage/eviction.go. */
