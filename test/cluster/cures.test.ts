@@ -3,12 +3,12 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, describe, test, type TestContext } from "node:test";
 import type { KubeEvent } from "../../scripts/lib/api.ts";
-import { aDriftedClaim, aNode, cordoned, holdEvents } from "../../scripts/lib/nodes.ts";
-import { anEvent, aPdb, onNode, useCluster } from "../support/cluster.ts";
+import { aDriftedClaim, aNode, cordoned, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
+import { anEvent, aPdb, aPod, secondsFromNow, onNode, useCluster } from "../support/cluster.ts";
 import { holdsOn } from "../support/holds.ts";
-import { defineKind } from "../support/kinds.ts";
+import { defineKind, ownedBy } from "../support/kinds.ts";
 import { IGNORES_SIGTERM, Kubelet } from "../support/kubelet.ts";
-import { Scene, until } from "../support/scene.ts";
+import { Scene, until, WEB } from "../support/scene.ts";
 import { cli } from "../unit/cli/support.ts";
 import type { Hold, NodeItem } from "../unit/hold/support.ts";
 
@@ -89,7 +89,7 @@ const CURES = {
     await patchBudget(it, hold.holder.name, { selector: { matchExpressions } });
   },
   "let them finish": async (it, hold) => {
-    read(hold, /Let its pods finish/);
+    read(hold, /let them finish/);
     for (const name of hold.pods) await it.kubelet.end(await it.pod(name));
   },
   "change a selector": (it, hold) => {
@@ -102,7 +102,7 @@ const CURES = {
       await it.api.delete(aPdb(it.namespace, name));
   },
   "delete the one named": async (it, hold) => {
-    const [name] = read(hold, /Narrow or delete only (\S+), which no operator manages/);
+    const [name] = read(hold, /narrow or delete only (\S+), which no operator manages/);
     await it.api.delete(aPdb(it.namespace, name));
     assert.deepEqual(
       (await it.budgets()).map(({ metadata }) => metadata.name),
@@ -238,7 +238,7 @@ const BUDGETS: Record<string, Stuck> = {
   "a Job's pods, all of them needed": {
     stage: batch(2, { minAvailable: 2 }),
     cause: NEVER,
-    says: /its pods run to completion/,
+    says: /Its pods run to completion/,
     cures: ["let them finish"],
   },
   "pods that nothing recreates, all of them needed": {
@@ -323,7 +323,7 @@ const BUDGETS: Record<string, Stuck> = {
   "a Job's pods with maxUnavailable": {
     stage: batch(2, { maxUnavailable: 1 }),
     cause: "BudgetBroken",
-    says: /its pods run to completion/,
+    says: /Its pods run to completion/,
     cures: ["let them finish"],
   },
   "pods that nothing recreates, with a percentage": {
@@ -363,6 +363,56 @@ async function cordonedWith(it: Scene, ...deployment: Parameters<Scene["deploy"]
 
 const AS_KUBECTL = ["--drainer", "kubectl-drain"];
 const hangs = (it: Scene) => assert.rejects(it.drain("--timeout=2s"), /global timeout reached|deadline/);
+
+// This comes before the controllers start, because it writes the pods and the statuses itself.
+test("the operator and the command follow owners to the same top, and give the same advice", async (t) => {
+  const [namespace, node] = [await cluster.tenant(), "same-advice"];
+  await defineKind(cluster, "example.com/v1", "Installation", "Cluster");
+  const top = await cluster.api.create({
+    apiVersion: "example.com/v1",
+    kind: "Installation",
+    metadata: { name: "main" },
+  });
+  const spec = {
+    ...(aPod("", "").spec as object),
+    terminationGracePeriodSeconds: 3600,
+    tolerations: [{ operator: "Exists" }],
+  };
+  const set = await cluster.api.create({
+    apiVersion: "apps/v1",
+    kind: "StatefulSet",
+    metadata: { namespace, name: "web", ...ownedBy(top) },
+    spec: { replicas: 0, selector: { matchLabels: WEB }, template: { metadata: { labels: WEB }, spec } },
+  });
+  await cluster.api.create(aNode(node, cordoned(7200)));
+  const member = (name: string, on: string) => aPod(namespace, name, { node: on, labels: WEB, ...ownedBy(set) });
+  const pod = await runPod(cluster.api, { ...member("web-0", node), spec: { ...spec, nodeName: node } }, 7200);
+  await cluster.api.create(member("web-1", "elsewhere"));
+  const budget = await judgedBudget(cluster.api, namespace, "web", { secondsAgo: 7200 });
+  await cluster.api.patch(budget, { metadata: ownedBy(set) });
+  const holdsAt = async (secondsAhead: number) => {
+    const flags = `holds -n ${namespace} -o json --at ${secondsFromNow(secondsAhead)} --kubeconfig`;
+    return JSON.parse((await cli([...flags.split(" "), cluster.plane.kubeconfig])).stdout) as Hold[];
+  };
+
+  await cluster.kubectl("apply -f manifests/policies/node-holds.yaml");
+  await cluster.launch(t);
+  const { told } = holdsOn(cluster);
+  const events = [await told(pod), await told(budget)].map(({ message }) => message ?? "");
+  for (const message of events) assert.match(message, /in the Installation main, or in whatever creates it\.$/);
+  assert.deepEqual(
+    (await holdsAt(0)).map(({ message }) => message),
+    events,
+  );
+
+  // Without a PDB in the namespace, the command must still keep the peers that a shutdown may be waiting for.
+  await Promise.all([
+    cluster.api.delete(budget),
+    cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/pods/web-0`),
+  ]);
+  assert.match((await holdsAt(300))[0]?.message ?? "", /peers, of which web-1 \(NotReady\) is not ready/);
+  await cluster.api.delete(aNode(node));
+});
 
 void describe("with Kubernetes' own controllers", { concurrency: 16 }, () => {
   after(async () => (await started)?.stop());

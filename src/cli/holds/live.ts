@@ -146,7 +146,7 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
   );
 }
 
-/** To save memory, a pod is kept only if its node has a state, or a PDB may count it. */
+/** To save memory, a pod is kept only if its node has a state, a PDB may count it, or a peer may wait for it. */
 async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question, namespace?: string): Promise<void> {
   const listedPdbs = await list({ resource: PDB, namespace }, toPdb).catch(ifRefused);
   cluster.arePdbsUnread = !listedPdbs;
@@ -157,7 +157,9 @@ async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question,
   const withState = new Set(nodes.flatMap(({ node, dues }) => (dues.length > 0 ? node.name : [])));
   const pods = await list({ resource: POD, namespace }, (object) => {
     const pod = toPod(object);
-    return withState.has(pod.nodeName) || withPdbs.has(pod.namespace) ? pod : undefined;
+    return withState.has(pod.nodeName) || withPdbs.has(pod.namespace) || (pod.unready && !pod.isFinished)
+      ? pod
+      : undefined;
   });
   for (const pod of pods) cluster.pods.add(pod);
 }

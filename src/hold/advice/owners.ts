@@ -16,23 +16,22 @@ export function managerNameOf(ownership: Ownership, { kind }: Pod | Pdb): string
 }
 
 /** Empty if an edit to the object, or to its workload, will last. */
-export function whereToChange({ lead, name }: Topic, object: Pod | Pdb): string {
-  const ownership = lead.tenant.ownershipOf(object);
-  const { top, isManaged, isAddOn, operator, labelledManager, deployer } = ownership;
-  if (!isManaged) return deployer ? `Make any change in ${SOURCES[deployer]}, or ${deployer} will undo it.` : "";
+export function whereToChange({ lead, name }: Topic, object: Pod | Pdb, change = "any change"): string {
+  const { top, isManaged, isAddOn, operator, labelledManager, deployer } = lead.tenant.ownershipOf(object);
+  if (!isManaged) return deployer ? `Make ${change} in ${SOURCES[deployer]}, or ${deployer} will undo it.` : "";
 
   const owner = top && `the ${name(top.kind)} ${name(top.name)}`;
   if (isAddOn) {
     const subject = top ? `The ${name(top.kind)} ${name(top.name)}` : "It";
-    return `${subject} is the provider's add-on, and an edit is undone: make any change through the provider.`;
+    return `${subject} is the provider's add-on, and an edit is undone: make ${change} through the provider.`;
   }
   const creator = operator ? OPERATOR_ADVICE[operator].name : labelledManager;
   if (top && isCustomResource(top) && top.isRead) {
     const source = top.marks?.deployer;
-    return `Make any change in ${owner ?? ""}${source ? `, which ${source} deploys from ${SOURCES[source]}` : ""}.`;
+    return `Make ${change} in ${owner ?? ""}${source ? `, which ${source} deploys from ${SOURCES[source]}` : ""}.`;
   }
   if (creator && !(top && isCustomResource(top))) {
-    return `Make any change in the resource from which ${name(creator)} creates ${owner ?? "it"}.`;
+    return `Make ${change} in the resource from which ${name(creator)} creates ${owner ?? "it"}.`;
   }
-  return `Make any change in ${owner ?? "its owner"}, or in whatever creates it.`;
+  return `Make ${change} in ${owner ?? "its owner"}, or in whatever creates it.`;
 }

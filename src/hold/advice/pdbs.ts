@@ -42,7 +42,7 @@ export function safePatchFor(blocks: Blocks, pdb: Pdb, coverage: Coverage): obje
   const { currentHealthy, expectedPods } = pdb;
   const areAllReady = currentHealthy === expectedPods && coverage.unready.length + coverage.missingCount === 0;
   const canSpareOne = areAllReady && currentHealthy >= 2 && podsToSpare(blocks) === 1;
-  if (blocks[0]?.cause !== "BudgetNeverAllows" || !canSpareOne || wasJustEdited(pdb)) return undefined;
+  if (blocks[0].cause !== "BudgetNeverAllows" || !canSpareOne || wasJustEdited(pdb)) return undefined;
   if (coverage.pods.some((pod) => canFinish(pod, tenant))) return undefined;
   return coverage.supportsMaxUnavailable
     ? { minAvailable: null, maxUnavailable: 1 }
@@ -60,13 +60,13 @@ function advise(topic: Topic, adviser: Adviser): Advice {
   const advice = wasJustEdited(pdb) ? undefined : adviser(topic, pdb, coverage);
   if (!advice) return STATUS_IS_BEHIND;
   if (advice.isOnlyWaiting) return advice;
-  return { ...advice, cure: [letFinish(topic), ...advice.cure, whereToChange(topic, pdb) || whoManagesPods(topic)] };
+  return { ...advice, cure: [letFinish(topic), ...advice.cure, whereToChange(topic, pdb), whereToChangePods(topic)] };
 }
 
 function managed(topic: Topic, pdb: Pdb, coverage: Coverage): Advice {
   const pods = adviceOnPods(topic, coverage);
   return {
-    why: `${managerOf(topic, pdb)} manages it, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
+    why: `${managerOf(topic, pdb)} manages it, and ${allowsNoEviction(pods)}`,
     cure: [letFinish(topic), ...(pods?.cure ?? []), managersCure(topic, pdb)],
   };
 }
@@ -76,9 +76,13 @@ function guardsWork(topic: Topic, pdb: Pdb, coverage: Coverage): Advice {
   const pods = adviceOnPods(topic, coverage);
   const offer = offerAlwaysAllow(topic, pdb);
   return {
-    why: `its pods run to completion, and it allows no eviction${pods ? ` while ${pods.why}` : ""}`,
+    why: allowsNoEviction(pods),
     cure: [letFinish(topic), ...(pods?.cure ?? []), offer, offer && whereToChange(topic, pdb)],
   };
+}
+
+function allowsNoEviction(pods: Advice | undefined): string {
+  return `it allows no eviction${pods ? ` while ${pods.why}` : ""}`;
 }
 
 function managerOf({ lead, name }: Topic, pdb: Pdb): string {
@@ -91,16 +95,15 @@ function managersCure(topic: Topic, pdb: Pdb): string {
 }
 
 /** Replicas and repairs are changes to the pods, which may have an operator although their PDB has none. */
-function whoManagesPods({ lead: { tenant }, blocks, name }: Topic): string {
-  const top = blocks.map(({ pod }) => tenant.ownershipOf(pod)).find(({ isManaged }) => isManaged)?.top;
-  return top ? `Its pods belong to the ${name(top.kind)} ${name(top.name)}.` : "";
+function whereToChangePods(topic: Topic): string {
+  const block = topic.blocks.find(({ pod, tenant }) => tenant.ownershipOf(pod).isManaged);
+  return block ? whereToChange(topic, block.pod, "any change to its pods") : "";
 }
 
-function letFinish({ blocks }: Topic): string {
-  const working = blocks.filter(holdsWork);
-  if (working.length === 0) return "";
-  const which = working.length === blocks.length ? "its pods" : "those of its pods that run to completion";
-  return `Let ${which} finish, since evicting one loses its work.`;
+function letFinish({ lead: { holder, tenant }, blocks }: Topic): string {
+  if (!blocks.some(holdsWork)) return "";
+  const which = tenant.coverageOf(holder as Pdb).canAllFinish ? "Its pods" : "Some of its pods";
+  return `${which} run to completion: let them finish, since evicting one loses its work.`;
 }
 
 /** Whether the PDB's pods may form a quorum or hold data, in which case only their owner knows if one can go. */

@@ -6,7 +6,8 @@ import { secondsFromNow } from "../../../scripts/lib/objects.ts";
 import { budget, claim, CORDONED, DRIFTED, holdsIn, itemsOf, owner, pod } from "./support.ts";
 
 const EDITS = /minAvailable|maxUnavailable|AlwaysAllow|selector|delet|force/i;
-const LET_FINISH = /allows no eviction. Let its pods finish, since evicting one loses its work.$/;
+const LET_FINISH =
+  /allows no eviction. Its pods run to completion: let them finish, since evicting one loses its work.$/;
 const DRIFTING = [aNode("n"), claim({}, DRIFTED)];
 const pods = (count: number, metadata = {}) =>
   Array.from({ length: count }, (_, at) => pod({ name: `web-${at}`, ...metadata }));
@@ -291,6 +292,20 @@ test("the place for a change is the top owner, however the operator shows", asyn
     assert.match(hold?.message ?? "", text);
     assert.equal(hold?.managedBy, managedBy);
   }
+});
+
+test("a PDB that nothing manages gets no fix if an operator manages any of its pods, on whichever node", async () => {
+  const other = {
+    ownerReferences: [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: "b", uid: "b", controller: true }],
+  };
+  const managed = saved("apps/v1", "ReplicaSet", { name: "b", uid: "b", ...owner("Cache", "example.com/v1") });
+  const holdWith = async (node: string) => {
+    const objects = [pod(owner("ReplicaSet")), pod({ name: "b", node, ...other }), managed];
+    return (await holdsIn(CORDONED, ...objects, budget({ pods: 2 }, { maxUnavailable: 0 })))[0] ?? assert.fail();
+  };
+  const [here, elsewhere] = [await holdWith("n"), await holdWith("other")];
+  assert.deepEqual([here.fix, elsewhere.fix], [undefined, undefined]);
+  assert.match(here.message, /If it can lose a member, set .* Make any change to its pods in the Cache o, or/);
 });
 
 test("a PDB with any owner is managed, by the custom resource above that owner if there is one", async () => {

@@ -232,7 +232,7 @@ function workloadObjects(app: string, workload: Workload, nodeName: (index: numb
 
   const sign: { labels?: object; ownerReferences?: object[] } = workload.sign ? SIGNS[workload.sign](name("cr")) : {};
   const podSign = controller ? {} : sign;
-  const isManaged = controller?.[1] === LONGEST_KIND || (workload.sign?.startsWith("not") ?? true) === false;
+  const isManaged = controller?.[1] === LONGEST_KIND || !(workload.sign?.startsWith("not") ?? true);
   const hasClaim = volume !== undefined && "persistentVolumeClaim" in volume;
 
   const pods = workload.pods.map(({ node, fault }, index) => {

@@ -130,7 +130,7 @@ test("--all-nodes judges a node that is not due, and what it adds to a due node 
   );
   assert.match(
     (await run("--by node --all-nodes", ...objects)).stdout,
-    /\nn +NotDue +- +- +Holders +shop pdb\/web: Its pods run.*\nempty +Cordoned +\d\w+ +- +Removal +The node waits.*\n\n1 of 2 nodes would be held/,
+    /\nn +NotDue +- +- +Holders +shop pdb\/web: It allows no.*\nempty +Cordoned +\d\w+ +- +Removal +The node waits.*\n\n1 of 2 nodes would be held/,
   );
   assert.deepEqual(
     parse((await run("--all-nodes -o yaml", ...objects)).stdout),
