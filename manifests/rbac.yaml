@@ -30,12 +30,25 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
-  # To follow a pod's owner references, for `target.owner: Top`.
+  # To follow a pod's owner references, for `target.owner` and to see its workload's opt-out.
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [get]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
+    verbs: [get]
+  # The same, for the workloads of Spark, Argo Workflows, Argo Rollouts and Ray.
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [scheduledsparkapplications, sparkapplications, sparkconnects]
+    verbs: [get]
+  - apiGroups: [spark.apache.org]
+    resources: [sparkapplications, sparkclusters]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [analysisruns, cronworkflows, experiments, rollouts, workflows]
+    verbs: [get]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, raycronjobs, rayjobs, rayservices]
     verbs: [get]
   # To find the Node of a Karpenter NodeClaim or Machine, for `find.podsOnNode`.
   - apiGroups: [karpenter.sh]

@@ -171,8 +171,8 @@ forgeryGuard:
   namespaces: [default, kube-system]
   # For each component, the users and groups that may write Events under its name. Check these against your cluster
   # first: if a controller runs as another user, its Events will be rejected. Set a component to null to leave it
-  # unguarded. With Deny, the ready-made policies ignore eks-auto-mode/compute and the three AKS components of
-  # node-termination until you list them here.
+  # unguarded. With Deny, the ready-made policies ignore eks-auto-mode/compute, the three AKS components of
+  # node-termination and the health checks of gpu-faults until you list them here.
   trusted:
     karpenter: [system:serviceaccount:kube-system:karpenter, system:serviceaccount:karpenter:karpenter]
     cluster-autoscaler: [system:serviceaccount:kube-system:cluster-autoscaler]

@@ -19,6 +19,15 @@ datadog:
       - { source: nvsentinel-node-drainer, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
       - { source: nodewright-controller, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
       - { source: nvidia-gpu-operator, reasons: [ScaleDownFailed, CordonAndDrainError, DrainFailed, AwaitingPodCompletion, WaitingBeforeForceDelete, Drain, GPUDriverUpgrade] }
+      # gpu-faults
+      - { source: eks-node-monitoring-agent, reasons: [GPUFault] }
+      - { source: karpenter, reasons: [GPUFault] }
+      - { source: eks-auto-mode/compute, reasons: [GPUFault] }
+      - { source: custom-plugin-gpu-count, reasons: [GPUFault] }
+      - { source: custom-plugin-xid-error, reasons: [GPUFault] }
+      - { source: custom-plugin-nvlink-status, reasons: [GPUFault] }
+      - { source: amdgpu-custom-plugin-monitor, reasons: [GPUFault] }
+      - { source: kernel-monitor, reasons: [GPUFault] }
       # karpenter-hidden-blockers
       - { source: karpenter, reasons: [LikelyBlockingDisruption] }
       - { source: eks-auto-mode/compute, reasons: [LikelyBlockingDisruption] }

@@ -9,7 +9,7 @@
 # take it out of those policies, anyone can use that name. If you do not run EKS Auto Mode, add it with an empty list.
 # Do the same for the AKS senders of node-termination, under whose names anyone can address every pod on a node:
 # custom-scheduledevents-consolidated-plugin-monitor, custom-scheduledevents-consolidated-preempt-plugin-monitor and
-# aks-node-termination-handler.
+# aks-node-termination-handler. The same goes for the health checks that gpu-faults lists.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -4,6 +4,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: aks-upgrader
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -21,3 +23,4 @@ spec:
   mirror:
     # The upgrader's own message, without the names of any other pods that it lists.
     message: "Eviction blocked by Too many Requests (usually a pdb): {{target.name}}"
+    repeatEvery: 30m

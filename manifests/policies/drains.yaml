@@ -7,6 +7,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: drains
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -30,3 +32,5 @@ spec:
     presets: [cluster-autoscaler, kubectl-drain, generic]
   target:
     kinds: [Pod]
+  mirror:
+    repeatEvery: 30m

@@ -4,6 +4,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: karpenter-warnings
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -26,3 +28,4 @@ spec:
     # This gives no advice, because the fix depends on the cause, and Karpenter also reports blocks on nodes that it
     # does not want to remove. node-holds.yaml knows the cause and the node's state, and says what to do.
     message: "Karpenter says: {{message}}"
+    repeatEvery: 30m

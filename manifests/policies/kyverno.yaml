@@ -5,6 +5,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: kyverno
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -16,3 +18,5 @@ spec:
     presets: []
   target:
     kinds: [Pod, Deployment.apps, StatefulSet.apps, DaemonSet.apps, Job.batch, CronJob.batch]
+  mirror:
+    repeatEvery: 30m

@@ -39,7 +39,8 @@ export function aCustomKind(apiVersion: string, kind: string, scope: string): Ku
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
+    // A group under k8s.io is refused without this annotation.
+    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, for tests" } },
     spec: { group, scope, names: { kind, plural }, versions: [{ name: version, served: true, storage: true, schema }] },
   };
 }

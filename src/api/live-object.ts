@@ -10,6 +10,7 @@ const STATIC_POD_ANNOTATION = "kubernetes.io/config.mirror";
 const MAX_NAME_LENGTH = 317;
 /** The longest annotation value that a policy can match, in UTF-16 code units. Longer values are not cached. */
 const MAX_VALUE_LENGTH = 2048;
+const MAX_IGNORED_REASONS = 64;
 const NONE: Labels = {};
 
 /** A namespaced object on which we write an Event. */
@@ -54,7 +55,8 @@ export interface LiveObject {
   createdMs: number;
   /** Only the labels that some policy's selector uses. */
   labels: Labels;
-  optedOut: boolean;
+  /** Whether the tenant has silenced all of our Events, or else the reasons that it has silenced. */
+  optedOut: boolean | readonly string[];
   controller?: OwnerRef;
   marks?: Marks;
 }
@@ -69,10 +71,18 @@ export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readon
     staticUid: staticUid && emptyIfTooLong(staticUid),
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
     labels: pick(metadata.labels, labelKeys),
-    optedOut: metadata.annotations?.[IGNORE_ANNOTATION] === "true",
+    optedOut: parseOptOut(metadata.annotations?.[IGNORE_ANNOTATION]),
     controller: owner && toOwnerRef(owner),
     marks: marksOf(metadata, otherOwner && toOwnerRef(otherOwner)),
   };
+}
+
+/** The annotation is `true`, or a list of reasons such as `DisruptionBlocked, WouldHoldNode`. */
+function parseOptOut(annotation: string | undefined): LiveObject["optedOut"] {
+  if (annotation === undefined) return false;
+  // Joining copies the text. A V8 slice would keep the whole of a long annotation in memory.
+  const value = Array.from(annotation.slice(0, MAX_VALUE_LENGTH).replace(/\s/g, "")).join("");
+  return value === "true" || (value !== "false" && value !== "" && value.split(",", MAX_IGNORED_REASONS));
 }
 
 export function pick(map: Labels | undefined, keys: readonly string[]): Labels {
@@ -85,9 +95,10 @@ export function pick(map: Labels | undefined, keys: readonly string[]): Labels {
 }
 
 /** Estimates the memory that a cached object takes, in bytes. */
-export function sizeOf({ staticUid = "", labels, controller, marks }: LiveObject): number {
+export function sizeOf({ staticUid = "", labels, controller, marks, optedOut }: LiveObject): number {
   const references = [controller, marks?.otherOwner].flatMap((it) => Object.values(it ?? {}) as string[]);
   const strings = [staticUid, ...Object.values(labels), ...references, ...(marks ? [marks.managedBy ?? ""] : [])];
+  if (typeof optedOut !== "boolean") strings.push(...optedOut);
   return strings.reduce((size, text) => size + 32 + text.length, 150);
 }
 

@@ -2,8 +2,9 @@
  * Converts between a mirror, which is an Event that we write on a target, and its core/v1 form. Mirrors written by
  * earlier releases must stay readable.
  */
+import { goDurationMs } from "./duration.ts";
 import type { Target } from "./live-object.ts";
-import { GROUP, MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM } from "./names.ts";
+import { GROUP, MANAGED_BY_LABEL, POLICY_LABEL, PROGRAM, REPEAT_EVERY_ANNOTATION } from "./names.ts";
 import { formatTime, parseTime, toObjectRef, type CoreEvent, type ObjectRef, type Seen } from "./source.ts";
 
 /** The fields of a mirror that can change when another source Event is merged into it. */
@@ -30,6 +31,11 @@ export const HOLD_REASONS = ["HoldingNode", "WouldHoldNode", "HoldEnded"] as con
 
 export function isHoldEvent({ component, reason }: Mirror): boolean {
   return component === PROGRAM && HOLD_REASONS.some((ours) => ours === reason);
+}
+
+/** How far a mirror's last timestamp may be behind its source's, because of `mirror.repeatEvery`. */
+export function repeatEveryMsOf({ annotations }: Mirror): number {
+  return goDurationMs(annotations?.[REPEAT_EVERY_ANNOTATION]) ?? 0;
 }
 
 /** `eventTime` is left unset, as OpenTelemetry's receiver prefers it and would ignore later updates of the time. */

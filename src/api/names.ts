@@ -12,6 +12,8 @@ export const POLICIES = { apiVersion: POLICY_API_VERSION, plural: POLICY_PLURAL 
 export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
 export const POLICY_LABEL = `${GROUP}/policy`;
 export const IGNORE_ANNOTATION = `${GROUP}/ignore`;
+/** On a mirror: the `mirror.repeatEvery` that it was written under, by which its last timestamp may lag. */
+export const REPEAT_EVERY_ANNOTATION = `${GROUP}/repeat-every`;
 /** A policy annotation that lists the fields its manifest sets, so that we can detect when an old CRD prunes one. */
 export const FIELDS_ANNOTATION = `${GROUP}/fields`;
 

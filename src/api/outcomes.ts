@@ -37,8 +37,10 @@ export const OUTCOMES = [
   "TargetNotFound",
   /** The Event was about an earlier object of the same name. */
   "TargetReplaced",
-  /** An owner is gone, so the highest owner that still exists is told. */
+  /** An owner is gone, so the highest owner that still exists is told, or `find.subjectRefs` stops there. */
   "OwnerNotFound",
+  /** `find.subjectRefs` needs the object that the Event is about, and that is gone or has been replaced. */
+  "SubjectNotFound",
   /** The policy needs the pods on a node, but the Event is not about a Node or a NodeClaim that has one. */
   "NodeNotFound",
   /** No pod on the node matches `find.podsOnNode`. */

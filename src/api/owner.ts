@@ -1,6 +1,7 @@
 /** The chain of controllers above an object, such as Pod → ReplicaSet → Deployment. */
 import type { Resource } from "./kinds.ts";
 import type { LiveObject, OwnerRef, Target } from "./live-object.ts";
+import type { Policy } from "./policy.ts";
 
 export interface Owner {
   target: Target;
@@ -18,3 +19,6 @@ export interface Ancestry {
   /** The owner reference at which the chain broke off, because the object that it names no longer exists. */
   missing?: OwnerRef;
 }
+
+/** Records that a policy was refused a read of this kind, so that its status can name the missing RBAC rule. */
+export type OnUnreadable = (policy: Policy, resource: Resource, namespace: string) => void;

@@ -101,11 +101,25 @@ const find = z.strictObject({
       annotations: stringMap(text(1024))
         .optional()
         .describe("Only pods that have all of these annotations, and are not terminating."),
+      resources: z
+        .array(text(317).min(1))
+        .max(64)
+        .optional()
+        .describe("Only pods that request one of these resources, such as nvidia.com/gpu. An empty list accepts all."),
     })
     .optional()
     .describe(
-      "Mirror onto every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons. " +
+      "Mirror onto every pod on the Event's node, except finished, DaemonSet and static pods. It requires source.reasons or source.when. " +
         "An Event whose text names an object is skipped, unless mirror.message leaves out {{message}}.",
+    ),
+  subjectRefs: z
+    .array(withRules(text(253), matching(/^[-\w]+([.][-\w]+)*$/, "must be a dotted path such as spec.claimRef")))
+    .max(8)
+    .optional()
+    .describe(
+      "Fields of the object that the Event is about, such as spec.claimRef, that refer to a target. " +
+        "If the object lacks a field, up to four of its controlling owners are tried. " +
+        "It requires source.kinds, and permission to get those kinds and their owners.",
     ),
 });
 
@@ -151,9 +165,15 @@ const mirror = z.strictObject({
   minInterval: withRules(text(32), isDuration)
     .default("1m")
     .describe("After 5 quick writes, a mirror is updated at most once in this interval. 0s sets no limit."),
+  repeatEvery: positiveDuration
+    .optional()
+    .describe(
+      "A source that repeats a mirror's words updates it only once in this interval. New words are written at once. " +
+        "Keep it below the API server's Event TTL, by default 1h.",
+    ),
 });
 
-const holds = z.strictObject({
+const holdsFields = {
   states: z
     .array(z.enum(DUE_STATES))
     .min(1)
@@ -187,7 +207,18 @@ const holds = z.strictObject({
     .describe(
       "How often the Event of an ongoing hold is refreshed. Keep it below the API server's Event TTL, by default 1h.",
     ),
-});
+};
+
+/**
+ * In YAML, `holds:` with nothing after it is null. The API server drops a null unless the field is nullable, and that
+ * would leave a policy that mirrors every Event. No CRD rule can refuse a null, so the CRD keeps it and we refuse it.
+ */
+const holds = z
+  .strictObject(holdsFields, {
+    error: ({ input }) =>
+      input === null ? "has no value; write holds: {} to report holds, or remove the line to mirror Events" : undefined,
+  })
+  .meta({ nullable: true });
 
 /**
  * A rule that forbids setting `field` together with `holds`. The API server applies defaults before it runs CEL rules,
@@ -226,22 +257,33 @@ export const specSchema = withRules(
       .optional()
       .describe(
         "Write Events on the pods and PodDisruptionBudgets that hold a node, that is, block its removal. " +
-          "Such a policy reads no Events, and may not set source, find, mirror.reason or mirror.type.",
+          "Such a policy reads no Events, and may not set source, find, mirror.reason, mirror.type or mirror.repeatEvery.",
       ),
     target: target.prefault({}).describe("Which of the objects found get a mirror."),
     mirror: mirror.prefault({}).describe("What the mirror says, and how often it is written."),
   }),
   {
-    cel: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0",
-    isValid: (spec) => spec.find.podsOnNode === undefined || spec.source.reasons.length > 0,
-    message: "find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods",
+    cel: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0 || has(self.source.when)",
+    isValid: ({ find, source }) => !find.podsOnNode || source.reasons.length > 0 || source.when !== undefined,
+    message:
+      "find.podsOnNode needs source.reasons or source.when, or every Event about a node would go to all of its pods",
+  },
+  {
+    cel: "!has(self.find) || !has(self.find.subjectRefs) || size(self.find.subjectRefs) == 0 || size(self.source.kinds) > 0",
+    isValid: ({ find, source }) => !find.subjectRefs?.length || source.kinds.length > 0,
+    message: "find.subjectRefs needs source.kinds, to say which kinds of object to read",
   },
   unchangedWithHolds("source", source.parse({}), ["when"]),
-  unchangedWithHolds("find", find.parse({}), ["podsOnNode"]),
+  unchangedWithHolds("find", find.parse({}), ["podsOnNode", "subjectRefs"]),
   {
     cel: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))",
     isValid: (spec) => spec.holds === undefined || (spec.mirror.reason ?? spec.mirror.type) === undefined,
     message: "a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out",
+  },
+  {
+    cel: "!has(self.holds) || !has(self.mirror.repeatEvery)",
+    isValid: (spec) => spec.holds === undefined || spec.mirror.repeatEvery === undefined,
+    message: "a policy with holds repeats its Events by holds.remindEvery, so leave mirror.repeatEvery out",
   },
 ).describe(
   "Selects Events (source), finds the objects that they concern (find), filters those objects (target), and writes a copy of the Event on each (mirror). Every field is optional.",

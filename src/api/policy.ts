@@ -49,6 +49,8 @@ export interface MirrorPolicy extends CompiledPolicy {
   patterns: readonly Pattern[];
   /** Whether `mirror.message` uses `{{message}}`. */
   showsMessage: boolean;
+  /** `mirror.repeatEvery`, or 0 if every repeat is written. */
+  repeatEveryMs: number;
 }
 
 /** A policy with `spec.holds`. It reads Nodes, Pods and PDBs, and tells whoever keeps a node from leaving. */

@@ -1,6 +1,6 @@
 /** The `report` command, which lists the mirrors that are stored in the cluster. */
-import { distinct, groupBy } from "../api/collections.ts";
-import { PDB, POD } from "../api/kinds.ts";
+import { distinct, getOrCompute, groupBy } from "../api/collections.ts";
+import { BUILT_IN, PDB, POD } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
 import { isHoldEvent, type Mirror } from "../api/mirror.ts";
 import { PROGRAM } from "../api/names.ts";
@@ -11,7 +11,7 @@ import { hasCode } from "../kube/errors.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { pages } from "../kube/list-watch.ts";
 import { systemClock } from "../runtime/clock.ts";
-import { ACTIVE_MS } from "../telemetry/activity.ts";
+import { isActive } from "../telemetry/activity.ts";
 import { withCluster } from "./connect.ts";
 import { EXIT } from "./errors.ts";
 import { age } from "../api/age.ts";
@@ -77,11 +77,6 @@ export function report(flags: ReportFlags): Promise<number> {
   });
 }
 
-/** Uses the same rule as the metrics, so that the report agrees with the dashboards. */
-function isActive({ state }: Mirror, nowMs: number): boolean {
-  return nowMs - state.lastMs <= ACTIVE_MS;
-}
-
 /**
  * The Event reasons that report a blocked node, as in the EventMirrorLongBlock alert. A spot interruption is not one.
  */
@@ -113,12 +108,23 @@ function keysOf(pod: Metadata): string[] {
   return [pod.name, staticUid ?? uid].map((id) => `${pod.namespace ?? ""}/${id}`);
 }
 
+/**
+ * A mirror on an owner stands for all of its pods, and names only one. `controllers` are the names of the controllers of
+ * the namespace's unfinished pods. Kubernetes' own workloads name their children after themselves; others may not.
+ */
+function mayOwnAnotherPod({ target }: Mirror, controllers: ReadonlySet<string> = new Set()): boolean {
+  if (target.kind === POD.kind) return false;
+  if (!BUILT_IN.some(({ kind }) => kind === target.kind)) return controllers.size > 0;
+  return [...controllers].some((name) => name.startsWith(target.name));
+}
+
 /** Sets `isOver` on the rows whose pod has ended. Returns false if listing pods was forbidden in some namespace. */
 async function markEndedPods(client: Sender, rows: readonly Row[], progress: Progress): Promise<boolean> {
   const suspects = rows.filter((row) => isBlocking(row, systemClock.wallTime()) && podKeyOf(row));
   const namespaces = distinct(suspects.map(({ target }) => target.namespace));
   const ended = new Set(suspects.map(podKeyOf));
   const terminating = new Set<string | undefined>();
+  const controllers = new Map<string | undefined, Set<string>>();
   const query = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
   let count = 0;
   let hasReadAll = true;
@@ -128,6 +134,8 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
       for await (const { items } of pages(client, { resource: POD, namespace, query, metadataOnly: true })) {
         for (const pod of items.map(metadataOf)) {
           for (const key of keysOf(pod)) if (ended.delete(key) && pod.deletionTimestamp) terminating.add(key);
+          const controller = pod.ownerReferences?.find((owner) => owner.controller);
+          if (controller) getOrCompute(controllers, pod.namespace, () => new Set()).add(controller.name);
         }
         count += items.length;
         progress(() => `Reading pods: ${number(count)}`);
@@ -139,6 +147,7 @@ async function markEndedPods(client: Sender, rows: readonly Row[], progress: Pro
     }
     for (const row of suspects) {
       if (namespace && row.target.namespace !== namespace) continue;
+      if (mayOwnAnotherPod(row, controllers.get(row.target.namespace))) continue;
       const key = podKeyOf(row);
       row.isOver = ended.has(key) || (terminating.has(key) && KARPENTER_REASON.test(row.reason));
     }

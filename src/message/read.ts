@@ -40,8 +40,11 @@ export function readField(value: string, source: Source, policy: MirrorPolicy): 
   return read(scan(value), source, policy);
 }
 
+/** After the number of an Xid error, NVIDIA's driver names the process that was running, which may be any tenant's. */
+const XID_PROCESS = /(NVRM: Xid \([^()]{0,32}\): \d{1,4}),? pid=.*?("?)$/;
+
 export function scan(value: string): Scan {
-  const text = printable(withoutColours(value));
+  const text = printable(withoutColours(value)).replace(XID_PROCESS, "$1$2");
   const byEmitters: Found = [
     ["karpenter", karpenter(text)],
     ["cluster-autoscaler", clusterAutoscaler(text)],

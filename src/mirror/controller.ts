@@ -3,7 +3,7 @@
  * because an emitter may overwrite an Event with a message about a different tenant.
  *
  * There are two queues. Every source goes through the first, where most policies need only the Event itself. A policy
- * that needs the pods on a node, or whose API request failed, continues in the lookup queue. A slow or forbidden lookup
+ * that needs a node's pods or its subject, or whose request failed, continues in the lookup queue. A slow or forbidden lookup
  * therefore never delays the policies that do not need it.
  */
 import { NAMESPACE } from "../api/kinds.ts";
@@ -23,11 +23,13 @@ import { excludedBy } from "./admit.ts";
 import { noticesFor, type Decided } from "./gather.ts";
 import type { NodePods } from "./node-pods.ts";
 import type { MirrorQueue } from "./queue.ts";
+import type { Subjects } from "./subjects.ts";
 
 export interface MirrorControllerParts {
   policies: { active: ReadonlySet<Policy> };
   objects: Pick<ObjectCache, "namespaces" | "get">;
   nodePods: Pick<NodePods, "find">;
+  subjects: Pick<Subjects, "references">;
   queue: Pick<MirrorQueue, "add" | "isBehind">;
   /** Lists the sources again, to recover those that were shed. */
   relist: () => void;
@@ -129,8 +131,8 @@ export class MirrorController implements Runnable {
     const isLookup = from === this.#lookups;
     const forLookup = new Set<MirrorPolicy>();
     let failure: Failure | undefined;
-    for await (const { policy, results, needsPods, error } of this.#decide(version, isLookup)) {
-      if (!isLookup && (needsPods || error !== undefined)) {
+    for await (const { policy, results, needsLookup, error } of this.#decide(version, isLookup)) {
+      if (!isLookup && (needsLookup || error !== undefined)) {
         forLookup.add(policy);
         policies.delete(policy);
         continue;
@@ -161,7 +163,7 @@ export class MirrorController implements Runnable {
   }
 
   /** Drops the policies that changed while the version waited, and applies the others to it. */
-  #decide({ source, policies, nowMs, receivedAt }: Version, mayListPods: boolean): AsyncIterable<Decided> {
+  #decide({ source, policies, nowMs, receivedAt }: Version, isLookup: boolean): AsyncIterable<Decided> {
     const { objects, nodePods, reporter } = this.#parts;
     for (const policy of policies) {
       if (this.#parts.policies.active.has(policy)) continue;
@@ -173,7 +175,8 @@ export class MirrorController implements Runnable {
       namespaces: objects.namespaces,
       namespaceExists: async (name) =>
         Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since: receivedAt })),
-      nodePods: mayListPods ? nodePods : undefined,
+      nodePods: isLookup ? nodePods : undefined,
+      subjects: isLookup ? this.#parts.subjects : undefined,
       cpu: this.#cpu,
     });
   }

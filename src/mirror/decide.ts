@@ -3,6 +3,7 @@
  * `Facts`.
  */
 import { groupOf, isClaim, POD } from "../api/kinds.ts";
+import { LIMITS } from "../api/limits.ts";
 import type { LiveObject } from "../api/live-object.ts";
 import { isSubdomain } from "../api/names.ts";
 import type { Verdict } from "../api/outcomes.ts";
@@ -13,7 +14,7 @@ import type { IsNamespace } from "../message/redact.ts";
 import { refusalOf } from "../targets/selection.ts";
 import { excludedBy } from "./admit.ts";
 import { Analysis } from "./analysis.ts";
-import type { Addressee, Found } from "./find.ts";
+import { addresseeOf, isSubject, TOO_MANY_TARGETS, type Addressee, type Candidate, type Found } from "./find.ts";
 import { skip, type Notice, type Skip } from "./notice.ts";
 import { maybeNamespacesInFields, subjectFor, wordings } from "./wording.ts";
 
@@ -52,7 +53,14 @@ export interface NodeSearch extends Origin<MirrorPolicy> {
   seek: "names" | "all";
 }
 
-export type Decision = Notice | NamespaceQuestion | NodeSearch | Skip;
+/** Asks the caller to read the references that `find.subjectRefs` names, and to pass them to `decideOnReferences`. */
+export interface SubjectRead extends Origin<MirrorPolicy> {
+  action: "read";
+  source: Source;
+  found: Found;
+}
+
+export type Decision = Notice | NamespaceQuestion | NodeSearch | SubjectRead | Skip;
 
 /** Returns no decisions if the policy does not admit the Event, and at least one otherwise. */
 export function decide(
@@ -77,6 +85,7 @@ export function decide(
   if (words.length > 0) return [{ action: "ask", ...origin, words }];
 
   const decisions = [...address(origin, found, found.addressees, facts), ...nodeSearches(source, policy, found, facts)];
+  if (policy.spec.find.subjectRefs?.length) decisions.push({ action: "read", ...origin, found });
   const why = "no finder found an object; see find.presets, find.patterns, find.podsOnNode and target.kinds";
   return decisions.length > 0 ? decisions : [skip(origin, { outcome: "NoTargetNamed", why })];
 }
@@ -87,8 +96,9 @@ function maybeNamespacesOf(
   policy: MirrorPolicy,
   { addressees, bareNames, maybeNamespaces }: Found,
 ): string[] {
+  const { podsOnNode, subjectRefs = [] } = policy.spec.find;
   const hasReader =
-    policy.spec.find.podsOnNode ?? (bareNames.length > 0 || addressees.some(({ resource }) => resource));
+    podsOnNode ?? (subjectRefs.length > 0 || bareNames.length > 0 || addressees.some(({ resource }) => resource));
   return hasReader ? [...(policy.showsMessage ? maybeNamespaces : []), ...maybeNamespacesInFields(source, policy)] : [];
 }
 
@@ -126,6 +136,22 @@ export function address(
       live,
     };
   });
+}
+
+export function decideOnReferences(
+  read: SubjectRead,
+  references: Candidate[] | Verdict,
+  facts: Facts,
+): (Notice | Skip)[] {
+  if (!Array.isArray(references)) return [skip(read, references)];
+  if (references.length > LIMITS.targetsPerSource) return [skip(read, TOO_MANY_TARGETS)];
+  const others = references.filter((reference) => !isSubject(reference, read.source.subject));
+  return address(
+    read,
+    read.found,
+    others.map((reference) => addresseeOf(reference, read.policy)),
+    facts,
+  );
 }
 
 function nodeSearches(source: Source, policy: MirrorPolicy, found: Found, { isNamespace }: Facts): Decision[] {

@@ -3,13 +3,13 @@
  * that agree on those share it.
  */
 import { getOrCompute } from "../api/collections.ts";
-import { groupOf, POD, spell, type Resource } from "../api/kinds.ts";
+import { groupOf, POD, SECRET, spell, type Resource } from "../api/kinds.ts";
 import { LIMITS } from "../api/limits.ts";
 import type { LiveObject, Target } from "../api/live-object.ts";
 import { isNamespaceName, isObjectName, isSubdomain } from "../api/names.ts";
 import type { Verdict } from "../api/outcomes.ts";
 import { isKind, type MirrorPolicy } from "../api/policy.ts";
-import type { Source } from "../api/source.ts";
+import type { ObjectRef, Source } from "../api/source.ts";
 import { PatternTooSlowError } from "../message/pattern.ts";
 import { read, type Reading, type Scan } from "../message/read.ts";
 import { redactor, referencesIn, type IsNamespace, type Reader } from "../message/redact.ts";
@@ -111,13 +111,16 @@ function keyOf({ kind, namespace = "", name }: { kind: string; namespace?: strin
   return `${kind} ${namespace} ${name}`;
 }
 
+/** A subject is never its own target. */
+export function isSubject({ kind, namespace, name }: Candidate, subject: ObjectRef): boolean {
+  return kind === subject.kind && namespace === subject.namespace && name === subject.name;
+}
+
 function candidatesOf({ subject, related }: Source, policy: MirrorPolicy, { chosen }: Reading): Candidate[] {
   const found = new Map<string, Candidate>();
   const add = (candidate: Candidate): void => {
-    const { kind, namespace, name } = candidate;
     const key = keyOf(candidate);
-    const isSubject = kind === subject.kind && namespace === subject.namespace && name === subject.name;
-    if (!isSubject && !found.has(key)) found.set(key, candidate);
+    if (!isSubject(candidate, subject) && !found.has(key)) found.set(key, candidate);
   };
 
   // Add `related` first, because it may carry a UID that the same name in the message lacks.
@@ -146,7 +149,7 @@ function bareNamesIn({ chosen }: Reading): BareName[] {
   return [...names.values()];
 }
 
-function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
+export function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
   const kind = policy.kinds.find((selected) => isKind(selected, candidate));
   const resource = kind?.resource;
   const target: Target = {
@@ -163,12 +166,13 @@ function addresseeOf(candidate: Candidate, policy: MirrorPolicy): Addressee {
 
   if (!isPossible(candidate)) {
     const why =
-      "no object can have that name or namespace; check the Event's related field, or what find.patterns captures";
+      "no object can have that kind, name or namespace; check the Event's related field, find.subjectRefs, or what find.patterns captures";
     return refuse("InvalidTarget", why);
   }
   if (!kind) {
     const spelling = spell({ kind: target.kind, group: shortened(candidate.group ?? "") });
-    return refuse("KindNotSelected", `add ${spelling} to target.kinds`);
+    const why = spelling === SECRET.kind ? "a Secret is never a target" : `add ${spelling} to target.kinds`;
+    return refuse("KindNotSelected", why);
   }
   if (resource) return { candidate, target, resource };
   return refuse("UnknownKind", `the cluster serves no namespaced kind ${kind.spelling}; check target.kinds`);

@@ -3,22 +3,25 @@
  * `explain` use this.
  */
 import { getOrCompute } from "../api/collections.ts";
+import type { Verdict } from "../api/outcomes.ts";
 import type { MirrorPolicy } from "../api/policy.ts";
 import type { Source } from "../api/source.ts";
 import type { CpuLimiter } from "../runtime/rate-limiter.ts";
 import { Analysis } from "./analysis.ts";
-import { decide, type Decision, type Facts, type NodeSearch } from "./decide.ts";
+import { decide, decideOnReferences, type Decision, type Facts, type NodeSearch } from "./decide.ts";
 import type { NodePods } from "./node-pods.ts";
 import { skip, type Notice, type Skip } from "./notice.ts";
 import { decideOnNode } from "./on-node.ts";
+import type { Subjects } from "./subjects.ts";
 
 export interface FactReaders extends Omit<Facts, "isNamespace"> {
   /**
    * An answer of false must come from a read made after the source arrived, or a brand-new namespace could be missed.
    */
   namespaceExists: (name: string) => Promise<boolean>;
-  /** If this is absent, a policy that needs the pods on a node is yielded with `needsPods`. */
+  /** If either of these is absent, a policy that needs it is yielded with `needsLookup`. */
   nodePods?: Pick<NodePods, "find">;
+  subjects?: Pick<Subjects, "references">;
   cpu?: CpuLimiter;
 }
 
@@ -27,8 +30,13 @@ export interface Decided {
   results: (Notice | Skip)[];
   /** An API request failed, so `results` may be incomplete. */
   error?: unknown;
-  needsPods?: boolean;
+  needsLookup?: boolean;
 }
+
+const NO_REFERENCE: Verdict = {
+  outcome: "NoTargetNamed",
+  why: "neither the object that the Event is about nor its owners have a field in find.subjectRefs",
+};
 
 /**
  * Yields once for each policy. Policies that need no API request come first, so that they never wait for the others.
@@ -36,7 +44,7 @@ export interface Decided {
 export async function* noticesFor(
   source: Source,
   policies: readonly MirrorPolicy[],
-  { nowMs, namespaces, namespaceExists, nodePods, cpu }: FactReaders,
+  { nowMs, namespaces, namespaceExists, nodePods, subjects, cpu }: FactReaders,
 ): AsyncIterable<Decided> {
   const analysis = new Analysis(source);
   const answers = new Map<string, boolean>();
@@ -59,7 +67,8 @@ export async function* noticesFor(
   const needRequests: [MirrorPolicy, Decision[]][] = [];
   for (const policy of policies) {
     const decisions = await compute(policy);
-    if (decisions.some(({ action }) => action === "ask" || action === "search")) needRequests.push([policy, decisions]);
+    if (decisions.some(({ action }) => action !== "deliver" && action !== "skip"))
+      needRequests.push([policy, decisions]);
     else yield { policy, results: resultsIn(decisions) };
   }
   if (needRequests.length === 0) return;
@@ -72,7 +81,7 @@ export async function* noticesFor(
   for (const [policy, first] of needRequests) {
     let decisions = first;
     let error: unknown;
-    let needsPods = false;
+    let needsLookup = false;
     try {
       if (first[0]?.action === "ask") {
         await Promise.all(first[0].words.map(ask));
@@ -80,16 +89,24 @@ export async function* noticesFor(
       }
       for (const search of decisions.filter((decision) => decision.action === "search")) {
         if (!nodePods) {
-          needsPods = true;
+          needsLookup = true;
           break;
         }
         const pods = await getOrCompute(lists, search.seek, () => nodePods.find(search, policies));
         decisions.push(...(await compute(policy, () => decideOnNode(search, pods, facts))));
       }
+      const read = decisions.find((decision) => decision.action === "read");
+      if (read && !subjects) needsLookup = true;
+      if (read && subjects) {
+        for await (const references of subjects.references(read)) {
+          decisions.push(...(await compute(policy, () => decideOnReferences(read, references, facts))));
+        }
+        if (resultsIn(decisions).length === 0) decisions.push(skip(read, NO_REFERENCE));
+      }
     } catch (failure) {
       error = failure;
     }
-    yield { policy, results: resultsIn(decisions), error, needsPods };
+    yield { policy, results: resultsIn(decisions), error, needsLookup };
   }
 }
 

@@ -2,6 +2,7 @@
  * A mirror's text, and the identity that its name is hashed from. Changing the identity would duplicate every stored
  * mirror; see docs/how-it-works.md.
  */
+import { POD } from "../api/kinds.ts";
 import type { Target } from "../api/live-object.ts";
 import type { ObjectRef } from "../api/source.ts";
 import { TEXT_BYTES } from "../events/fields.ts";
@@ -18,6 +19,8 @@ export interface Wording extends Heading {
   text: string;
   /** The mirror's name is a hash of this and the target's UID, so notices with the same identity become one Event. */
   identity: string;
+  /** The mirror is on an owner, and stands for every pod of that owner that gets these words. */
+  isForAnyPod?: boolean;
 }
 
 /**
@@ -49,9 +52,26 @@ export function worded(
   };
 }
 
-/** An owner may have many pods, so its mirror starts with the name of the pod concerned. */
+/** Less than `TEXT_BYTES`, so that pods agree on their text although names of different lengths cut it differently. */
+const ANY_POD_BYTES = 500;
+const NAME_IN_TEXT = /[-\w]+(?:\.[-\w]+)*/g;
+
+/** Puts `*` for the name of the pod that an owner's text starts with, wherever that name stands. */
+function forAnyPod(text: string): string {
+  const pod = /^Pod (\S+):/.exec(text)?.[1];
+  return cutToBytes(withOneNodeWord(text.replace(NAME_IN_TEXT, (name) => (name === pod ? "*" : name))), ANY_POD_BYTES);
+}
+
+/**
+ * An owner's mirror starts with the name of the object concerned. A pod's name is left out of the identity, so the same
+ * words about many pods are one mirror.
+ */
 export function wordingForOwner(wording: Wording, { kind, name }: Target): Wording {
   const about = `${kind} ${name}: `;
+  if (kind === POD.kind) {
+    const text = cutToBytes(about + wording.text, TEXT_BYTES);
+    return { ...worded(wording, text, forAnyPod(text)), isForAnyPod: true };
+  }
   const comparable = wording.identity.slice(wording.identity.lastIndexOf("\n") + 1);
   return worded(wording, about + wording.text, about + comparable);
 }
@@ -62,11 +82,12 @@ export function messageOf({ text }: Wording, subject: ObjectRef): string {
   return text ? `${text} ${bracket}` : bracket;
 }
 
-/** Whether a stored message is this wording plus the subject's suffix, ignoring the spelling of Node and NodeClaim. */
+/** Whether a stored message is this wording plus the subject's suffix, ignoring what the identity leaves out. */
 export function says(message: string, subject: ObjectRef, wording: Wording): boolean {
   const bracket = messageOf({ ...wording, text: "" }, subject);
   const text = message.slice(0, -bracket.length).trimEnd();
   // Ignore the last few bytes, where cutting to length can turn a longer word such as NodePool into Node.
-  const gist = (of: string): string => cutToBytes(withOneNodeWord(of), TEXT_BYTES - 16);
+  const gist = (of: string): string =>
+    wording.isForAnyPod ? forAnyPod(of) : cutToBytes(withOneNodeWord(of), TEXT_BYTES - 16);
   return message.endsWith(bracket) && (text === wording.text || gist(text) === gist(wording.text));
 }

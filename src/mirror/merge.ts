@@ -1,8 +1,10 @@
 /**
  * Merges notices into a mirror. Merging is commutative, associative and idempotent, so the operator needs no storage of
  * its own: any replica can process the sources in any order, any number of times, and get the same mirror.
+ * `mirror.repeatEvery` is the one exception. It leaves out some repeats, judging only by the stored mirror.
  */
-import type { Mirror, MirrorState } from "../api/mirror.ts";
+import { repeatEveryMsOf, type Mirror, type MirrorState } from "../api/mirror.ts";
+import { REPEAT_EVERY_ANNOTATION } from "../api/names.ts";
 import { CLOCK_SKEW_MS, type Seen } from "../api/source.ts";
 import { countFor } from "../events/fields.ts";
 import { eventName } from "../events/name.ts";
@@ -20,13 +22,24 @@ export function mergedInto(
   name: string,
   nowMs: number,
 ): Mirror | undefined {
-  const { live, wording } = notice;
+  const { live, wording, policy } = notice;
   const target = { ...notice.target, uid: live.staticUid ?? live.uid };
-  const before = stored && isIntact(stored, wording, target, nowMs) ? stored.state : undefined;
-  const state = merge(before, stateOf(notice), live.createdMs);
-  if (before && isSame(before, state)) return undefined;
+  const before = stored && isIntact(stored, wording, target, nowMs) ? stored : undefined;
+  const state = merge(before?.state, stateOf(notice), live.createdMs);
+  if (before && (isSame(before.state, state) || isEarlyRepeat(before, notice))) return undefined;
   const { component, type, reason } = wording;
-  return { name, policy: stored?.policy ?? notice.policy.name, target, component, type, reason, state };
+  const { repeatEvery } = policy.spec.mirror;
+  const annotations = repeatEvery === undefined ? undefined : { [REPEAT_EVERY_ANNOTATION]: repeatEvery };
+  return { name, policy: stored?.policy ?? policy.name, target, component, type, reason, annotations, state };
+}
+
+/**
+ * Whether `mirror.repeatEvery` leaves this notice out. A mirror that records a shorter interval, or none, is written
+ * once more to record this one. Otherwise it would count as inactive before its next write.
+ */
+function isEarlyRepeat(stored: Mirror, { policy: { repeatEveryMs }, seen }: Notice): boolean {
+  if (repeatEveryMs === 0 || repeatEveryMsOf(stored) < repeatEveryMs) return false;
+  return seen.lastMs < stored.state.lastMs + repeatEveryMs;
 }
 
 export function stateOf({ seen, subject, wording }: Notice): MirrorState {

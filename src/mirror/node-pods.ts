@@ -1,6 +1,7 @@
 /** Lists the pods on a node, for `find.podsOnNode` and for pod names that come without a namespace. */
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
+import { distinct } from "../api/collections.ts";
 import { CLAIM_API_VERSION, POD } from "../api/kinds.ts";
 import { metadataOf, pick, toLiveObject, type LiveObject } from "../api/live-object.ts";
 import { isSubdomain } from "../api/names.ts";
@@ -18,11 +19,30 @@ export interface PodOnNode {
   name: string;
   /** Only the annotations that some policy selects on. */
   annotations: Labels;
+  /** Those of the resources that some policy selects on which the pod requests. */
+  resources?: string[];
   terminating?: boolean;
   live: LiveObject;
 }
 
 const claimSchema = z.object({ status: z.object({ nodeName: z.string().optional() }).optional() });
+
+interface Container {
+  resources?: { requests?: Labels };
+}
+
+interface PodSpec extends Container {
+  containers?: Container[];
+  initContainers?: Container[];
+}
+
+/** The API server copies a limit to a missing request, so limits need not be read. */
+function requests(pod: unknown, resource: string): boolean {
+  const { spec } = pod as { spec: PodSpec };
+  return [spec, ...(spec.containers ?? []), ...(spec.initContainers ?? [])].some(
+    ({ resources }) => Number.parseFloat(resources?.requests?.[resource] ?? "0") > 0,
+  );
+}
 
 export class NodePods {
   readonly #client: Sender;
@@ -38,7 +58,7 @@ export class NodePods {
   }
 
   /**
-   * Returns the pods, with the labels and annotations that `policies` use. Returns undefined for a NodeClaim that has
+   * Returns the pods, with the labels, annotations and resources that `policies` use. Returns undefined for a NodeClaim that has
    * no node or no longer exists.
    */
   async find(
@@ -53,16 +73,26 @@ export class NodePods {
     const fieldSelector = `spec.nodeName=${node}${seek === "all" ? ",status.phase!=Succeeded,status.phase!=Failed" : ""}`;
     const labels = labelKeysOf(policies, "selector");
     const annotations = policies.flatMap(({ spec }) => Object.keys(spec.find.podsOnNode?.annotations ?? {}));
+    const resources = distinct(policies.flatMap(({ spec }) => spec.find.podsOnNode?.resources ?? []));
+    const metadataOnly = resources.length === 0;
     // With resourceVersion 0 the API server answers from its watch cache, which is indexed by node. Without it,
     // Kubernetes before 1.31 reads every pod from etcd.
-    const collection = { resource: POD, metadataOnly: true, query: { fieldSelector, resourceVersion: "0" } };
+    const collection = { resource: POD, metadataOnly, query: { fieldSelector, resourceVersion: "0" } };
     const pods: PodOnNode[] = [];
     for await (const { items } of pages(this.#client, collection)) {
-      for (const metadata of items.map(metadataOf)) {
+      for (const pod of items) {
+        const metadata = metadataOf(pod);
         const { namespace = "", name } = metadata;
         const live = toLiveObject(POD.kind, metadata, labels);
         const terminating = Boolean(metadata.deletionTimestamp);
-        pods.push({ namespace, name, annotations: pick(metadata.annotations, annotations), terminating, live });
+        pods.push({
+          namespace,
+          name,
+          annotations: pick(metadata.annotations, annotations),
+          resources: resources.filter((resource) => requests(pod, resource)),
+          terminating,
+          live,
+        });
       }
     }
     return pods;

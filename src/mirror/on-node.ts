@@ -23,16 +23,17 @@ export function decideOnNode(
 }
 
 function everyPod(search: NodeSearch, pods: readonly PodOnNode[], facts: Facts): (Notice | Skip)[] {
-  const wanted = search.policy.spec.find.podsOnNode?.annotations ?? {};
+  const { annotations: wanted = {}, resources: anyOf = [] } = search.policy.spec.find.podsOnNode ?? {};
   // An annotation such as do-not-disrupt has no effect once its pod is terminating.
   const takesTerminating = Object.keys(wanted).length === 0;
   const concerned = pods.filter(
-    ({ live, annotations, terminating }) =>
+    ({ live, annotations, resources = [], terminating }) =>
       existedBy(live, search.source.seen) &&
       live.staticUid === undefined &&
       live.controller?.kind !== "DaemonSet" &&
       (takesTerminating || !terminating) &&
-      hasAll(annotations, wanted),
+      hasAll(annotations, wanted) &&
+      (anyOf.length === 0 || anyOf.some((resource) => resources.includes(resource))),
   );
   if (concerned.length > LIMITS.targetsPerSource) return [skip(search, TOO_MANY_TARGETS)];
   if (concerned.length > 0) return addressPods(search, concerned, facts);

@@ -16,6 +16,7 @@ import type { RateLimiter } from "../runtime/rate-limiter.ts";
 import type { Runnable } from "../runtime/runnable.ts";
 import type { Request } from "../runtime/work-queue.ts";
 import type { Readers } from "../targets/owners.ts";
+import { KeyedMutex } from "./keyed-mutex.ts";
 import { mergedInto, mirrorName, stateOf } from "./merge.ts";
 import type { Notice, Resolved } from "./notice.ts";
 import { PendingNotices, type Pending, type WaitingLimits } from "./pending.ts";
@@ -49,6 +50,8 @@ export class MirrorQueue implements Runnable {
   readonly #parts: MirrorQueueParts;
   readonly #pending: PendingNotices;
   readonly #lookup: Lookup;
+  /** The pods of one workload have a key each but share their owner's mirror, so their writes would conflict. */
+  readonly #writing = new KeyedMutex();
   /** When the queue last had plenty of room, or was working through notices that need no write. */
   #keptUpAt = -Infinity;
 
@@ -70,7 +73,7 @@ export class MirrorQueue implements Runnable {
       const stored = events.mirrors.get(notice.target.namespace, mirrorName(notice))?.event;
       return stored !== undefined && !mergedInto(stored, notice, stored.name, clock.wallTime());
     };
-    this.#lookup = { objects, discovery, clock, isWritten };
+    this.#lookup = { objects, discovery, clock, isWritten, unreadable: parts.unreadable };
   }
 
   /**
@@ -128,7 +131,9 @@ export class MirrorQueue implements Runnable {
       isWriting = true;
       let wrote = false;
       for (const batch of batches.values()) {
-        const { waitMs, changed } = await this.#mergeAndWrite(batch);
+        const { waitMs, changed } = await this.#writing.run(mirrorName(batch[0].resolved), () =>
+          this.#mergeAndWrite(batch),
+        );
         wrote ||= changed;
         if (waitMs > 0) return { requeueAfterMs: waitMs };
         for (const { pending } of batch) finish(pending);

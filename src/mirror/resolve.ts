@@ -5,7 +5,7 @@
 import type { LiveObject } from "../api/live-object.ts";
 import type { Verdict } from "../api/outcomes.ts";
 import type { Seen } from "../api/source.ts";
-import { refusalOf, readRefusalOfNamespace } from "../targets/selection.ts";
+import { refusalOf, refusalOfOwner, readRefusalOfNamespace } from "../targets/selection.ts";
 import { ancestryOf, topOwnerOf, type AsOf, type Readers } from "../targets/owners.ts";
 import { wordingForOwner } from "./identity.ts";
 import { sinceCreation } from "./merge.ts";
@@ -48,13 +48,15 @@ export async function resolve(notice: Notice, lookup: Lookup, since: number): Pr
   }
 
   if (found.action === "skip" || !found.live.controller || lookup.isWritten?.(found)) return [...skips, found];
-  const refused = refusalOf(policy, { topOwner: await topOwnerOf(found.live, target.namespace, lookup, asOf) });
+  const topOwner = await topOwnerOf(found.live, target.namespace, lookup, asOf);
+  const refused = refusalOfOwner(policy, topOwner, notice.wording.reason, lookup);
   return [...skips, refused ? skip(notice, refused, target) : found];
 }
 
 async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Promise<Resolved | Skip> {
   const { policy, resource, target } = notice;
-  const unwanted = await readRefusalOfNamespace(policy, target.namespace, lookup, since);
+  const { reason } = notice.wording;
+  const unwanted = await readRefusalOfNamespace(policy, target.namespace, reason, lookup, since);
   // A namespace taken from a message may never have existed, so NamespaceGone would be misleading.
   if (unwanted?.outcome === "NamespaceGone" && !notice.live) {
     return skip(notice, { ...unwanted, outcome: "TargetNotFound" }, target);
@@ -64,7 +66,7 @@ async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Pro
   const live =
     notice.live ?? (await lookup.objects.get({ resource, namespace: target.namespace, name: target.name }, { since }));
   if (!live?.uid) return skip(notice, { outcome: "TargetNotFound", why: "there is no such object" }, target);
-  const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { object: live });
+  const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { object: live, reason });
   return refused ? skip(notice, refused, target) : { ...notice, live };
 }
 
@@ -96,7 +98,7 @@ async function resolveOwner(
   const seen = sinceCreation(child.seen, child.live.createdMs);
   const { resource, live } = top;
   const notice: Resolved = { ...child, target: top.target, resource, live, wording, seen, expectedUid: undefined };
-  const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { topOwner: top });
+  const refused = checkNotReplaced(notice, live) ?? refusalOfOwner(policy, top, wording.reason, lookup);
   return refused ? skip(notice, refused, top.target) : notice;
 }
 
@@ -105,7 +107,7 @@ function checkNotReplaced({ seen, expectedUid }: Notice, live: LiveObject): Verd
   if (expectedUid !== undefined && expectedUid !== live.uid && expectedUid !== live.staticUid) {
     return {
       outcome: "TargetReplaced",
-      why: "the object of that name has a different UID from the one in the Event's related field",
+      why: "the object of that name has a different UID from the one in the reference to it",
     };
   }
   if (existedBy(live, seen)) return undefined;

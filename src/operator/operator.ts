@@ -17,6 +17,7 @@ import { NodePods } from "../mirror/node-pods.ts";
 import type { WaitingLimits } from "../mirror/pending.ts";
 import { MirrorQueue } from "../mirror/queue.ts";
 import { SourceWatches } from "../mirror/source-watches.ts";
+import { Subjects } from "../mirror/subjects.ts";
 import { PolicyController } from "../policy/controller.ts";
 import { PolicyStore } from "../policy/store.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
@@ -66,12 +67,14 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
     reporter,
     resyncIntervalMs,
   });
+  const unreadable = status.noteUnreadable;
   const reader = new ObjectReader(mirrors, clock);
   const objects = new ObjectCache({ client: watches, reader, namespaceLabels, clock, reporter });
   const events = new EventWriter({ client: mirrors, lister: watches, resyncIntervalMs, clock, reporter });
   const queue = new MirrorQueue({
     policies,
     status,
+    unreadable,
     objects,
     discovery,
     events,
@@ -82,10 +85,11 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
     reporter,
   });
   const nodePods = new NodePods(mirrors, discovery);
-  const controller = new MirrorController({ policies, objects, nodePods, queue, relist, clock, reporter });
+  const subjects = new Subjects(mirrors, discovery, unreadable);
+  const controller = new MirrorController({ policies, objects, nodePods, subjects, queue, relist, clock, reporter });
   const sources = new SourceWatches({ client: watches, controller, objects, events, clock, reporter });
   const holds: HoldController = new HoldController({
-    ...{ clock, reporter, discovery, objects, status, events, watches, reader: mirrors },
+    ...{ clock, reporter, discovery, objects, status, unreadable, events, watches, reader: mirrors },
     policyExists: (name) => !policies.informer.hasSynced || policies.get(name) !== undefined,
   });
   policies.onActiveChange((active) => {

@@ -70,6 +70,7 @@ export function compilePolicy(
       patterns,
       readGeneric: genericReader(kinds),
       showsMessage: [...spec.mirror.message.matchAll(PLACEHOLDER)].some(([, field]) => field === "message"),
+      repeatEveryMs: durationMs(spec.mirror.repeatEvery ?? "0"),
     },
   };
 }

@@ -1,6 +1,8 @@
 /** The controller that keeps each policy's status up to date. Its work queue is keyed by policy name. */
 import { isDeepStrictEqual } from "node:util";
 import { READY_REASONS, type Readiness } from "../api/conditions.ts";
+import { SECRET, spell } from "../api/kinds.ts";
+import type { OnUnreadable } from "../api/owner.ts";
 import type { Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
 import { formatTime, wholeSeconds } from "../api/source.ts";
@@ -11,7 +13,7 @@ import { repeat, sleep, type Clock } from "../runtime/clock.ts";
 import { ControllerLoop, type Result } from "../runtime/controller-loop.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import { spellingsIn, targetSpellingsIn } from "./compile.ts";
-import { invalid, notSynced, outdated, readinessOf } from "./readiness.ts";
+import { invalid, notSynced, outdated, readinessOf, withUnreadableOwners, type DeniedRead } from "./readiness.ts";
 import { announce, readyCondition, withReadiness, writeStatus } from "./status.ts";
 import type { PolicyEntry, PolicyStore } from "./store.ts";
 
@@ -34,6 +36,8 @@ interface Observed {
   lastMirrorMs?: number;
   /** The monotonic time at which `lastMirrorTime` may next be written. */
   timeDueAt: number;
+  /** The latest read that we were refused for each kind of owner. */
+  denied: Map<string, DeniedRead>;
 }
 
 /** The interval between writes of `lastMirrorTime`, and between rechecks of a missing kind, permission or field. */
@@ -63,7 +67,8 @@ export class PolicyController implements Runnable {
     parts.policies.onChange((name) => {
       const uid = parts.policies.get(name)?.stored.metadata.uid;
       if (uid === undefined) this.#observed.delete(name);
-      else if (uid !== this.#observed.get(name)?.uid) this.#observed.set(name, { uid, timeDueAt: 0 });
+      else if (uid !== this.#observed.get(name)?.uid)
+        this.#observed.set(name, { uid, timeDueAt: 0, denied: new Map() });
       this.#enqueue(name);
     });
   }
@@ -85,6 +90,14 @@ export class PolicyController implements Runnable {
     observed.lastMirrorMs = now;
     this.#enqueue(name);
   }
+
+  readonly noteUnreadable: OnUnreadable = ({ name }, resource, namespace) => {
+    const denied = this.#observed.get(name)?.denied;
+    // We never read a Secret, so no rule is missing.
+    if (!denied || resource === SECRET) return;
+    if (!denied.has(spell(resource))) this.#enqueue(name);
+    denied.set(spell(resource), { resource, namespace });
+  };
 
   /** For the metrics. */
   summary(): { name: string; reason?: string; ready: boolean }[] {
@@ -130,7 +143,7 @@ export class PolicyController implements Runnable {
     if (policies.get(name)?.lost.length) await policies.reread(name, signal);
     const [entry, observed] = [policies.get(name), this.#observed.get(name)];
     if (!entry || !observed) return undefined;
-    const readiness = await this.#assess(entry);
+    const readiness = await this.#assess(entry, observed);
     // The policy was edited during the assessment, so it is already queued again.
     if (policies.get(name) !== entry) return undefined;
     observed.readiness = readiness;
@@ -155,12 +168,12 @@ export class PolicyController implements Runnable {
     }
 
     if (timeWaitMs !== undefined && !isTimeDue) return { requeueAfterMs: timeWaitMs };
-    return ["UnknownKind", "Forbidden", "OutdatedCRD"].includes(readiness.reason)
+    return ["UnknownKind", "Forbidden", "OutdatedCRD"].includes(readiness.reason) || observed.denied.size > 0
       ? { requeueAfterMs: INTERVAL_MS }
       : undefined;
   }
 
-  async #assess(entry: PolicyEntry): Promise<Readiness> {
+  async #assess(entry: PolicyEntry, { denied }: Observed): Promise<Readiness> {
     if (entry.lost.length > 0) return outdated(entry.lost);
     const { policies, discovery, permissions } = this.#parts;
     try {
@@ -174,6 +187,11 @@ export class PolicyController implements Runnable {
     if (!compiled.ok) return invalid(compiled.problems);
     const readiness = await readinessOf(compiled.value, discovery, permissions);
     const isWorking = readiness.reason === "Active" || readiness.reason === "DryRun";
-    return isWorking && compiled.value.type === "hold" && this.#unsynced ? notSynced(this.#unsynced) : readiness;
+    if (!isWorking) return readiness;
+    if (compiled.value.type === "hold" && this.#unsynced) return notSynced(this.#unsynced);
+    for (const [kind, { resource, namespace }] of denied) {
+      if (await permissions.allows("get", resource, namespace || undefined)) denied.delete(kind);
+    }
+    return withUnreadableOwners(readiness, [...denied.values()]);
   }
 }

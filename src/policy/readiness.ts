@@ -10,6 +10,7 @@ import {
   NODE_CLAIM,
   PDB,
   POD,
+  SECRET,
   type Resource,
 } from "../api/kinds.ts";
 import { FIELDS_ANNOTATION, GROUP } from "../api/names.ts";
@@ -29,6 +30,14 @@ interface Need {
   namespace?: string;
 }
 
+export interface DeniedRead {
+  resource: Resource;
+  /** Empty for a cluster-scoped kind. */
+  namespace: string;
+}
+
+export const NEEDS_RULE = "needs the RBAC rule";
+const HOW_TO_GRANT = `A ClusterRole labelled ${GROUP}/aggregate-to-event-mirror: "true" adds its rules to ours`;
 const MESSAGE_LENGTH = 1024;
 
 export function invalid(problems: readonly Problem[]): Readiness {
@@ -61,9 +70,7 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
   const missing: string[] = [];
   // Sequential on purpose: no mirror waits for these reviews, and in parallel each would open a connection.
   for (const need of needsOf(policy, discovery.resources)) missing.push(...(await missingRule(need, permissions)));
-  if (missing.length > 0) {
-    missing.push(`A ClusterRole labelled ${GROUP}/aggregate-to-event-mirror: "true" adds its rules to ours`);
-  }
+  if (missing.length > 0) missing.push(HOW_TO_GRANT);
   if (unknown.length + missing.length > 0) {
     return { reason: unknown.length > 0 ? "UnknownKind" : "Forbidden", message: joined([...unknown, ...missing]) };
   }
@@ -84,6 +91,17 @@ export async function readinessOf(policy: Policy, discovery: Discovery, permissi
         message: joined([`Logging what would be mirrored from ${where}, and writing nothing`, ...notes]),
       }
     : { reason: "Active", message: joined([`Mirroring Events from ${where}`, ...notes]) };
+}
+
+/**
+ * The policy stays ready. Any tenant can give a pod an owner of a new kind, and that must not raise the platform's alert
+ * or fail its deployment.
+ */
+export function withUnreadableOwners(readiness: Readiness, denied: readonly DeniedRead[]): Readiness {
+  if (denied.length === 0) return readiness;
+  const rules = denied.map(({ resource }) => rbacRule(resource, ["get"])).sort();
+  const missing = `Seeing the opt-outs, owners and references of some owners ${NEEDS_RULE} ${rules.join(" and ")}`;
+  return { ...readiness, message: joined([readiness.message.slice(0, -1), missing, HOW_TO_GRANT]) };
 }
 
 export function unknownKinds(
@@ -128,6 +146,10 @@ function needsOf(policy: Policy, served: readonly Resource[]): Need[] {
       if (isAdmitted) needs.push({ field, resource, verbs: ["get"] });
     }
   }
+  for (const spelling of spec.find.subjectRefs?.length ? spec.source.kinds : []) {
+    const resource = findSpelled(served, spelling);
+    if (resource && resource !== SECRET) needs.push({ field: "spec.find.subjectRefs", resource, verbs: ["get"] });
+  }
   if (!spec.dryRun) needs.push({ field: "spec.mirror", resource: EVENT, verbs: ["get", "create", "update"] });
   return needs;
 }
@@ -146,7 +168,7 @@ async function missingRule(
   for (const verb of verbs) if (!(await permissions.allows(verb, resource, namespace))) denied.push(verb);
   if (denied.length === 0) return [];
   return [
-    `${field} needs the RBAC rule ${rbacRule(resource, [...denied, ...helpful])}${namespace ? ` in ${namespace}` : ""}`,
+    `${field} ${NEEDS_RULE} ${rbacRule(resource, [...denied, ...helpful])}${namespace ? ` in ${namespace}` : ""}`,
   ];
 }
 

@@ -16,7 +16,7 @@ import { Informer } from "../kube/informer.ts";
 import { listWatch, pages, type ListWatch, type Page } from "../kube/list-watch.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { compilePolicy, parseSpec, spellingsIn, type Checked } from "./compile.ts";
-import { lostFields } from "./pruning.ts";
+import { lostFields, specAsApplied } from "./pruning.ts";
 
 export class MissingCrdError extends Error {
   override readonly name = "MissingCrdError";
@@ -138,12 +138,12 @@ export class PolicyStore {
     const lost = stored ? lostFields(stored) : [];
     // Compare the specs, not the generations: after an etcd restore, the same generation can have a different spec.
     if (stored && previous?.stored.metadata.uid === stored.metadata.uid) {
-      const isSame = isDeepStrictEqual([previous.stored.spec, previous.lost], [stored.spec, lost]);
+      const isSame = isDeepStrictEqual([specAsApplied(previous.stored), previous.lost], [specAsApplied(stored), lost]);
       previous.stored = stored;
       if (isSame) return;
     }
 
-    const entry = stored && { stored, spec: parseSpec(stored.spec), lost };
+    const entry = stored && { stored, spec: parseSpec(specAsApplied(stored)), lost };
     if (entry) this.#entries.set(name, entry);
     else this.#entries.delete(name);
     if (entry && this.#resourcesOf(entry).every(Boolean)) this.compile(entry);

@@ -2,7 +2,7 @@
 import { SECRET, type Resource } from "../api/kinds.ts";
 import type { LiveObject, OwnerRef, Target } from "../api/live-object.ts";
 import { isObjectName } from "../api/names.ts";
-import type { Ancestry, Owner } from "../api/owner.ts";
+import type { Ancestry, OnUnreadable, Owner } from "../api/owner.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { ApiError, hasCode, TimeoutError } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -12,6 +12,7 @@ export interface Readers {
   objects: Pick<ObjectReader, "get" | "lastSeen">;
   discovery: Pick<Discovery, "resolve">;
   clock: Clock;
+  unreadable?: OnUnreadable;
 }
 
 /** How a walk finds each owner. */

@@ -3,7 +3,7 @@
  * leader reports the same values.
  */
 import { distinct, groupBy } from "../api/collections.ts";
-import { isHoldEvent, type Mirror } from "../api/mirror.ts";
+import { isHoldEvent, repeatEveryMsOf, type Mirror } from "../api/mirror.ts";
 
 export interface Activity {
   labels: { namespace: string; kind: string; reason: string };
@@ -15,7 +15,12 @@ export interface Activity {
  * A mirror counts as active for this long after it was last seen. client-go's recorder can suppress a repeating Event
  * for over 5 minutes, and Karpenter repeats some Events only every 15.
  */
-export const ACTIVE_MS = 15 * 60_000;
+const ACTIVE_MS = 15 * 60_000;
+
+/** Under `mirror.repeatEvery`, the source may have been seen up to that much later than the mirror shows. */
+export function isActive(mirror: Mirror, nowMs: number): boolean {
+  return nowMs - mirror.state.lastMs <= ACTIVE_MS + repeatEveryMsOf(mirror);
+}
 
 /**
  * Limits label cardinality, because a tenant can create Events that look like mirrors, with any kind and reason.
@@ -26,7 +31,7 @@ const WORD = /^[\w.-]{1,128}$/;
 const OVERFLOW = "Other Other";
 
 export function activityOf(mirrors: Iterable<Mirror>, nowMs: number): Activity[] {
-  const active = [...mirrors].filter((mirror) => !isHoldEvent(mirror) && nowMs - mirror.state.lastMs <= ACTIVE_MS);
+  const active = [...mirrors].filter((mirror) => !isHoldEvent(mirror) && isActive(mirror, nowMs));
 
   return [...groupBy(active, ({ target }) => target.namespace)].flatMap(([namespace, inNamespace]) => {
     const keys = distinct(inNamespace.map(seriesKeyOf)).filter((key) => key !== OVERFLOW);

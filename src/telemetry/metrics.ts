@@ -65,14 +65,14 @@ export class Metrics {
   readonly #policies = this.#gauge("policy_ready", "1 while a policy's Ready condition is true.", "policy", "reason");
   readonly #targets = this.#gauge(
     "active_targets",
-    "Targets with a mirror seen in the last 15 minutes.",
+    "Targets with a mirror seen in the last 15 minutes plus its repeatEvery.",
     "namespace",
     "kind",
     "reason",
   );
   readonly #since = this.#gauge(
     "active_since_timestamp_seconds",
-    "When the oldest mirror seen in the last 15 minutes was first seen.",
+    "When the oldest mirror that active_targets counts was first seen.",
     "namespace",
     "kind",
     "reason",

@@ -160,14 +160,18 @@ const SHIPPED: Record<string, { events: (readonly [Case["event"], string[]])[]; 
   },
 };
 
-for (const file of readdirSync("manifests/policies").filter((name) => name !== "node-holds.yaml")) {
+/** One reads no Events, and the other needs pods with GPUs, which reports.test.ts has. */
+const TESTED_ELSEWHERE = ["node-holds.yaml", "gpu-faults.yaml"];
+
+for (const file of readdirSync("manifests/policies").filter((name) => !TESTED_ELSEWHERE.includes(name))) {
   test(`the shipped ${file} is Active under the shipped RBAC and reaches its tenants`, async (t) => {
     const { metadata, spec } = parse(readFileSync(`manifests/policies/${file}`, "utf8"));
     assert.equal(`${metadata.name}.yaml`, file);
     const { events, message = /./ } = SHIPPED[metadata.name] ?? assert.fail("no Events to test it with");
     assert.ok(events.length > 0);
 
-    const run = await operatorUnder(t, spec);
+    // Some cases have the same words, and each must be written to be seen.
+    const run = await operatorUnder(t, { ...spec, mirror: { ...spec.mirror, repeatEvery: undefined } });
     for (const [event, expected] of events) {
       const { mirrors, names } = await run(event);
       assert.deepEqual(names, expected, event.message);

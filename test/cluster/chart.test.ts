@@ -18,6 +18,12 @@ const UNGUARDED = [
   "custom-scheduledevents-consolidated-plugin-monitor",
   "custom-scheduledevents-consolidated-preempt-plugin-monitor",
   "aks-node-termination-handler",
+  "eks-node-monitoring-agent",
+  "custom-plugin-gpu-count",
+  "custom-plugin-xid-error",
+  "custom-plugin-nvlink-status",
+  "amdgpu-custom-plugin-monitor",
+  "kernel-monitor",
 ];
 const HELM_LABELS = /^(helm\.sh\/chart|app\.kubernetes\.io\/(instance|version|managed-by))$/;
 
@@ -104,6 +110,11 @@ for (const major of [3, 4] as const) {
           all.map((components) => components?.filter((name) => listed.includes(name) || !UNGUARDED.includes(name))),
         );
       }
+    });
+
+    test("nothing from a custom policy with a bare holds", async () => {
+      const policies = { custom: { bare: { holds: null } } };
+      await assert.rejects(helm.render({ policies }), /policies.custom.bare.holds has no value/);
     });
 
     test("nothing from a policy that would be left with no component, and so admit all", async () => {
@@ -256,7 +267,7 @@ for (const major of [3, 4] as const) {
           .filter(({ kind }) => kind === "EventMirrorPolicy")
           .map(({ spec }) => spec);
       const [termination, kyverno, drains] = await specsWith({});
-      const mirror = { message: "{{reason}}: {{message}}" };
+      const mirror = { message: "{{reason}}: {{message}}", repeatEvery: "10m" };
 
       const merged = await specsWith({
         "node-termination": { dryRun: true, source: { kinds: [], when: null }, mirror: { ...mirror, type: null } },

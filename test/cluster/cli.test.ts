@@ -15,6 +15,7 @@ import {
   unique,
   useCluster,
 } from "../support/cluster.ts";
+import { ownedBy } from "../support/kinds.ts";
 import { CASES } from "../support/decide.ts";
 import { cli, explained, FOLDER, saved, type Item } from "../unit/cli/support.ts";
 
@@ -396,9 +397,10 @@ test("report does not rank a pod that has finished or been deleted, if it may li
 
   await create("static", { node: "node-1", annotations: { "kubernetes.io/config.mirror": "hash" } });
   await cluster.api.createAll([
-    aBlockOn(await create("running")),
+    aBlockOn(await create("running", ownedBy(owner("busy")))),
     aBlockOn(aPod(namespace, "static", { uid: "hash" })),
-    aBlockOn(owner("busy"), "Pod running: held"),
+    // The mirror names a pod that has ended, and stands for the Job's other pod too.
+    aBlockOn(owner("busy"), "Pod done: held"),
     aBlockOn(await cluster.api.create(aPdb(namespace, "db"))),
   ]);
 

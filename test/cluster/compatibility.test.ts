@@ -70,8 +70,8 @@ function assertSameItems(actual: unknown[], expected: unknown[]) {
 /** A scheduling error no longer shows what follows `=>`, which describes other tenants' NodePools. */
 const reworded = <T>(value: T): T => JSON.parse(JSON.stringify(value).replace(/ => no (GPU|zone)/g, ""));
 
-/** The recorded mirrors that have another name today, so that an upgrade writes each once more. */
-const isRenamed = ({ message = "" }: KubeEvent) => message.includes("would schedule");
+/** The recorded mirrors that have another name today, so that an upgrade writes each once more: scheduling errors, and those on a pod's owner. */
+const isRenamed = ({ message = "" }: KubeEvent) => /would schedule|^Pod \S+: /.test(message);
 
 /** Puts today's CRD and its policies in a group of their own, so that the recorded CRD stays. */
 const regrouped = <T>(value: T): T => JSON.parse(JSON.stringify(value).replaceAll("eventmirror.dev", "today.test"));

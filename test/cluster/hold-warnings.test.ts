@@ -52,6 +52,22 @@ test("a budget that never allows is warned of with no node due, holds when its n
   await ended(budget);
 });
 
+test("a budget that opts out of WouldHoldNode gets no warning, and still hears of a hold", async (t) => {
+  await withClaims(t);
+  const { namespace, node, budget } = await blocked(TWO_HOURS, await calmNode());
+  await cluster.api.patch(budget, { metadata: { annotations: { "eventmirror.dev/ignore": "WouldHoldNode" } } });
+  const { operator } = await cluster.mirroring(t, ALL_NODES);
+  await eventually(() =>
+    assert.ok(operator.logs.some(({ outcome, target }) => outcome === "OptedOut" && target?.namespace === namespace)),
+  );
+  assert.deepEqual(await holdEvents(cluster.api, namespace), []);
+
+  const claim = aDriftedClaim(node.metadata.name);
+  await cluster.api.patch(claim, { status: claim.status });
+
+  await told(budget, /from being replaced/);
+});
+
 test("a warning ends once when its cause is cured, and is kept alive until then", async (t) => {
   const { budget } = await blocked(TWO_HOURS, aNode(unique("node")));
   await cluster.mirroring(t, { ...ALL_NODES, holds: { allNodes: true, remindEvery: "1s" } });

@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import type { KubeObject } from "../../scripts/lib/api.ts";
+import type { OperatorProcess } from "../../scripts/lib/operator.ts";
 import { anEvent, aPod, blockedBy, eventually, outcomeOf, unique, useCluster } from "../support/cluster.ts";
 import { defineKind, grant, ownedBy } from "../support/kinds.ts";
+import { explained } from "../unit/cli/support.ts";
 
 const cluster = useCluster({ speed: 3 });
 const TOP = { target: { owner: "Top" } };
@@ -234,4 +236,148 @@ test("cycles, broken chains, opt-outs and owners that we must not read end clean
     "secret",
   ]);
   assert.ok(proxy.requests.every(({ url }) => !url.includes("/secrets")));
+});
+
+test("the pods of one workload share one mirror on it, written without a conflict", async (t) => {
+  const proxy = await cluster.proxy(t);
+  const spec = { target: { owner: "Only" }, mirror: { repeatEvery: "30m" } };
+  const { operator } = await cluster.mirroring(t, spec, { proxy });
+  const driver = await cluster.pod();
+  const { namespace = "" } = driver.metadata;
+  const pods = await cluster.api.createAll(
+    Array.from({ length: 20 }, (_, at) => aPod(namespace, `exec-${at}`, ownedBy(driver))),
+  );
+
+  await Promise.all(pods.map((pod) => cluster.block(pod)));
+
+  await eventually(async () => assert.equal(await operator.metric("outcomes_total", { outcome: "Unchanged" }), 19));
+  assert.match((await cluster.mirrorOn(driver)).message ?? "", /^Pod (exec-\d+): .*\/\1\)/);
+  assert.equal(proxy.requests.filter(({ url }) => url.includes(`/namespaces/${namespace}/events`)).length, 1);
+});
+
+const referenceTo = ({ apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject) => ({
+  apiVersion,
+  kind,
+  namespace,
+  name,
+  uid,
+});
+const failureOf = (subject: KubeObject, fields = {}) =>
+  cluster.api.create(anEvent("the disk is gone", { involvedObject: referenceTo(subject), ...fields }));
+
+/** Checks that the operator and `explain` give each source its outcome. */
+async function assertOutcomes(operator: OperatorProcess, expected: [KubeObject, string][]) {
+  for (const [source, outcome] of expected) await outcomeOf(operator, source, outcome);
+  const { items } = await explained(["--kubeconfig", cluster.plane.kubeconfig]);
+  for (const [{ metadata }, outcome] of expected) {
+    const foreseen = items.filter(({ source }) => source.name === metadata.name).map((item) => item.outcome);
+    assert.deepEqual(foreseen, [outcome === "Mirrored" ? "DryRun" : outcome]);
+  }
+}
+
+test("a PersistentVolume's Event goes to its claim, and to nothing else that it may refer to", async (t) => {
+  const proxy = await cluster.proxy(t);
+  const spec = {
+    source: { kinds: ["PersistentVolume", "Secret"] },
+    find: { subjectRefs: ["spec.claimRef"] },
+    target: { kinds: ["PersistentVolumeClaim"] },
+  };
+  const { operator, policy } = await cluster.mirroring(t, spec, { proxy });
+  assert.match(
+    (await cluster.readiness(policy, "Forbidden")).message,
+    /spec.find.subjectRefs needs .*persistentvolumes/,
+  );
+  for (const resource of ["persistentvolumes", "persistentvolumeclaims"]) await grant(cluster, "", resource);
+  await cluster.readiness(policy, "Active");
+
+  const pod = await cluster.pod();
+  const { namespace } = pod.metadata;
+  const [accessModes, storage] = [["ReadWriteOnce"], { storage: "1Gi" }];
+  const create = (kind: string, metadata: object, rest: object) =>
+    cluster.api.create<KubeObject>({ apiVersion: "v1", kind, metadata: { name: unique("it"), ...metadata }, ...rest });
+  const claim = await create(
+    "PersistentVolumeClaim",
+    { namespace },
+    { spec: { accessModes, resources: { requests: storage } } },
+  );
+  const secret = await create("Secret", { namespace }, {});
+  const volumeFor = (claimRef?: object) =>
+    create("PersistentVolume", {}, { spec: { accessModes, capacity: storage, hostPath: { path: "/data" }, claimRef } });
+  // Only an Event with an eventTime, and so with these fields, can be stored outside its object's namespace.
+  const newerFields = { action: "Read", reportingComponent: "test", reportingInstance: "test" };
+  const bound = await volumeFor(referenceTo(claim));
+
+  await assertOutcomes(operator, [
+    [await failureOf(await volumeFor({ ...referenceTo(claim), uid: "an-earlier-claim" })), "TargetReplaced"],
+    [await failureOf(await volumeFor(referenceTo(secret))), "KindNotSelected"],
+    [await failureOf(await volumeFor(referenceTo(pod))), "KindNotSelected"],
+    [await failureOf(await volumeFor({ namespace, name: "../secrets/x" })), "InvalidTarget"],
+    [await failureOf(await volumeFor()), "NoTargetNamed"],
+    [
+      await failureOf(secret, { eventTime: new Date().toISOString().replace("Z", "000Z"), ...newerFields }),
+      "NoTargetNamed",
+    ],
+    [await failureOf({ ...bound, metadata: { ...bound.metadata, uid: "an-earlier-volume" } }), "SubjectNotFound"],
+  ]);
+  assert.deepEqual(await cluster.api.mirrors(namespace), []);
+  assert.deepEqual(
+    proxy.requests.filter(({ url }) => url.includes("secrets")),
+    [],
+  );
+
+  const reserved = await volumeFor({ namespace, name: claim.metadata.name });
+  const message = `the disk is gone, as is that of default/other`;
+  await assertOutcomes(operator, [
+    [await failureOf(bound, { message }), "Mirrored"],
+    [await failureOf(reserved, { message: "not bound yet" }), "Mirrored"],
+  ]);
+  assert.deepEqual((await cluster.mirrorsOn(claim)).map((mirror) => mirror.message).sort(), [
+    `not bound yet [PersistentVolume ${reserved.metadata.name}]`,
+    `the disk is gone, as is that of [...] [PersistentVolume ${bound.metadata.name}]`,
+  ]);
+});
+
+test("a Crossplane managed resource's Event goes to its claim, through four owners at most", async (t) => {
+  const API = "platform.example.org/v1";
+  await defineKind(cluster, API, "Database");
+  for (const kind of ["XDatabase", "Instance"]) await defineKind(cluster, API, kind, "Cluster");
+  for (const resource of ["databases", "instances"]) await grant(cluster, "platform.example.org", resource);
+  const { operator, policy } = await cluster.mirroring(t, {
+    source: { kinds: ["Instance.platform.example.org"] },
+    find: { subjectRefs: ["spec.claimRef"] },
+    target: { kinds: ["Database.platform.example.org"] },
+  });
+  const claim = await custom(API, "Database", await cluster.tenant());
+  // Crossplane's reference has no uid.
+  const spec = { claimRef: { ...referenceTo(claim), uid: undefined } };
+  const composite = await cluster.api.patch(await custom(API, "XDatabase", undefined), { spec });
+  const instanceUnder = async (owners: number) => {
+    let owner = composite;
+    for (let at = 1; at < owners; at++) owner = await custom(API, "XDatabase", undefined, ownedBy(owner));
+    return custom(API, "Instance", undefined, ownedBy(owner));
+  };
+  const instance = await instanceUnder(2);
+
+  const source = await failureOf(instance);
+  await outcomeOf(operator, source, "Forbidden");
+  await eventually(async () =>
+    assert.match((await cluster.readiness(policy, "Active")).message, /RBAC rule.*xdatabases/),
+  );
+  await grant(cluster, "platform.example.org", "xdatabases");
+
+  await cluster.mirrorOn(claim, { message: `the disk is gone [Instance ${instance.metadata.name}]` });
+  const before = new Date(Date.now() - 600_000).toISOString();
+  const orphan = await custom(
+    API,
+    "Instance",
+    undefined,
+    ownedBy({ ...composite, metadata: { name: "gone", uid: "u" } }),
+  );
+  await assertOutcomes(operator, [
+    [source, "Mirrored"],
+    [await failureOf(await instanceUnder(4), { message: "four" }), "Mirrored"],
+    [await failureOf(await instanceUnder(5)), "NoTargetNamed"],
+    [await failureOf(orphan), "OwnerNotFound"],
+    [await failureOf(instance, { firstTimestamp: before, lastTimestamp: before }), "TargetReplaced"],
+  ]);
 });

@@ -431,3 +431,29 @@ test("a namespaceSelector holds while namespaces are read one by one", async (t)
   await cluster.block(other);
   await cluster.mirrorOn(other);
 });
+
+test("under repeatEvery, new words are written at once, and an early repeat is not, even after a failover", async (t) => {
+  const flags = ["--leader-elect"];
+  const { operator } = await cluster.mirroring(t, { mirror: { repeatEvery: "2m" } }, { flags });
+  const pod = await cluster.pod();
+  const source = await cluster.block(pod);
+  const first = await cluster.mirrorOn(pod);
+  const repeatAfter = (seconds: number) => {
+    const lastTimestamp = new Date(Date.parse(first.lastTimestamp ?? "") + seconds * 1000).toISOString();
+    return cluster.api.patch(source, { count: seconds, lastTimestamp });
+  };
+
+  await repeatAfter(119);
+  await outcomeOf(operator, source, "Unchanged");
+  const successor = await cluster.launch(t, { flags });
+  await operator.stop();
+  await outcomeOf(successor, source, "Unchanged");
+  await successor.stop();
+  const restarted = await cluster.launch(t);
+  await outcomeOf(restarted, source, "Unchanged");
+  assert.deepEqual(await cluster.mirrorsOn(pod), [first]);
+
+  await repeatAfter(120);
+  await cluster.mirrorOn(pod, { count: 120 });
+  await outcomeOf(restarted, await cluster.block(pod, { reason: "FailedDraining" }), "Mirrored");
+});

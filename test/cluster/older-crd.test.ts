@@ -103,10 +103,11 @@ for (const [name, crd] of Object.entries({ first: FIRST_CRD, second: SECOND_CRD 
   test(`under the ${name} release's CRD, just the ready-made policies that lose a field stop`, async (t) => {
     await withCrd(t, crd);
     const refusals = await cluster.kubectl("create --dry-run=server -f manifests/policies").catch(String);
-    await cluster.kubectl("create --validate=false -f manifests/policies");
+    // An older CRD has a rule that podsOnNode needs reasons, which refuses this one outright.
+    await assert.rejects(cluster.kubectl("create --validate=false -f manifests/policies"), /"gpu-faults" is invalid/);
     await launch(t);
 
-    for (const policy of READY_MADE) {
+    for (const policy of READY_MADE.filter((name) => name !== "gpu-faults")) {
       const status = await eventually(async () => (await get(`emp ${policy}`)).status ?? assert.fail("no status"));
       assert.equal(status.conditions[0].reason === "OutdatedCRD", refusals.includes(`/${policy}.yaml`), policy);
     }
@@ -307,7 +308,7 @@ for (const major of [3, 4] as const) {
       await installed(t, FIRST_CRD);
       const upgrade = (values: object, flags = "") =>
         helm(`upgrade event-mirror ${CHART}${flags}`, { crd: { update: false }, ...values });
-      assert.match(await upgrade({ policies: { readyMade: ["karpenter"] } }), /WARNING: the cluster's CRD is not/);
+      assert.match(await upgrade({ policies: { readyMade: ["related"] } }), /WARNING: the cluster's CRD is not/);
       await assert.rejects(
         upgrade({ policies: { readyMade: [], custom: { mine: WHEN } } }),
         /would drop spec.source.when .* "mine"/,
@@ -318,8 +319,8 @@ for (const major of [3, 4] as const) {
 
       const refusal = await upgrade(WITH_HOLDS).catch(String);
 
-      assert.match(refusal, /would drop spec.holds from the policy "node-holds"/);
-      assert.deepEqual(await policyNames(), ["karpenter"]);
+      assert.match(refusal, /would drop spec.mirror.repeatEvery from the policy "karpenter"/);
+      assert.deepEqual(await policyNames(), ["related"]);
 
       const [, apply = ""] = /helm show crds CHART \| kubectl (.*)/.exec(refusal) ?? [];
       await cluster.kubectl(apply, await helm(`show crds ${CHART}`));
@@ -330,15 +331,17 @@ for (const major of [3, 4] as const) {
 
     test("a rendered chart has no hook, and its policies stop if they are pruned", async (t) => {
       await withCrd(t, FIRST_CRD);
-      const objects = await new Helm(file).render({ policies: { ...WITH_HOLDS.policies, custom: { mine: WHEN } } });
+      const objects = await new Helm(file).render({
+        policies: { ...WITH_HOLDS.policies, custom: { mine: WHEN, whole: {} } },
+      });
       assert.doesNotMatch(JSON.stringify(objects), /helm.sh\/hook/);
       const items = objects.filter(({ kind }) => kind === "EventMirrorPolicy");
 
       await cluster.kubectl("create --validate=false -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items }));
       await launch(t);
 
-      await readiness("karpenter", "Active");
-      for (const name of ["node-holds", "mine"]) await readiness(name, "OutdatedCRD");
+      await readiness("whole", "Active");
+      for (const name of ["karpenter", "node-holds", "mine"]) await readiness(name, "OutdatedCRD");
     });
 
     test("an upgrade with --no-hooks lets no pruned policy run", async (t) => {

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { aDriftedClaim, aNode, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
 import type { OperatorProcess } from "../../scripts/lib/operator.ts";
-import { aPod, eventually, outcomeOf, unique, useCluster } from "../support/cluster.ts";
-import { defineKind, ownedBy } from "../support/kinds.ts";
+import { aNamespace, aPod, eventually, outcomeOf, unique, useCluster } from "../support/cluster.ts";
+import { defineKind, grant, ownedBy } from "../support/kinds.ts";
 import { cli, explained } from "../unit/cli/support.ts";
 
 const cluster = useCluster();
@@ -81,6 +81,58 @@ describe("mirrors", () => {
 
     const again = await cluster.block(pod, { reason: "Again" });
     await outcomesFor(operator, again, { Pod: "Mirrored", Deployment: "Mirrored" });
+  });
+
+  test("a list of reasons silences only those, on a namespace, a pod or its owner", async (t) => {
+    const { operator } = await cluster.mirroring(t, { target: { owner: "Top" } });
+    for (const where of ["namespace", "pod", "deployment"] as const) {
+      const { namespace, pod, deployment } = await workload();
+      const annotated = { namespace: aNamespace(namespace), pod, deployment }[where];
+      await cluster.api.patch(annotated, { metadata: { annotations: { [IGNORE]: "Other, DisruptionBlocked " } } });
+      await untilOwnerIsStale();
+
+      const muted = await cluster.block(pod);
+      await outcomesFor(operator, muted, {
+        Pod: "OptedOut",
+        ...(where === "deployment" && { Deployment: "OptedOut" }),
+      });
+      const heard = await cluster.block(pod, { reason: "Disruption" });
+      await outcomesFor(operator, heard, { Pod: "Mirrored", Deployment: "Mirrored" });
+
+      const { items } = await explained(["--kubeconfig", cluster.plane.kubeconfig, "-n", namespace]);
+      assert.deepEqual(items.flatMap(({ target, outcome }) => (target?.kind === "Pod" ? outcome : [])).sort(), [
+        "DryRun",
+        "OptedOut",
+      ]);
+    }
+  });
+
+  test("Spark's, Argo's and Ray's workloads can opt out, and the status names the rule for any other", async (t) => {
+    const podOf = async (apiVersion: string, kind: string) => {
+      await defineKind(cluster, apiVersion, kind);
+      const metadata = { namespace: await cluster.tenant(), name: "etl", annotations: { [IGNORE]: "true" } };
+      const owner = await cluster.api.create({ apiVersion, kind, metadata });
+      return cluster.api.create(aPod(metadata.namespace, "etl-1", ownedBy(owner)));
+    };
+    const known = await Promise.all([
+      podOf("sparkoperator.k8s.io/v1beta2", "SparkApplication"),
+      podOf("argoproj.io/v1alpha1", "Workflow"),
+      podOf("argoproj.io/v1alpha1", "Rollout"),
+      podOf("ray.io/v1", "RayCluster"),
+    ]);
+    const unknown = await podOf("example.com/v1", "Pipeline");
+    const { operator, policy } = await cluster.mirroring(t, {}, { speed: 3 });
+    const status = async () => (await cluster.readiness(policy, "Active")).message;
+
+    for (const pod of known) await outcomeOf(operator, await cluster.block(pod), "OptedOut");
+    assert.doesNotMatch(await status(), /RBAC/);
+
+    await outcomeOf(operator, await cluster.block(unknown), "Mirrored");
+    await eventually(async () => assert.match(await status(), /needs the RBAC rule.*example\.com.*pipelines/));
+    assert.match((await cli(["explain", "--kubeconfig", cluster.plane.kubeconfig])).stdout, /RBAC\s+rule[^]*pipelines/);
+
+    await grant(cluster, "example.com", "pipelines");
+    await eventually(async () => assert.doesNotMatch(await status(), /RBAC/));
   });
 
   test("with owner: Only, the pod does not hear in place of an owner that has opted out", async (t) => {
@@ -216,6 +268,23 @@ describe("holds", () => {
 
     await refused(operator, namespace, "Pod");
     assert.deepEqual(await heard(namespace), []);
+  });
+
+  test("a list of reasons silences a hold only if it has HoldingNode, and never silences its end", async (t) => {
+    const { operator } = await cluster.mirroring(t, spec);
+    const [muted, told] = [await workload(), await workload()];
+    await muted.asTenant(`annotate pod web-1-a ${IGNORE}=HoldingNode`);
+    for (const object of ["pod web-1-a", "deployment web"])
+      await told.asTenant(`annotate ${object} ${IGNORE}=DisruptionBlocked,WouldHoldNode,HoldEnded`);
+    for (const { node } of [muted, told]) await cluster.api.create(aDriftedClaim(node));
+
+    await refused(operator, muted.namespace, "Pod");
+    const holding = ["Deployment HoldingNode", "Pod HoldingNode"];
+    await hears(told.namespace, holding);
+    await told.asTenant("delete pod web-1-a --force");
+
+    await hears(told.namespace, [...holding, "Deployment HoldEnded", "Pod HoldEnded"].sort());
+    assert.deepEqual(await heard(muted.namespace), []);
   });
 
   test("whoever was told of a hold hears of its end, also after an opt-out", async (t) => {

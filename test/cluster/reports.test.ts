@@ -6,6 +6,7 @@ import { parse } from "yaml";
 import type { KubeEvent } from "../../scripts/lib/api.ts";
 import { aNamespace, anEvent, aPdb, aPod, eventually, useCluster } from "../support/cluster.ts";
 import { fixtureLines } from "../support/decide.ts";
+import { explained } from "../unit/cli/support.ts";
 
 interface Named {
   namespace: string;
@@ -15,7 +16,7 @@ interface Named {
 interface Report {
   id: string;
   event: KubeEvent;
-  pods: (Named & { onNode: boolean; annotations?: Record<string, string>; terminating?: boolean })[];
+  pods: (Named & { onNode: boolean; annotations?: Record<string, string>; terminating?: boolean; spec?: object })[];
   pdbs: Named[];
   told: (Named & { kind: string })[];
   mustSay?: string[];
@@ -32,9 +33,10 @@ const cluster = useCluster();
 const nameOf = ({ kind, namespace, name }: KubeEvent["involvedObject"]) => `${kind} ${namespace}/${name}`;
 
 async function createObjectsOf({ event, pods, pdbs }: Report) {
-  for (const { namespace, name, onNode, annotations, terminating } of pods) {
+  for (const { namespace, name, onNode, annotations, terminating, spec } of pods) {
     const node = onNode ? event.involvedObject.name : "elsewhere";
-    const pod = await cluster.api.create(aPod(namespace, name, { node, annotations }));
+    const plain = aPod(namespace, name, { node, annotations });
+    const pod = await cluster.api.create({ ...plain, spec: { ...(plain.spec as object), ...spec } });
     // With no kubelet, it stays.
     if (terminating) await cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/pods/${pod.metadata.name}`);
   }
@@ -62,6 +64,11 @@ test("each report reaches exactly those whom it concerns", async (t) => {
   });
 
   const all = await api.mirrors();
+  await t.test("explain foresees the same targets", async () => {
+    const { items } = await explained(["--kubeconfig", cluster.plane.kubeconfig]);
+    const foreseen = items.flatMap(({ outcome, target }) => (outcome === "DryRun" && target ? nameOf(target) : []));
+    assert.deepEqual(new Set(foreseen), new Set(all.map(({ involvedObject }) => nameOf(involvedObject))));
+  });
   for (const { id, event, pods, told, mustSay = [], mustNotSay = [] } of REPORTS) {
     await t.test(id, () => {
       const mirrors = all.filter(({ related }) => (related as Named).name === event.involvedObject.name);

@@ -17,6 +17,8 @@ const ofCases = new Map(CASES.map(({ id, spec }) => [JSON.stringify(spec), id]))
 const GOOD: Record<string, string> = {
   ...Object.fromEntries(shipped.map((file) => [file, readFileSync(`manifests/policies/${file}`, "utf8")])),
   ...Object.fromEntries(Array.from(ofCases, ([json, id]) => [id, JSON.stringify(aPolicy("case", JSON.parse(json)))])),
+  "podsOnNode with when in place of reasons": spec("{source: {when: 'event.count > 1'}, find: {podsOnNode: {}}}"),
+  "an empty list of subjectRefs": spec("{find: {subjectRefs: []}}"),
   "no spec": policyYaml(""),
   "a null spec": spec(""),
   "null fields": spec("{suspend: null, source: {reasons: null, maxAge: ~}, find: {podsOnNode: null}, mirror: null}"),
@@ -57,6 +59,11 @@ const BAD: Record<string, string> = {
   "a maxAge of zero": spec("{source: {maxAge: 0s}}"),
   "an unknown preset": spec("{find: {presets: [karpentr]}}"),
   "podsOnNode without reasons": spec("{find: {podsOnNode: {}}}"),
+  "subjectRefs without kinds": spec("{find: {subjectRefs: [spec.claimRef]}}"),
+  "a JSONPath in subjectRefs": spec("{source: {kinds: [pv]}, find: {subjectRefs: ['.spec.refs[0]']}}"),
+  "a repeatEvery of zero": spec("{mirror: {repeatEvery: 0s}}"),
+  "repeatEvery with holds": spec("{holds: {}, mirror: {repeatEvery: 30m}}"),
+  "a bare holds": spec("{holds: null}"),
   "an unknown placeholder": spec("{mirror: {message: '{{node}}'}}"),
   "In without values": spec("{target: {selector: {matchExpressions: [{key: a, operator: In}]}}}"),
   "a selector's key that is no key": spec("{target: {selector: {matchLabels: {a b: c}}}}"),
@@ -112,4 +119,29 @@ test("an unknown field is refused even when it is null", async () => {
   const policy = spec("{sorce: null}");
   await assert.rejects(cluster.kubectl("create -f -", policy), /unknown field "spec.sorce"/);
   assert.match((await cli("validate -", policy)).stderr, /^error: .*spec.sorce: is not a field; did you mean source/);
+});
+
+test("a bare holds never becomes a policy that mirrors, however it is applied", async (t) => {
+  await (await cluster.launch(t)).ready();
+  const policy = aPolicy("bare");
+  for (const command of ["create", "apply", "apply --server-side"]) {
+    await cluster.kubectl(`${command} -f -`, policyYaml("spec:\n  holds:\n", "bare"));
+    assert.match(
+      (await cluster.readiness(policy, "InvalidSpec")).message,
+      /^spec.holds: has no value; write holds: {}/,
+    );
+
+    await cluster.kubectl(`${command.replace("create", "replace")} -f -`, policyYaml("spec:\n  holds: {}\n", "bare"));
+    assert.match((await cluster.readiness(policy, "Active")).message, /^Telling who holds/);
+    await cluster.api.delete(policy);
+  }
+});
+
+test("validate warns of an interval that outlasts an Event", async () => {
+  for (const field of ["holds: {remindEvery", "mirror: {repeatEvery"]) {
+    const { code, stderr } = await cli("validate -", spec(`{${field}: 60m}}`));
+    assert.equal(code, 0);
+    assert.match(stderr, /^warning: .*Every: an Event expires an hour after/);
+    assert.equal((await cli("validate -", spec(`{${field}: 59m}}`))).stderr, "");
+  }
 });

@@ -194,8 +194,8 @@ spec:
                           - regex
                     podsOnNode:
                       description: Mirror onto every pod on the Event's node, except finished, DaemonSet and static pods. It requires
-                        source.reasons. An Event whose text names an object is skipped, unless mirror.message leaves out
-                        {{message}}.
+                        source.reasons or source.when. An Event whose text names an object is skipped, unless
+                        mirror.message leaves out {{message}}.
                       type: object
                       properties:
                         annotations:
@@ -205,9 +205,30 @@ spec:
                             type: string
                             maxLength: 1024
                           maxProperties: 64
+                        resources:
+                          description: Only pods that request one of these resources, such as nvidia.com/gpu. An empty list accepts all.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                    subjectRefs:
+                      description: Fields of the object that the Event is about, such as spec.claimRef, that refer to a target. If the object
+                        lacks a field, up to four of its controlling owners are tried. It requires source.kinds, and
+                        permission to get those kinds and their owners.
+                      maxItems: 8
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[-\w]+([.][-\w]+)*$')
+                            message: must be a dotted path such as spec.claimRef
                 holds:
                   description: Write Events on the pods and PodDisruptionBudgets that hold a node, that is, block its removal. Such a
-                    policy reads no Events, and may not set source, find, mirror.reason or mirror.type.
+                    policy reads no Events, and may not set source, find, mirror.reason, mirror.type or
+                    mirror.repeatEvery.
                   type: object
                   properties:
                     states:
@@ -316,6 +337,7 @@ spec:
                           message: must be a duration such as 90s, 15m or 1h30m
                         - rule: self.matches(r'[1-9]')
                           message: must be longer than zero
+                  nullable: true
                 target:
                   description: Which of the objects found get a mirror.
                   default: {}
@@ -483,19 +505,34 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
                           message: must be a duration such as 90s, 15m or 1h30m
+                    repeatEvery:
+                      description: A source that repeats a mirror's words updates it only once in this interval. New words are written at
+                        once. Keep it below the API server's Event TTL, by default 1h.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                          message: must be a duration such as 90s, 15m or 1h30m
+                        - rule: self.matches(r'[1-9]')
+                          message: must be longer than zero
               x-kubernetes-validations:
-                - rule: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0"
-                  message: find.podsOnNode needs source.reasons, or every Event about a node would go to all of its pods
+                - rule: "!has(self.find) || !has(self.find.podsOnNode) || size(self.source.reasons) > 0 || has(self.source.when)"
+                  message: find.podsOnNode needs source.reasons or source.when, or every Event about a node would go to all of its pods
+                - rule: "!has(self.find) || !has(self.find.subjectRefs) || size(self.find.subjectRefs) == 0 || size(self.source.kinds) >
+                    0"
+                  message: find.subjectRefs needs source.kinds, to say which kinds of object to read
                 - rule: '!has(self.holds) || (self.source.namespaces == ["default","kube-system"] && size(self.source.kinds) == 0 &&
                     size(self.source.reasons) == 0 && size(self.source.components) == 0 && size(self.source.types) == 0
                     && self.source.maxAge == "1h" && !has(self.source.when))'
                   message: a policy with holds reads nodes and no Events, so leave source out
                 - rule: '!has(self.holds) || (self.find.related == true && self.find.presets ==
                     ["karpenter","cluster-autoscaler","kubectl-drain","generic"] && size(self.find.patterns) == 0 &&
-                    !has(self.find.podsOnNode))'
+                    !has(self.find.podsOnNode) && !has(self.find.subjectRefs))'
                   message: a policy with holds reads nodes and no Events, so leave find out
                 - rule: "!has(self.holds) || !(has(self.mirror.reason) || has(self.mirror.type))"
                   message: a policy with holds has its own reasons and types, so leave mirror.reason and mirror.type out
+                - rule: "!has(self.holds) || !has(self.mirror.repeatEvery)"
+                  message: a policy with holds repeats its Events by holds.remindEvery, so leave mirror.repeatEvery out
               description: Selects Events (source), finds the objects that they concern (find), filters those objects (target), and
                 writes a copy of the Event on each (mirror). Every field is optional.
               default: {}

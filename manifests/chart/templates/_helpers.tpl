@@ -68,7 +68,7 @@ their users, so they cannot be trusted by default, and anyone could write Events
 */}}
 {{- define "event-mirror.unguardedComponents" -}}
 {{- if .Values.forgeryGuard.enabled }}
-{{- range list "eks-auto-mode/compute" "custom-scheduledevents-consolidated-plugin-monitor" "custom-scheduledevents-consolidated-preempt-plugin-monitor" "aks-node-termination-handler" }}
+{{- range list "eks-auto-mode/compute" "custom-scheduledevents-consolidated-plugin-monitor" "custom-scheduledevents-consolidated-preempt-plugin-monitor" "aks-node-termination-handler" "eks-node-monitoring-agent" "custom-plugin-gpu-count" "custom-plugin-xid-error" "custom-plugin-nvlink-status" "amdgpu-custom-plugin-monitor" "kernel-monitor" }}
 {{- if not (hasKey $.Values.forgeryGuard.trusted .) }} {{ . }}{{ end }}
 {{- end }}
 {{- end }}

@@ -5,6 +5,9 @@
 {{- range $name := concat (include "event-mirror.readyMadeNames" . | fromJsonArray) (keys $custom | sortAlpha) }}
 {{- $isCustom := hasKey $custom $name }}
 {{- $spec := index (ternary $custom $specs $isCustom) $name }}
+{{- if and (hasKey ($spec | default dict) "holds") (kindIs "invalid" $spec.holds) }}
+{{- fail (printf "policies.custom.%s.holds has no value. Write holds: {} to report holds, or remove the line to mirror Events." $name) }}
+{{- end }}
 {{- $fields := include "event-mirror.fieldsSet" (dict "path" "spec" "value" $spec "schema" $schema) | splitList " " | compact | uniq }}
 {{- $lost := list }}
 {{- range $fields }}

@@ -16,6 +16,7 @@ import { NodePods } from "../../mirror/node-pods.ts";
 import { skip } from "../../mirror/notice.ts";
 import { resolve } from "../../mirror/resolve.ts";
 import { sourceCollections } from "../../mirror/source-watch.ts";
+import { Subjects } from "../../mirror/subjects.ts";
 import { spellingsIn } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
@@ -61,7 +62,12 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
       return findings.assumeNamespace(name);
     }
   };
-  const facts = { nowMs: clock.wallTime(), namespaceExists, nodePods: new NodePods(client, discovery) };
+  const facts = {
+    nowMs: clock.wallTime(),
+    namespaceExists,
+    nodePods: new NodePods(client, discovery),
+    subjects: new Subjects(client, discovery),
+  };
   const sources = await listSources(client, policies, sinks);
   const decided = await mapWithProgress(sources, "Deciding", progress, async (source) => {
     const found: Finding[][] = [];

@@ -5,7 +5,9 @@ import { describeProblem, type MirrorPolicy, type Problem } from "../../api/poli
 import { compilePolicy, parseSpec } from "../../policy/compile.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { lostFields } from "../../policy/pruning.ts";
+import { lostFields, specAsApplied } from "../../policy/pruning.ts";
+import { NEEDS_RULE } from "../../policy/readiness.ts";
+import { readyCondition } from "../../policy/status.ts";
 import { MissingCrdError, policyListWatch } from "../../policy/store.ts";
 import type { NamedSpec } from "../input/policies.ts";
 import type { Findings } from "./findings.ts";
@@ -27,7 +29,11 @@ export async function clusterPolicies(client: Client, { notes, namespace }: Find
         notes.push(`Policy ${name} mirrors nothing, because the cluster's CRD dropped ${lost.join(" and ")}.`);
         return [];
       }
-      const parsed = parseSpec(stored.spec);
+      // We look objects up with the user's rights. The operator's may be fewer, and its status says so.
+      const status = readyCondition(stored.status ?? {})?.message ?? "";
+      if (!namespace && status.includes(NEEDS_RULE))
+        notes.push(`Policy ${name} may do otherwise in the operator: ${status}`);
+      const parsed = parseSpec(specAsApplied(stored));
       if (!parsed.ok) notes.push(invalid(name, parsed.problems, namespace));
       return parsed.ok ? [{ name, spec: parsed.value }] : [];
     });
@@ -57,6 +63,8 @@ export function activePolicies(
         notes.push(`Policy ${name} is suspended, and mirrors nothing until spec.suspend is false.`);
       else if (spec.holds) notes.push(`Policy ${name} reads nodes, and no Events. See event-mirror holds.`);
       else if (spec.dryRun) notes.push(`Policy ${name} writes nothing until spec.dryRun is false.`);
+      else if (spec.mirror.repeatEvery)
+        notes.push(`Policy ${name} writes a repeat of the same words only every ${spec.mirror.repeatEvery}.`);
       return compiled.ok && !spec.suspend && compiled.value.type === "mirror" ? [compiled.value] : [];
     });
 }

@@ -1,7 +1,7 @@
 /** `explain -f`: runs the operator's `decide` on saved Events, and stops where the operator would read the cluster. */
 import type { ObjectRef, Source } from "../../api/source.ts";
 import { Analysis } from "../../mirror/analysis.ts";
-import { decide, type NodeSearch } from "../../mirror/decide.ts";
+import { decide, type NodeSearch, type SubjectRead } from "../../mirror/decide.ts";
 import { skip, type Skip } from "../../mirror/notice.ts";
 import { assumedResources } from "../assumed-kinds.ts";
 import { readEvents } from "../input/events.ts";
@@ -31,7 +31,8 @@ export async function explainSaved(
     const analysis = new Analysis(source);
     findings.count(source, policies, analysis);
     for (const decision of policies.flatMap((policy) => decide(source, policy, { isNamespace }, analysis))) {
-      if (decision.action !== "ask") findings.add(decision.action === "search" ? undecided(decision) : decision);
+      if (decision.action === "search" || decision.action === "read") findings.add(undecided(decision));
+      else if (decision.action !== "ask") findings.add(decision);
     }
     progress(() => `Deciding: ${number(at + 1)} of ${number(sources.length)} Events`);
   }
@@ -43,11 +44,13 @@ export async function explainSaved(
   findings.noteUnchecked("No cluster was asked");
 }
 
-/** The finding for a source that needs the pods on a node, which cannot be listed without a cluster. */
-function undecided(search: NodeSearch): Skip {
-  const field = search.seek === "all" ? "find.podsOnNode" : "a name without a namespace";
-  const why = `${field} needs the pods on the node, which were not looked up; run explain without -f`;
-  return skip(search, { outcome: "Deferred", why });
+/** The finding for a source that needs a lookup, which cannot be made without a cluster. */
+function undecided(lookup: NodeSearch | SubjectRead): Skip {
+  const need =
+    lookup.action === "read"
+      ? "find.subjectRefs needs the object that the Event is about, which was"
+      : `${lookup.seek === "all" ? "find.podsOnNode" : "a name without a namespace"} needs the pods on the node, which were`;
+  return skip(lookup, { outcome: "Deferred", why: `${need} not looked up; run explain without -f` });
 }
 
 /** One namespaced object of each kind that the Events refer to. */

@@ -7,9 +7,10 @@ import { nearest } from "./problems.ts";
 export interface Schema {
   properties?: Record<string, Schema>;
   items?: Schema;
+  nullable?: boolean;
 }
 
-/** Returns a copy without null or unknown fields, and calls `onUnknown` for each unknown one. */
+/** Returns a copy without unknown fields or nulls that the schema does not keep, and calls `onUnknown` for each unknown one. */
 export function prune(root: unknown, rootSchema: Schema, onUnknown: (problem: Problem) => void): unknown {
   const walk = (value: unknown, { properties, items }: Schema, path: PropertyKey[]): unknown => {
     if (items && Array.isArray(value)) return value.map((item, at) => walk(item, items, [...path, at]));
@@ -21,7 +22,7 @@ export function prune(root: unknown, rootSchema: Schema, onUnknown: (problem: Pr
         return [];
       }
       const inner = properties?.[key];
-      return field === null ? [] : [[key, inner ? walk(field, inner, [...path, key]) : field]];
+      return field === null && !inner?.nullable ? [] : [[key, inner ? walk(field, inner, [...path, key]) : field]];
     });
     return Object.fromEntries(kept);
   };

@@ -4,9 +4,10 @@ import { PDB, POD } from "../../api/kinds.ts";
 import type { LiveObject, OwnerRef } from "../../api/live-object.ts";
 import type { HoldPolicy } from "../../api/policy.ts";
 import { targetKey } from "../../events/hold-events.ts";
-import { refusalOf, type Recipient } from "../../targets/selection.ts";
+import { optOutOf, refusalOf, type Recipient } from "../../targets/selection.ts";
 import type { Block } from "../assess/block.ts";
 import { isCustomResource } from "../../api/marks.ts";
+import { isDue } from "../assess/due.ts";
 import { workloadKeyOf } from "../model/workload.ts";
 import type { TimedBlock } from "./clocks.ts";
 
@@ -49,8 +50,9 @@ export function recipientsOf(
     add({ target, live: holder }, false, block, mayTell && !(mode === "Only" && mayHaveOwner));
     if (mode === "None" || !ancestry?.top) continue;
     // The owner hears only if the policy selects the holder, and neither the holder nor the pod has opted out.
-    const object = pod.optedOut ? { ...holder, optedOut: true } : holder;
-    add(ancestry.top, true, block, mayTell && !refusalOf(policy, { object }));
+    const reason = isDue(block.due) ? "HoldingNode" : "WouldHoldNode";
+    const refusal = refusalOf(policy, { object: holder, reason }) ?? optOutOf("pod", pod, reason);
+    add(ancestry.top, true, block, mayTell && !refusal);
   }
   return new Map(Array.from(byUid.values(), (it) => [recipientKey(it.target.name, it.live), it]));
 }

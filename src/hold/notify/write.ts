@@ -73,7 +73,7 @@ export async function writeAll(
 /** Returns the outcome, or else the milliseconds for which `mirror.minInterval` postpones the write. */
 async function attempt(write: Write, parts: WriteParts, since: number): Promise<Verdict | number> {
   const { policy, event, recipient, ends } = write;
-  const refusal = recipient && (await readRefusalOf(policy, recipient, parts, since));
+  const refusal = recipient && (await readRefusalOf(policy, recipient, event.reason, parts, since));
   if (refusal) return refusal;
   if (policy.spec.dryRun) return { outcome: "DryRun" };
   const waitMs = await (ends === undefined

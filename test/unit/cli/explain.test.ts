@@ -98,6 +98,16 @@ test("what needs the pods on a node is left open, and says so", async () => {
   assert.match(items[0].why ?? "", /pods on the node, which were not looked up/);
 });
 
+test("what needs the object that the Event is about is left open, and says so", async () => {
+  const spec = { source: { kinds: ["Node"] }, find: { subjectRefs: ["spec.claimRef"] } };
+  const { items } = await explained(withPolicy(spec), JSON.stringify(anEvent("gone")));
+  assert.deepEqual(
+    items.map(({ outcome }) => outcome),
+    ["Deferred"],
+  );
+  assert.match(items[0]?.why ?? "", /^find.subjectRefs needs the object that the Event is about/);
+});
+
 test("a custom resource is taken to exist, in the spelling that the Events give it", async () => {
   const rollout = { apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", namespace: "shop", name: "cart" };
   const events = [anEvent("stuck", { related: rollout }), anEvent("waiting for widget shop/w")];

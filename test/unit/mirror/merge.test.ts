@@ -52,9 +52,9 @@ function mergeAll(states: MirrorState[], createdMs = 0) {
 test("the name is a stored format", () => {
   // printf 'uid-1\nkarpenter\nNormal\nDisruptionBlocked\nCannot disrupt NodeClaim: pod a/x' | sha256sum
   assert.equal(nameOf("Cannot disrupt Node: pod a/x"), "web.0f5390e5482b851e");
-  // The same with "Pod x: " before the text.
+  // The same with "Pod *: " before the text, and a/* for a/x.
   const { wording, target } = notice("Cannot disrupt Node: pod a/x");
-  assert.equal(mirrorName("web", "uid-1", wordingForOwner(wording, target)), "web.ad95f9094dbfa5e8");
+  assert.equal(mirrorName("web", "uid-1", wordingForOwner(wording, target)), "web.aa0a58f0ec8448f1");
 });
 
 test("identity ignores the subject and the word for a node, also where the text is cut", () => {

@@ -7,7 +7,8 @@ kind: EventMirrorPolicy
 metadata:
   name: karpenter-hidden-blockers
   annotations:
-    eventmirror.dev/fields: spec.source.when # The operator stops this policy if an outdated CRD prunes this field.
+    # The operator stops this policy if an outdated CRD prunes one of these fields.
+    eventmirror.dev/fields: spec.source.when spec.mirror.repeatEvery
 spec:
   source:
     namespaces: [default]
@@ -32,3 +33,4 @@ spec:
     message: >-
       Inferred by event-mirror, not reported by Karpenter: Karpenter cannot disrupt this pod's node,
       and this pod's karpenter.sh/do-not-disrupt annotation is enough to hold it.
+    repeatEvery: 30m

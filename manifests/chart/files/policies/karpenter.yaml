@@ -5,6 +5,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: karpenter
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -20,3 +22,5 @@ spec:
       - FailedInflightCheck # v0.27
   find:
     presets: [karpenter, generic]
+  mirror:
+    repeatEvery: 30m

@@ -5,6 +5,8 @@ apiVersion: eventmirror.dev/v1alpha1
 kind: EventMirrorPolicy
 metadata:
   name: node-pressure
+  annotations:
+    eventmirror.dev/fields: spec.mirror.repeatEvery # The operator stops this policy if an outdated CRD prunes this field.
 spec:
   source:
     namespaces: [default]
@@ -27,3 +29,4 @@ spec:
   mirror:
     type: Warning
     message: "The kubelet reported {{reason}} on this pod's node. The cause may be any pod there, or the node itself."
+    repeatEvery: 30m

@@ -6,7 +6,8 @@ kind: EventMirrorPolicy
 metadata:
   name: node-termination
   annotations:
-    eventmirror.dev/fields: spec.source.when # The operator stops this policy if an outdated CRD prunes this field.
+    # The operator stops this policy if an outdated CRD prunes one of these fields.
+    eventmirror.dev/fields: spec.source.when spec.mirror.repeatEvery
 spec:
   source:
     namespaces: [default]
@@ -66,3 +67,5 @@ spec:
     podsOnNode: {}
   target:
     kinds: [Pod]
+  mirror:
+    repeatEvery: 30m
