@@ -1,6 +1,7 @@
 /** `npm run bench` runs every scenario; `npm run bench -- rate delay` runs those. Leave the machine alone meanwhile. */
 import { cpus } from "node:os";
 import { busyNamespace } from "./bench/busy-namespace.ts";
+import { day } from "./bench/day.ts";
 import { Figures, ROUNDS } from "./bench/figures.ts";
 import {
   hangingTenants,
@@ -50,6 +51,7 @@ const SCENARIOS: Record<string, Scenario> = {
   busy: onCluster(busyNamespace),
   recovery: onCluster(recovery),
   restore,
+  day,
   cli,
   saved: savedHolds,
   parsers,
