@@ -5,6 +5,7 @@ import { formatTime } from "../../api/source.ts";
 import { cutToBytes } from "../../message/text.ts";
 import { CAUSES, nodeCount, type Block, type Blocks, type Cause } from "../assess/block.ts";
 import { STATES } from "../assess/due.ts";
+import { forIdleNode, idleNodesOf } from "./idle.ts";
 import { PDB_ADVICE } from "./pdbs.ts";
 import { adviceKeyOf, POD_ADVICE } from "./pods.ts";
 import { capitalised, listed, NAMES_LISTED, nounFor, paragraphOf, type Advice, type Topic } from "./words.ts";
@@ -21,6 +22,11 @@ export interface Message {
   cause: Cause;
   /** The message asks nothing of the tenant but to wait. */
   isOnlyWaiting: boolean;
+  /**
+   * Present if the message is about underused nodes, whose figures change with every neighbour. Two such messages with
+   * the same gist give the same advice.
+   */
+  gist?: string;
 }
 
 /** What a HoldEnded Event reports. */
@@ -76,7 +82,13 @@ export function holdingMessage(blocks: Blocks, { owner, maxBytes }: MessageOptio
     } else if (owner && topic.blocks.length < blocks.length) {
       others = "It has other holds there too.";
     }
-    return [`${subjectOf(topic, owner)} ${predicateOf(topic)}: ${why}.`, deadlineOf(topic), ...cure, others];
+    return [
+      `${subjectOf(topic, owner)} ${predicateOf(topic)}: ${why}.`,
+      deadlineOf(topic),
+      delayOf(topic),
+      ...cure,
+      others,
+    ];
   });
 }
 
@@ -103,8 +115,19 @@ export function endedMessage(kind: string, ending: Ending): string {
 /** Why these blocks hold and what to do, for a table whose other columns already say who holds which node. */
 export function adviceFor(blocks: Blocks): string {
   const topic = topicOf(blocks, BREVITIES[0]);
-  const { why, cure } = ADVICE[topic.lead.cause](topic);
+  const { why, cure } = adviceOn(topic);
   return paragraphOf([`${capitalised(why)}.`, deadlineOf(topic), ...cure]);
+}
+
+function adviceOn(topic: Topic): Advice {
+  const advice = ADVICE[topic.lead.cause](topic);
+  return topic.lead.due.state === "Underutilized" ? forIdleNode(topic, advice) : advice;
+}
+
+function gistOf({ lead }: Topic, { why, cure }: Advice): Pick<Message, "gist"> {
+  if (lead.due.state !== "Underutilized") return {};
+  // The words about pods change between the singular and the plural, so we go by what decides their advice.
+  return { gist: paragraphOf(lead.holder.kind === "Pod" ? [lead.cause, adviceKeyOf(lead)] : [why, ...cure]) };
 }
 
 /** `compose` returns the message's sentences, of which the first must be the diagnosis. */
@@ -115,9 +138,9 @@ function fitted(
 ): Message {
   for (let level = 0; ; level++) {
     const topic = topicOf(blocks, BREVITIES[level] ?? BREVITIES[0]);
-    const advice = ADVICE[topic.lead.cause](topic);
+    const advice = adviceOn(topic);
     const [diagnosis = "", ...others] = compose(topic, advice);
-    const facts = { cause: topic.lead.cause, isOnlyWaiting: advice.isOnlyWaiting ?? false };
+    const facts = { cause: topic.lead.cause, isOnlyWaiting: advice.isOnlyWaiting ?? false, ...gistOf(topic, advice) };
     const text = paragraphOf([diagnosis, ...others]);
     if (Buffer.byteLength(text) <= maxBytes) return { text, ...facts };
     if (level < BREVITIES.length - 1) continue;
@@ -185,9 +208,17 @@ function predicateOf(topic: Topic): string {
       const when = count === 1 ? `it expires at ${at}` : `they expire, from ${at}`;
       return `will keep ${nodes} from being replaced when ${when}${ifStillRunning(topic)}`;
     }
+    case "Underutilized":
+      return `keep${s} ${idleNodesOf(topic)}`;
     case "NotDue":
       return `would keep ${nodes} from being replaced`;
   }
+}
+
+/** Gives no number, which would change with each step of a roll, and no pool, which is not the tenant's to know. */
+function delayOf({ blocks }: Topic): string {
+  if (!blocks.some(({ due }) => due.delayed)) return "";
+  return `More nodes wait behind ${nodeCount(blocks) === 1 ? "that one" : "those"} to be replaced.`;
 }
 
 function deadlineOf(topic: Topic): string {

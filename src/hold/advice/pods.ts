@@ -103,7 +103,9 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
       why: `${they} ${has} no controller, so nothing would recreate ${them}`,
       cure: change(
         topic,
-        isSafeToEnd(pod, tenant) ? `${end} ${them}${orEnd}, or run ${run}.` : `Run ${them} under a controller.`,
+        isSafeToEnd(pod, tenant) && hasToGo(topic)
+          ? `${end} ${them}${orEnd}, or run ${run}.`
+          : `Run ${them} under a controller.`,
       ),
     };
   },
@@ -176,8 +178,14 @@ function markedToStay(topic: Topic, mark: string, key: string, takesDuration = f
   const source = pod.template.isStatic ? "manifest on the node" : pod.controller && `template${inWorkload(topic)}`;
   const drop = `drop the ${mark}${source ? ` from ${their} ${source}` : ""}`;
   const orDuration = takesDuration ? ", or give it a duration such as 4h" : "";
-  const orDelete = mayDelete ? `Or delete the pod${topic.blocks.length > 1 ? "s" : ""} when it suits.` : "";
+  const orDelete =
+    mayDelete && hasToGo(topic) ? `Or delete the pod${topic.blocks.length > 1 ? "s" : ""} when it suits.` : "";
   return { why, cure: [`${They} never ${verb("finish")}: ${drop}${orDuration}.`, orDelete, where] };
+}
+
+/** A node that is only underused is no reason to delete a running pod. */
+function hasToGo({ lead }: Topic): boolean {
+  return lead.due.state !== "Underutilized";
 }
 
 /** A cure that lets the pods be evicted, with what that would cost and where to make the change. */

@@ -1,9 +1,9 @@
 /** A node is "due" when someone wants it gone. This file works out whether a node is due, why, and since when. */
 import { earliest } from "../../api/collections.ts";
 import type { NamedDrainer } from "../../api/names.ts";
-import { DUE_STATES } from "../../api/policy-schema.ts";
 import { selects, type Selector } from "../../api/selector.ts";
 import type { Node, NodeClaim } from "../model/node.ts";
+import type { Underuse } from "./consolidation/underuse.ts";
 import { drainerFor, drainerForDrift, withoutHolders } from "./drainers/choose.ts";
 import type { Drainer } from "./drainers/drainer.ts";
 import { karpenterChoice, karpenterDrain } from "./drainers/karpenter.ts";
@@ -13,15 +13,18 @@ import type { BlockedRepair } from "./karpenter-events.ts";
  * A node can be in several states. A holder is reported under the first of them in which it holds. A policy cannot
  * choose `Unhealthy`, because it shows mostly in Events, which only the command reads.
  */
-export const STATES = ["Draining", "Drifted", "Cordoned", "Unhealthy", "Expiring", "NotDue"] as const;
+export const STATES = ["Draining", "Drifted", "Cordoned", "Unhealthy", "Expiring", "Underutilized", "NotDue"] as const;
 export type State = (typeof STATES)[number];
+
+/** The states that a policy can choose in which a node has to go. An underused node merely could. */
+const PRESSING_STATES: readonly State[] = ["Draining", "Drifted", "Cordoned", "Expiring"];
 
 /** One reason for which a node is due. `NotDue` stands for the question "what if this node had to go now?". */
 export interface Due {
   node: Node;
   claim?: NodeClaim;
   state: State;
-  /** Absent for `NotDue`, and for a cordon or a repair whose start is not recorded. */
+  /** Absent for `NotDue`, and for a cordon, a repair or an underuse whose start is not recorded. */
   sinceMs?: number;
   /** The tool that will empty the node, whose rules decide who holds it. */
   drainer: Drainer;
@@ -32,7 +35,14 @@ export interface Due {
   /** The drain is for a reboot, after which the node stays. */
   isReboot?: boolean;
   blockedRepair?: BlockedRepair;
+  /** Present in the state `Underutilized`, and in `Expiring` if the node is in both. */
+  underuse?: Underuse;
+  /** The nodes that wait for the NodePool budget that this draining node uses up. */
+  delayed?: readonly Node[];
 }
+
+/** What a Node and its NodeClaim do not show by themselves, and the caller has worked out from the rest of the cluster. */
+export type Findings = Pick<Due, "blockedRepair" | "underuse" | "delayed">;
 
 /** Which nodes and states to look at. It comes from a policy's `spec.holds`, or from the command's flags. */
 export interface Scope {
@@ -51,14 +61,17 @@ export function duesOf(
   claim: NodeClaim | undefined,
   scope: Scope,
   nowMs: number,
-  blockedRepair?: BlockedRepair,
+  { blockedRepair, underuse, delayed }: Findings = {},
 ): Due[] {
   const { states = STATES, nodeSelector = {}, allNodes, drainer: named } = scope;
   if (!selects(nodeSelector, node.labels)) return [];
   const draining = drainingOf(node, claim);
   const all = draining
-    ? [draining]
-    : [...duesBeforeDrain(node, claim, scope, nowMs), ...repairOf(node, claim, blockedRepair)];
+    ? [{ ...draining, delayed }]
+    : [
+        ...duesBeforeDrain(node, claim, scope, nowMs, states.includes("Underutilized") ? underuse : undefined),
+        ...repairOf(node, claim, blockedRepair),
+      ];
   const dues = all
     .filter(({ state }) => states.includes(state))
     .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
@@ -78,7 +91,7 @@ export function possibleDuesOf(node: Node, { nodeSelector = {} }: Scope): Due[] 
 
 /** Whether the scope covers every node, in every state in which a node has to go. */
 export function coversAllNodes({ states = STATES, nodeSelector = {} }: Scope): boolean {
-  return DUE_STATES.every((state) => states.includes(state)) && Object.keys(nodeSelector).length === 0;
+  return PRESSING_STATES.every((state) => states.includes(state)) && Object.keys(nodeSelector).length === 0;
 }
 
 export function isDue({ state }: Due): boolean {
@@ -92,7 +105,11 @@ export function isDrainUnderWay({ state }: Due): boolean {
 
 /** Whether the node accepts new pods and is not being removed. */
 export function isSchedulable(node: Node, claim: NodeClaim | undefined): boolean {
-  return !node.cordon && !drainingOf(node, claim);
+  return !node.cordon && !isDraining(node, claim);
+}
+
+export function isDraining(node: Node, claim: NodeClaim | undefined): boolean {
+  return drainingOf(node, claim) !== undefined;
 }
 
 function drainingOf(node: Node, claim: NodeClaim | undefined): Due | undefined {
@@ -129,7 +146,13 @@ function repairOf(node: Node, claim: NodeClaim | undefined, blockedRepair: Block
   return [{ node, claim, state: "Unhealthy", sinceMs: claim.chosenMs, drainer, blockedRepair }];
 }
 
-function duesBeforeDrain(node: Node, claim: NodeClaim | undefined, scope: Scope, nowMs: number): Due[] {
+function duesBeforeDrain(
+  node: Node,
+  claim: NodeClaim | undefined,
+  scope: Scope,
+  nowMs: number,
+  found: Underuse | undefined,
+): Due[] {
   const dues: Due[] = [];
   if (claim?.driftedMs !== undefined) {
     dues.push({ node, claim, state: "Drifted", sinceMs: claim.driftedMs, drainer: drainerForDrift(node, claim) });
@@ -138,11 +161,18 @@ function duesBeforeDrain(node: Node, claim: NodeClaim | undefined, scope: Scope,
     const drainer = drainerFor(node, scope.drainer);
     dues.push({ node, claim, state: "Cordoned", sinceMs: node.cordon.sinceMs, drainer, drainedBy: scope.drainer });
   }
+  // The finding may be a minute old, and since then the node may have drifted, or been cordoned or protected.
+  const isProtected = found?.autoscaler === "karpenter" ? node.doNotDisrupt : node.scaleDownDisabled;
+  const underuse = dues.length === 0 && !isProtected ? found : undefined;
+  if (underuse) {
+    const drainer = underuse.autoscaler === "karpenter" ? karpenterChoice : drainerFor(node, underuse.autoscaler);
+    dues.push({ node, claim, state: "Underutilized", sinceMs: underuse.sinceMs, drainer, underuse });
+  }
   if (claim?.expiresMs !== undefined && claim.expiresMs - scope.expiringWithinMs < nowMs) {
     const { createdMs, expiresMs, graceMs } = claim;
     const drain = { startMs: expiresMs, endMs: graceMs === undefined ? undefined : expiresMs + graceMs };
     const sinceMs = Math.max(createdMs, expiresMs - scope.expiringWithinMs);
-    dues.push({ node, claim, state: "Expiring", sinceMs, drainer: karpenterDrain, drain });
+    dues.push({ node, claim, state: "Expiring", sinceMs, drainer: karpenterDrain, drain, underuse });
   }
   return dues;
 }

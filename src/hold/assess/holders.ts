@@ -4,6 +4,7 @@ import type { Node } from "../model/node.ts";
 import { countsExistingPods, type Pdb } from "../model/pdb.ts";
 import { isActive, type Pod } from "../model/pod.ts";
 import { CAUSES, type Block, type PdbCause, type PodCause } from "./block.ts";
+import { isPassing } from "./consolidation/underuse.ts";
 import { STARTING_MS } from "./coverage.ts";
 import { SYSTEM_POD_MS } from "./drainers/cluster-autoscaler.ts";
 import { isDue, type Due } from "./due.ts";
@@ -51,7 +52,7 @@ export function blocksOf(pod: Pod, due: Due, tenant: Tenant): Block[] {
       likelyFromMs: mayFinishFirst ? halfway(pod.startedMs, expiresMs) : undefined,
     });
   }
-  return blocks;
+  return due.state === "Underutilized" ? blocks.filter((block) => !isPassing(block)) : blocks;
 }
 
 /** The next time at which the rules or the advice can change for this pod, even if the pod itself does not. */

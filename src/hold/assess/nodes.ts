@@ -40,7 +40,11 @@ export function dueNodesIn(cluster: ClusterView, scope: Scope, nowMs: number): D
   const events = new KarpenterEvents(cluster.context.events, nowMs);
   return [...cluster.nodes.values()].sort(byName).map((node) => {
     const claim = cluster.claimOf(node);
-    return { node, claim, dues: duesOf(node, claim, scope, nowMs, events.blockedRepairOf(node, claim)) };
+    return {
+      node,
+      claim,
+      dues: duesOf(node, claim, scope, nowMs, { blockedRepair: events.blockedRepairOf(node, claim) }),
+    };
   });
 }
 

@@ -52,7 +52,7 @@ export class Consolidation {
     if (!isSchedulable(node, claim) || claim?.driftedMs !== undefined) verdict = { reason: "AlreadyDue" };
     else if (autoscaler === "karpenter") verdict = this.#karpenterVerdict(host);
     else verdict = this.#clusterAutoscalerVerdict(host, requested, idle);
-    return { autoscaler, verdict, requested, idle };
+    return { autoscaler, verdict, allocatable: amountsOf(node.allocatable, node), requested, idle };
   }
 
   #autoscalerOf({ node, claim }: Host): NodeUse["autoscaler"] | undefined {

@@ -7,6 +7,7 @@ import type { ExhaustedBudget } from "../pool-budget.ts";
 export interface NodeUse {
   autoscaler: "karpenter" | "cluster-autoscaler";
   verdict: Verdict;
+  allocatable: Amounts;
   requested: Amounts;
   /** Allocatable less requested, and never negative. */
   idle: Amounts;
