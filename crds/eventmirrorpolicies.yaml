@@ -237,9 +237,11 @@ spec:
                         - Drifted
                         - Cordoned
                         - Expiring
-                      description: The node states in which the pods and PDBs that block a node's removal get an Event.
+                      description: The node states in which the pods and PDBs that block a node's removal get an Event. A node is
+                        Underutilized if its autoscaler would remove it but for them. That state needs permission to
+                        read NodePools.
                       minItems: 1
-                      maxItems: 4
+                      maxItems: 5
                       type: array
                       items:
                         type: string
@@ -248,6 +250,7 @@ spec:
                           - Drifted
                           - Cordoned
                           - Expiring
+                          - Underutilized
                     allNodes:
                       description: If true, also check nodes that are not due for removal, and write a WouldHoldNode Event on what would block
                         them.
@@ -321,6 +324,13 @@ spec:
                     expiringWithin:
                       default: 24h
                       description: A node is Expiring once its NodeClaim's expireAfter is less than this away.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                          message: must be a duration such as 90s, 15m or 1h30m
+                    underutilizedAfter:
+                      description: Takes the place of after for a node that is Underutilized. If it is not set, 1h applies.
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:

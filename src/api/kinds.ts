@@ -56,6 +56,7 @@ export const BUILT_IN: readonly Resource[] = [
 
 export const CLAIM_API_VERSION = "karpenter.sh/v1";
 export const NODE_CLAIM = clusterScoped(builtIn(CLAIM_API_VERSION, "NodeClaim", "nodeclaims"));
+export const NODE_POOL = clusterScoped(builtIn(CLAIM_API_VERSION, "NodePool", "nodepools"));
 /** The kinds that Karpenter uses to represent a Node: NodeClaim, and Machine before v0.32. */
 export const CLAIM_KINDS = ["NodeClaim", "Machine"];
 

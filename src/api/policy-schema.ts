@@ -18,7 +18,10 @@ export type PresetName = (typeof PRESETS)[number];
  * The states in which a node is due for removal. If it is in several, a hold is reported under the first that applies.
  */
 export const DUE_STATES = ["Draining", "Drifted", "Cordoned", "Expiring"] as const;
+/** `Underutilized` is not among the defaults, since it needs the permission to read NodePools. */
+const POLICY_STATES = [...DUE_STATES, "Underutilized"] as const;
 export const DEFAULT_EXPIRING_WITHIN = "24h";
+export const DEFAULT_UNDERUTILIZED_AFTER = "1h";
 
 export const PLACEHOLDER = /[{][{] *(message|reason|target[.]kind|target[.]namespace|target[.]name) *[}][}]/g;
 
@@ -175,11 +178,14 @@ const mirror = z.strictObject({
 
 const holdsFields = {
   states: z
-    .array(z.enum(DUE_STATES))
+    .array(z.enum(POLICY_STATES))
     .min(1)
-    .max(DUE_STATES.length)
+    .max(POLICY_STATES.length)
     .default([...DUE_STATES])
-    .describe("The node states in which the pods and PDBs that block a node's removal get an Event."),
+    .describe(
+      "The node states in which the pods and PDBs that block a node's removal get an Event. " +
+        "A node is Underutilized if its autoscaler would remove it but for them. That state needs permission to read NodePools.",
+    ),
   // Never give a new field a default. After a rollback the CRD would keep adding it, and the older operator rejects it.
   allNodes: z
     .boolean()
@@ -202,6 +208,11 @@ const holdsFields = {
   expiringWithin: withRules(text(32), isDuration)
     .default(DEFAULT_EXPIRING_WITHIN)
     .describe("A node is Expiring once its NodeClaim's expireAfter is less than this away."),
+  underutilizedAfter: withRules(text(32), isDuration)
+    .optional()
+    .describe(
+      `Takes the place of after for a node that is Underutilized. If it is not set, ${DEFAULT_UNDERUTILIZED_AFTER} applies.`,
+    ),
   remindEvery: positiveDuration
     .default("30m")
     .describe(

@@ -57,7 +57,7 @@ export interface MirrorPolicy extends CompiledPolicy {
 export interface HoldPolicy extends CompiledPolicy {
   type: "hold";
   holds: Pick<NonNullable<PolicySpec["holds"]>, "states" | "allNodes" | "drainer" | "nodeSelector"> &
-    Record<"afterMs" | "expiringWithinMs" | "remindEveryMs", number>;
+    Record<"afterMs" | "underutilizedAfterMs" | "expiringWithinMs" | "remindEveryMs", number>;
 }
 
 export function isMirrorPolicy(policy: Policy): policy is MirrorPolicy {
@@ -66,6 +66,11 @@ export function isMirrorPolicy(policy: Policy): policy is MirrorPolicy {
 
 export function isHoldPolicy(policy: Policy): policy is HoldPolicy {
   return policy.type === "hold";
+}
+
+/** Only such a policy makes the operator check which nodes could be consolidated. */
+export function reportsUnderutilized(policy: Policy): boolean {
+  return isHoldPolicy(policy) && policy.holds.states.includes("Underutilized");
 }
 
 /** The label keys that these policies' selectors use. The cache of targets keeps these and drops the others. */

@@ -1,7 +1,7 @@
 /** Validates a policy's spec and compiles its patterns, expression and kinds, or returns what is wrong with it. */
 import { durationMs } from "../api/duration.ts";
 import { BUILT_IN, findSpelled, parseSpelling, type Resource } from "../api/kinds.ts";
-import { PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
+import { DEFAULT_UNDERUTILIZED_AFTER, PLACEHOLDER, specSchema, type PolicySpec } from "../api/policy-schema.ts";
 import type { MirrorPolicy, Policy, Problem, SourceKind, TargetKind } from "../api/policy.ts";
 import { compileExpression, InvalidExpressionError } from "../message/expression.ts";
 import { compilePattern, InvalidPatternError } from "../message/pattern.ts";
@@ -31,6 +31,7 @@ export function compilePolicy(
     const holds = {
       ...spec.holds,
       afterMs: durationMs(spec.holds.after),
+      underutilizedAfterMs: durationMs(spec.holds.underutilizedAfter ?? DEFAULT_UNDERUTILIZED_AFTER),
       expiringWithinMs: durationMs(spec.holds.expiringWithin),
       remindEveryMs: Math.max(durationMs(spec.holds.remindEvery), 1000),
     };

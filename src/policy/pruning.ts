@@ -15,6 +15,7 @@ export const PRUNABLE_FIELDS = [
   "spec.holds",
   "spec.holds.allNodes",
   "spec.holds.drainer",
+  "spec.holds.underutilizedAfter",
   "spec.source.when",
   "spec.find.podsOnNode.resources",
   "spec.find.subjectRefs",

@@ -8,13 +8,14 @@ import {
   NAMESPACE,
   NODE,
   NODE_CLAIM,
+  NODE_POOL,
   PDB,
   POD,
   SECRET,
   type Resource,
 } from "../api/kinds.ts";
 import { FIELDS_ANNOTATION, GROUP } from "../api/names.ts";
-import { describeProblem, type Policy, type Problem } from "../api/policy.ts";
+import { describeProblem, reportsUnderutilized, type Policy, type Problem } from "../api/policy.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import type { Permissions } from "../kube/permissions.ts";
 import { rbacRule, type Verb } from "../kube/request.ts";
@@ -131,6 +132,9 @@ function needsOf(policy: Policy, served: readonly Resource[]): Need[] {
         verbs,
         namespace,
       }));
+  if (reportsUnderutilized(policy)) {
+    needs.push({ field: "Underutilized in spec.holds.states", resource: NODE_POOL, verbs });
+  }
   // The hold controller lists its own Events to learn which holds it has already reported.
   if (spec.holds) needs.push({ field: "spec.holds", resource: EVENT, verbs: ["list"] });
   for (const { resource } of kinds) {

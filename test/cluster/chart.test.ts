@@ -256,7 +256,7 @@ for (const major of [3, 4] as const) {
         policies.map(({ metadata, spec }) => [metadata.name, spec.holds]),
         [
           ["karpenter", undefined],
-          ["node-holds", { allNodes: true }],
+          ["node-holds", { allNodes: true, states: ["Draining", "Drifted", "Cordoned", "Expiring", "Underutilized"] }],
         ],
       );
     });

@@ -103,11 +103,13 @@ for (const [name, crd] of Object.entries({ first: FIRST_CRD, second: SECOND_CRD 
   test(`under the ${name} release's CRD, just the ready-made policies that lose a field stop`, async (t) => {
     await withCrd(t, crd);
     const refusals = await cluster.kubectl("create --dry-run=server -f manifests/policies").catch(String);
-    // An older CRD has a rule that podsOnNode needs reasons, which refuses this one outright.
-    await assert.rejects(cluster.kubectl("create --validate=false -f manifests/policies"), /"gpu-faults" is invalid/);
+    // An older CRD refuses some outright: podsOnNode without reasons, and a state that its holds.states lacks.
+    const invalid = ["gpu-faults", ...(crd === SECOND_CRD ? ["node-holds"] : [])];
+    const errors = await cluster.kubectl("create --validate=false -f manifests/policies").catch(String);
+    assert.deepEqual(errors.match(/(?<=")[-\w]+(?=" is invalid)/g), invalid);
     await launch(t);
 
-    for (const policy of READY_MADE.filter((name) => name !== "gpu-faults")) {
+    for (const policy of READY_MADE.filter((name) => !invalid.includes(name))) {
       const status = await eventually(async () => (await get(`emp ${policy}`)).status ?? assert.fail("no status"));
       assert.equal(status.conditions[0].reason === "OutdatedCRD", refusals.includes(`/${policy}.yaml`), policy);
     }
@@ -327,6 +329,15 @@ for (const major of [3, 4] as const) {
       await served({ holds: {} });
       assert.doesNotMatch(await upgrade(WITH_HOLDS), /WARNING/);
       assert.ok((await specOf("node-holds")).holds);
+    });
+
+    test("with crd.update off, it names a state that the CRD would refuse", async (t) => {
+      await installed(t, SECOND_CRD);
+
+      await assert.rejects(
+        helm(`upgrade event-mirror ${CHART}`, { crd: { update: false }, policies: { readyMade: ["node-holds"] } }),
+        /would refuse the state Underutilized in the policy "node-holds"/,
+      );
     });
 
     test("a rendered chart has no hook, and its policies stop if they are pruned", async (t) => {

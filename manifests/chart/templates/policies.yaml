@@ -15,6 +15,11 @@
 {{- $lost = append $lost . }}
 {{- end }}
 {{- end }}
+{{- range dig "holds" "states" list ($spec | default dict) }}
+{{- if and (not $lost) (has (print "spec.holds.states[]=" .) $pruned) }}
+{{- fail (printf "The cluster's CRD is not this chart's. It would refuse the state %s in the policy %q. Run this with the chart's path for CHART, then try again:\n\n  %s\n" . $name (include "event-mirror.updateCrd" $)) }}
+{{- end }}
+{{- end }}
 {{- if $lost }}
 {{- fail (printf "The cluster's CRD is not this chart's. It would drop %s from the policy %q. Run this with the chart's path for CHART, then try again:\n\n  %s\n" (join " and " $lost) $name (include "event-mirror.updateCrd" $)) }}
 {{- end }}

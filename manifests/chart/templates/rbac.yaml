@@ -53,6 +53,10 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims]
     verbs: [list, watch]
+  # For the state Underutilized, and to count the nodes that a held node delays by using up its pool's budget.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
   {{- range .Values.extraTargets }}
   - apiGroups: [{{ quote .apiGroup }}]
     resources: {{ toJson .resources }}
