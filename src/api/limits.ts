@@ -21,7 +21,7 @@ export const LIMITS = {
   labelBytes: 4096,
   /** The requests and scheduling constraints cached for one pod. Beyond this, its node is never `Underutilized`. */
   schedulingBytes: 2048,
-  /** The selector of a PDB. The operator ignores a PDB with a larger one. */
+  /** The selector of a PDB. The operator does not judge a PDB with a larger one, and ends none of its holds. */
   selectorBytes: 16 * 1024,
   /** The PDBs that are reported as holders when several select the same pod. */
   budgetsPerPod: 16,

@@ -290,26 +290,30 @@ test("a hold's failures are logged as its own, it counts in the queue, and it do
   await told(budget);
 });
 
-test("a PDB with no status and a node with no NodeClaim end no hold, and are no all-clear to the command", async (t) => {
+test("a PDB or a node that cannot be judged ends no hold, and is no all-clear to the command", async (t) => {
   await withClaims(t);
   const [orphaned, rebooted] = [unique("node"), unique("node")];
   const [plain, orphan] = [await blocked(), await blocked(0, aNode(orphaned, {}, KARPENTERS))];
-  const rebooting = await blocked(0, aNode(rebooted, {}, KARPENTERS));
+  const [rebooting, oversized] = [await blocked(0, aNode(rebooted, {}, KARPENTERS)), await blocked()];
   const claim = await cluster.api.create(aDriftedClaim(orphaned));
   const conditions = [{ type: "Rebooting", status: "True", reason: "RebootRequested" }];
   await cluster.api.create({ ...aDriftedClaim(rebooted), status: { nodeName: rebooted, conditions } });
   const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
-  for (const { budget } of [plain, orphan]) await told(budget);
+  for (const { budget } of [plain, orphan, oversized]) await told(budget);
   await told(rebooting.budget, /from draining/);
 
   await cluster.api.delete(claim);
   await cluster.api.patch(plain.budget, { status: { conditions: null } }, "status");
-  // This end waits for the settling time, as the other two would.
+  const values = Array.from({ length: 400 }, (_, at) => String(at).padEnd(60, "x"));
+  const matchExpressions = [{ key: "tier", operator: "NotIn", values }];
+  await cluster.api.patch(oversized.budget, { spec: { selector: { matchExpressions } } });
+  // This end waits for the settling time, as the others would.
   await cluster.api.patch(rebooting.budget, budgetStatus({ desired: 0 }), "status");
   await ended(rebooting.budget);
   await caughtUp();
 
   await cluster.readiness(policy, "Active");
+  assert.deepEqual(await endsOn(oversized.budget), []);
   for (const [{ budget, node }, warning] of [
     [plain, `Not judged: PDB ${plain.namespace}/web.`],
     [orphan, `Not judged: node ${orphaned}.`],

@@ -25,7 +25,9 @@ const EVIDENCE_WIDTH = 240;
 
 export function* byNode(report: Report, screen: Screen): Iterable<string> {
   yield* pools(report, screen);
-  const nodes = report.nodes.filter(({ waits, blocks }) => report.isWide || waits.length + blocks.length > 0);
+  const nodes = report.nodes.filter(
+    ({ waits, blocks, evidence }) => report.isWide || waits.length + blocks.length + evidence.length > 0,
+  );
   if (nodes.length === 0) return;
 
   const hasPools = nodes.some(({ pool }) => pool);
@@ -134,7 +136,7 @@ function evidenceOf(row: Row, isWide: boolean): string[] {
   const { waits, evidence } = row.reduce((most, it) => (it.evidence.length > most.evidence.length ? it : most));
   const lines = evidence.map(describeEvidence).map(({ source, message }) => `${source}: ${message}`);
   if (isWide) return lines;
-  if (!waits.some(({ reason }) => NEED_EVIDENCE.includes(reason))) return [];
+  if (waits.length > 0 && !waits.some(({ reason }) => NEED_EVIDENCE.includes(reason))) return [];
   const shown = lines.slice(0, EVIDENCE_SHOWN).map((line) => truncate(line, EVIDENCE_WIDTH));
   const hidden = row.reduce((sum, it) => sum + it.evidence.length, 0) - shown.length;
   return hidden > 0 ? [...shown, "For all the evidence, add -o wide."] : shown;

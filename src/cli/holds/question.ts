@@ -77,7 +77,7 @@ export function contextNeededFor(cluster: Cluster, question: Question): ContextK
   const dues = nodes.flatMap((it) => it.dues.filter(isDue));
   return [
     ...(dues.some(({ claim }) => claim) ? (["pools"] as const) : []),
-    ...(dues.length > 0 || nodes.some(({ claim }) => claim) ? (["events"] as const) : []),
+    ...(nodes.some((it) => it.dues.length > 0 || it.claim) ? (["events"] as const) : []),
     ...(allNodes || dues.some(isDrainUnderWay) ? (["webhooks"] as const) : []),
     ...(allNodes ? (["autoscalers"] as const) : []),
   ];

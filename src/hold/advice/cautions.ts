@@ -11,7 +11,7 @@ export function cautionMessage(caution: Caution): string {
       return `The PDB allows no eviction now, but ${name} ${inDrain?.(caution.block) ?? ""}.`;
     }
     case "WillBeLost":
-      return "The pod has no controller, so a drain ends it for good. Save its work, or run it under a controller.";
+      return "The pod has no owner, so a drain ends it for good. Save its work, or run it under a controller.";
     case "LongShutdown":
       return `The pod may take ${age(caution.object.template.graceMs)} to stop, and a managed upgrade may fail or force it after ${age(LONG_SHUTDOWN_MS)}.`;
     case "AtMinimumScale": {

@@ -3,7 +3,7 @@ import { distinct } from "../../api/collections.ts";
 import type { Block, Blocks, PdbCause } from "../assess/block.ts";
 import type { Coverage } from "../assess/coverage.ts";
 import { canFinish } from "../assess/operators.ts";
-import { mayBeManaged } from "../assess/ownership.ts";
+import { isOrphan, mayBeManaged } from "../assess/ownership.ts";
 import { countsExistingPods, desiredHealthyFor, type Pdb } from "../model/pdb.ts";
 import { OPERATOR_ADVICE } from "./operators.ts";
 import { managerNameOf, whereToChange } from "./owners.ts";
@@ -21,6 +21,8 @@ const STATUS_IS_BEHIND: Advice = {
 };
 const DOWNTIME = "With one pod, allowing its eviction means a moment's downtime.";
 const NOT_RECREATED = "Nothing would recreate the pods that have no controller, so the PDB has to do without them.";
+const MOVE_BY_HAND =
+  "Nothing would recreate the pods that have no controller, so start each on another node before the next one goes.";
 
 export const PDB_ADVICE: Record<PdbCause, (topic: Topic) => Advice> = {
   BudgetsOverlap: overlap,
@@ -131,7 +133,10 @@ function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Cove
     };
   }
   const healthy = pods.length - unready.length;
-  const spare = podsToSpare(topic.blocks.filter(({ pod }) => !pod.unready));
+  const { spare, caveat } = roomFor(
+    topic,
+    topic.blocks.filter(({ pod }) => !pod.unready),
+  );
   const replaced = pdb.minAvailable === undefined ? "maxUnavailable" : "the percentage";
   return {
     why: "Kubernetes cannot count its pods, as when they have no controller with a scale, so none can be evicted",
@@ -140,7 +145,7 @@ function broken(topic: Topic, pdb: Pdb, { pods, unready, podWithoutScale }: Cove
         topic,
         `give it a whole number below its ${plural(healthy, "ready pod")}, minAvailable: ${Math.max(healthy - spare, 0)}, in place of ${replaced}`,
       ),
-      healthy === 1 ? DOWNTIME : spare > 1 ? NOT_RECREATED : "",
+      healthy === 1 ? DOWNTIME : caveat,
       offerAlwaysAllow(topic, pdb),
     ],
   };
@@ -196,14 +201,14 @@ function overlap(topic: Topic): Advice {
 
 /** How to make a PDB allow one eviction when all of its pods are ready. */
 function allowOneEviction(topic: Topic, pdb: Pdb, { potentialHealthy, supportsMaxUnavailable }: Coverage): string {
-  const spare = podsToSpare(topic.blocks);
+  const { spare, caveat } = roomFor(topic, topic.blocks);
   const currentField = pdb.minAvailable === undefined ? "maxUnavailable" : "minAvailable";
   const inPlaceOf = (field: string): string => (currentField === field ? "" : ` in place of ${currentField}`);
   const edit = supportsMaxUnavailable
     ? `maxUnavailable: 1${inPlaceOf("maxUnavailable")}`
     : `${currentField === "minAvailable" ? "a lower " : ""}minAvailable: ${Math.max(potentialHealthy - spare, 0)}${inPlaceOf("minAvailable")}`;
   const set = loosening(topic, `set ${edit}`);
-  if (spare > 1) return `${set} ${NOT_RECREATED}`;
+  if (caveat) return `${set} ${caveat}`;
 
   const isSinglePod = potentialHealthy === 1;
   // More replicas help only if minAvailable is a fixed number.
@@ -216,12 +221,19 @@ function allowOneEviction(topic: Topic, pdb: Pdb, { potentialHealthy, supportsMa
     : `Set ${edit}, or add ${replicas}.`;
 }
 
+/** How many pods we advise the PDB to spare. That is never more than one member, since two may be a quorum's loss. */
+function roomFor(topic: Topic, blocks: readonly Block[]): { spare: number; caveat: string } {
+  const spare = podsToSpare(blocks);
+  if (spare === 1) return { spare, caveat: "" };
+  return mayGuardMembers(topic) ? { spare: 1, caveat: MOVE_BY_HAND } : { spare, caveat: NOT_RECREATED };
+}
+
 /**
- * How many pods the PDB must be able to do without for these blocks' pods to leave. Pods that a controller recreates
- * can go one after another, so they count as one. A pod without a controller never comes back, so each of those counts.
+ * How many pods the PDB must be able to do without for these blocks' pods to leave. Pods that something recreates
+ * can go one after another, so they count as one. A pod without an owner never comes back, so each of those counts.
  */
 function podsToSpare(blocks: readonly Block[]): number {
-  const bare = blocks.filter(({ pod }) => !pod.controller).length;
+  const bare = blocks.filter(({ pod, tenant }) => isOrphan(pod, tenant)).length;
   return Math.max(bare + Number(bare < blocks.length), 1);
 }
 

@@ -4,7 +4,7 @@ import { formatTime } from "../../api/source.ts";
 import type { Block, PodCause } from "../assess/block.ts";
 import { DRAIN_LABEL } from "../assess/drainers/cluster-api.ts";
 import { canFinish } from "../assess/operators.ts";
-import { isSafeToEnd, mayHoldState } from "../assess/ownership.ts";
+import { isOrphan, isSafeToEnd, mayHoldState } from "../assess/ownership.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "../model/node.ts";
 import { unreadinessAt } from "../model/pod-health.ts";
 import { isActive, SAFE_TO_EVICT, SAFE_VOLUMES, type Pod } from "../model/pod.ts";
@@ -97,6 +97,7 @@ export const POD_ADVICE: Record<PodCause, (topic: Topic) => Advice> = {
         cure: change(topic, `If ${they} may be moved, annotate ${them} with ${SAFE_TO_EVICT}: "true".`),
       };
     }
+    if (!isOrphan(pod, tenant)) return withoutControllerReference(topic);
     const run = `${them} under a controller such as a ${canFinish(pod, tenant) ? "Job" : "Deployment"}`;
     const [end, orEnd] = holdsWork(topic.lead) ? ["Or delete", ""] : ["Delete", " when it suits"];
     return {
@@ -142,17 +143,30 @@ export function adviceKeyOf({ pod, due, cause, tenant }: Block): string {
   return [
     cannotStart(pod, tenant.nowMs),
     canFinish(pod, tenant),
+    holdsWork({ pod, tenant }),
     isSafeToEnd(pod, tenant),
     isManaged ? `${top?.kind ?? ""}/${top?.name ?? ""}` : deployer,
     due.drainer.awaitsCompletion(pod),
-    cause === "NotReplicated" && pod.controller !== undefined,
+    cause === "NotReplicated" && (pod.controller !== undefined || pod.marks?.otherOwner?.uid),
     cause === "DoNotDisrupt" && pod.protectedUntilMs === Infinity,
   ].join();
 }
 
-/** Whether evicting the pod would lose work: it runs to completion, and has been able to start. */
-export function holdsWork({ pod, tenant }: Block): boolean {
-  return canFinish(pod, tenant) && !cannotStart(pod, tenant.nowMs);
+/** Whether evicting the pod would lose work: it runs to completion, and at least one container has been able to start. */
+export function holdsWork({ pod, tenant }: Pick<Block, "pod" | "tenant">): boolean {
+  return canFinish(pod, tenant) && (!cannotStart(pod, tenant.nowMs) || pod.unready?.isPartlyReady === true);
+}
+
+/** Advice for pods that have an owner or an operator, which may well recreate them, but no controller. */
+function withoutControllerReference(topic: Topic): Advice {
+  const { they, has, them } = grammarOf(topic);
+  const { pod } = topic.lead;
+  const owner = pod.marks?.otherOwner;
+  const belongs = owner ? `, though the ${topic.name(owner.kind)} ${topic.name(owner.name)} owns ${them}` : "";
+  return {
+    why: `${they} ${has} no controller reference${belongs}, and the drainer refuses such a pod`,
+    cure: change(topic, `Ask whoever runs ${them} how to move ${them} off the node.`),
+  };
 }
 
 /** Advice for pods with an annotation or a label (the `mark`) that asks the drainer to leave them running. */
@@ -165,6 +179,12 @@ function markedToStay(topic: Topic, mark: string, key: string, takesDuration = f
   const mayDelete = isSafeToEnd(pod, tenant) && !pod.template.isStatic && pod.controller?.kind !== "DaemonSet";
 
   const reason = cannotStart(pod, tenant.nowMs);
+  if (reason && holdsWork(topic.lead)) {
+    return {
+      why: `${why}, and ${has} a container in ${reason}`,
+      cure: [`Repair that container. Another still runs, so removing the ${mark} may lose ${their} work.`, where],
+    };
+  }
   if (reason) {
     return {
       why: `${why}, but ${is} in ${reason} and so ${verb("protect")} no work`,

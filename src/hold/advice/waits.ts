@@ -8,7 +8,7 @@ import { isDue } from "../assess/due.ts";
 import type { AssessedNode } from "../assess/nodes.ts";
 import type { ExhaustedBudget } from "../assess/pool-budget.ts";
 import { MOVING_MS, type ReachedLimit, type Roll } from "../assess/roll.ts";
-import type { EvictionWait, TurnWait, Wait } from "../assess/waits.ts";
+import type { EvictionWait, RemovalWait, TurnWait, Wait } from "../assess/waits.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Remark } from "../model/remarks.ts";
 import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
@@ -89,17 +89,24 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
       if (wait.due.isReboot) {
         return { what: "the end of its reboot", detail: "Karpenter has drained it for a reboot, and will keep it." };
       }
-      return {
-        what: "removal",
-        detail: paragraphOf([
-          "It has no pods left to evict.",
-          `Whoever drained it has yet to ${wait.due.state === "Cordoned" ? "remove or uncordon" : "remove"} it.`,
-          wait.awaitedPods.length > 0
-            ? `Cluster API first waits for the finished ${podNames(wait.awaitedPods)} to be deleted.`
-            : "",
-        ]),
-      };
+      return { what: "removal", detail: describeRemoval(wait) };
   }
+}
+
+function describeRemoval({ due, awaitedPods, isStalled, webhooks }: RemovalWait): string {
+  const isCordoned = due.state === "Cordoned";
+  const tool = due.drainedBy ?? (isCordoned ? "the upgrade or reboot tool that cordoned it, if any," : "that tool");
+  return paragraphOf([
+    "It has no pods left to evict.",
+    `Whoever drained it has yet to ${isCordoned ? "remove or uncordon" : "remove"} it.`,
+    awaitedPods.length > 0 ? `Cluster API first waits for the finished ${podNames(awaitedPods)} to be deleted.` : "",
+    isStalled
+      ? `${due.sinceMs === undefined ? "If it stays" : "After this long"}, ${tool} may be stuck: see its status and its logs before you touch the node.`
+      : "",
+    isStalled && webhooks.length > 0
+      ? `It may still be retrying an eviction that the webhook ${listed(webhooks, NAMES_LISTED)} refuses, even of a pod that has since moved.`
+      : "",
+  ]);
 }
 
 function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
@@ -179,11 +186,12 @@ function describeEviction(wait: EvictionWait): string {
   ]);
 }
 
-function describeStalledDrain({ due, evictable, webhooks }: EvictionWait): string {
+function describeStalledDrain({ due, evictable, working, webhooks }: EvictionWait): string {
   const withEmptyDir = evictable.filter(({ template }) => template.emptyDirs.length > 0);
   const bare = evictable.filter(({ controller }) => !controller);
   const machines = evictable.filter(({ controller }) => controller?.kind === "VirtualMachineInstance");
-  const flags = (bare.length > 0 ? " --force" : "") + (withEmptyDir.length > 0 ? " --delete-emptydir-data" : "");
+  // Only its owner knows what a pod can lose, so the command that we print has no flag that overrides kubectl's checks.
+  const needsOwners = bare.length + withEmptyDir.length + working.length > 0;
   const isCordoned = due.state === "Cordoned";
   return paragraphOf([
     `${due.sinceMs === undefined ? "If they stay" : "After this long"}, the drain${due.drainedBy ? ` by ${due.drainedBy}` : ""} has stopped, was refused, or never began.`,
@@ -192,12 +200,13 @@ function describeStalledDrain({ due, evictable, webhooks }: EvictionWait): strin
         "have its owner act, or, only if its server has been uninstalled, delete its configuration."
       : "",
     machines.length > 0 ? `For ${podNames(machines)}, migrate or stop the virtual machine.` : "",
-    bare.length > 0 ? `For ${podNames(bare)}, which nothing would recreate, kubectl drain needs --force.` : "",
+    bare.length > 0 ? `Without a controller, ${podNames(bare)} may not come back, so kubectl drain needs --force.` : "",
     withEmptyDir.length > 0 && isCordoned
-      ? `For ${podNames(withEmptyDir)}, whose emptyDir data would be lost, it needs --delete-emptydir-data.`
+      ? `For ${podNames(withEmptyDir)}, whose emptyDir data would be lost, kubectl drain needs --delete-emptydir-data.`
       : "",
+    working.length > 0 ? `Let ${podNames(working)} finish, since an eviction loses a job's work.` : "",
     isCordoned
-      ? `To go on${flags && ", once their owners have saved what they need"}: kubectl drain ${due.node.name} --ignore-daemonsets${flags}.`
+      ? `To go on${needsOwners ? ", once those pods have finished or their owners have moved them" : ""}: kubectl drain ${due.node.name} --ignore-daemonsets.`
       : `See the logs of ${due.drainedBy ?? "the tool that is draining it"}.`,
     isCordoned && due.node.isClusterApiNode ? "If Cluster API is draining it, see its Machine's conditions." : "",
   ]);

@@ -74,13 +74,16 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
   const canAllFinish = pods.every((pod) => canFinish(pod, tenant));
   const counted = countsFinished && !canAllFinish ? pods : unfinished;
   const unready = counted.filter((pod) => pod.unready).sort(byName);
+  // A pod that runs to completion is not ready once one of its containers has finished, as each step of a CI job does.
+  const mayBeWorking = (pod: Pod): boolean => canAllFinish && pod.unready?.reason === "NotReady";
+  const ailing = unready.filter((pod) => isUnfinished(pod) && !mayBeWorking(pod));
   const withoutScale = pods.some(scalableKindOf) ? pods.filter((pod) => !scalableKindOf(pod)) : [];
   return {
     pods,
     onePerController: controllers.map(({ selected }) => selected[0]),
     unready,
-    faulty: unready.filter((pod) => isUnfinished(pod) && !isTransitioning(pod, tenant.nowMs)),
-    transitioning: unready.filter((pod) => isUnfinished(pod) && isTransitioning(pod, tenant.nowMs)),
+    faulty: ailing.filter((pod) => !isTransitioning(pod, tenant.nowMs)),
+    transitioning: ailing.filter((pod) => isTransitioning(pod, tenant.nowMs)),
     podWithoutScale: withoutScale.find(({ controller }) => controller) ?? withoutScale[0],
     missingCount: canAllFinish ? 0 : missingCount,
     potentialHealthy: Math.max(wantedCount, unfinished.length + missingCount - replaced.length),

@@ -1,7 +1,7 @@
 /** Our list of waits will never be complete, so each due node also gets the remarks that may explain it. */
 import { groupBy } from "../../api/collections.ts";
 import { isInitialized, NODE_POOL_LABEL } from "../model/node.ts";
-import { subjectOf, type EventRemark, type Remark } from "../model/remarks.ts";
+import { ABOUT_DISRUPTION, subjectOf, type EventRemark, type Remark } from "../model/remarks.ts";
 import { isDue } from "./due.ts";
 import { saysNotInitialized, subjectsOf } from "./karpenter-events.ts";
 import type { AssessedNode, Assessment } from "./nodes.ts";
@@ -10,7 +10,10 @@ const RECENT_MS = 15 * 60_000;
 /** The most Events that we give about one node, about its pool, and about failed launches. */
 const EVENTS_KEPT = 8;
 
-/** For each due node, the likeliest explanations first: Warnings, other Events, conditions, and annotations. */
+/**
+ * The likeliest explanations first: Warnings, other Events, conditions, and annotations. A node that is not due has
+ * evidence only if a tool warns that it failed to remove the node, which may leave no mark on the Node itself.
+ */
 export function evidenceIn({ cluster, nodes, nowMs }: Assessment): Map<AssessedNode, Remark[]> {
   const { events = [], remarks = [] } = cluster.context;
   const recent = events.filter(({ atMs }) => nowMs - atMs <= RECENT_MS);
@@ -25,15 +28,14 @@ export function evidenceIn({ cluster, nodes, nowMs }: Assessment): Map<AssessedN
   const [unlaunched] = cluster.unlaunchedClaims().sort((a, b) => a.createdMs - b.createdMs);
 
   const evidenceOf = ({ node, claim, dues }: AssessedNode): Remark[] => {
-    if (!dues.some(isDue)) return [];
-    const isDrifted = dues.some(({ state }) => state === "Drifted");
     const own = subjectsOf(node, claim);
+    const ownEvents = own.flatMap((subject) => eventsBySubject.get(subject) ?? []);
+    if (!dues.some(isDue) && !ownEvents.some(warnsOfFailedRemoval)) return [];
+    const isDrifted = dues.some(({ state }) => state === "Drifted");
     const pool = subjectOf("NodePool", node.labels[NODE_POOL_LABEL] ?? "");
     const launch = isDrifted && unlaunched ? [subjectOf("NodeClaim", unlaunched.name)] : [];
     const said = [
-      ...latestOfEachReason(own.flatMap((subject) => eventsBySubject.get(subject) ?? [])).filter(
-        (event) => !(isInitialized(node) && saysNotInitialized(event)),
-      ),
+      ...latestOfEachReason(ownEvents).filter((event) => !(isInitialized(node) && saysNotInitialized(event))),
       ...(eventsBySubject.get(pool) ?? []),
       ...(isDrifted ? launchWarnings : []),
     ];
@@ -43,6 +45,10 @@ export function evidenceIn({ cluster, nodes, nowMs }: Assessment): Map<AssessedN
     ];
   };
   return new Map(nodes.map((node) => [node, evidenceOf(node)]));
+}
+
+function warnsOfFailedRemoval({ isWarning, isInDefault, reason }: EventRemark): boolean {
+  return isWarning && isInDefault && ABOUT_DISRUPTION.test(reason);
 }
 
 /**

@@ -63,6 +63,11 @@ export function mayBeManaged(pod: Pod, tenant: Tenant): boolean {
   return isManaged || isInDoubt;
 }
 
+/** Whether nothing would recreate the pod. Some operators do recreate pods of which they are not the controller. */
+export function isOrphan(pod: Pod, tenant: Tenant): boolean {
+  return !pod.controller && !pod.marks?.otherOwner && !tenant.ownershipOf(pod).isManaged;
+}
+
 /** Whether the pod has an identity or data of its own, as a member of a database or a quorum has. */
 export function isMember({ controller, template }: Pod): boolean {
   return controller?.kind === "StatefulSet" || template.hasClaim;

@@ -9,6 +9,7 @@ import type { Block } from "./block.ts";
 import { isDrainUnderWay, isDue, type Due } from "./due.ts";
 import { KarpenterEvents } from "./karpenter-events.ts";
 import type { AssessedNode, Assessment } from "./nodes.ts";
+import { canFinish } from "./operators.ts";
 import { exhaustedBudgetOf, type ExhaustedBudget } from "./pool-budget.ts";
 import { isRecentMove, limitInTheWay, rollOf, type ReachedLimit, type Roll } from "./roll.ts";
 import { isOverdue } from "./staying.ts";
@@ -41,19 +42,31 @@ export type Wait =
   | { reason: "Karpenter"; message: string }
   | EvictionWait
   | TurnWait
-  | { reason: "Removal"; due: Due; awaitedPods: Pod[] };
+  | RemovalWait;
 
 export interface EvictionWait {
   reason: "Eviction";
   due: Due;
   /** The pods that nobody has evicted yet. */
   evictable: Pod[];
+  /** Those of them that run to completion, and would lose their work. */
+  working: Pod[];
   terminating: Pod[];
   /** The terminating pods that are past their grace period. */
   overdue: Pod[];
   /** The pods that came after the cordon without tolerating it, so that they cannot have come through the scheduler. */
   pinned: Pod[];
   /** The drain should have evicted every pod by now. */
+  isStalled: boolean;
+  webhooks: string[];
+}
+
+export interface RemovalWait {
+  reason: "Removal";
+  due: Due;
+  /** The finished pods that Cluster API waits to see deleted. */
+  awaitedPods: Pod[];
+  /** The drain began so long ago that the node would normally be gone. */
   isStalled: boolean;
   webhooks: string[];
 }
@@ -73,6 +86,7 @@ export interface TurnWait {
 interface Surroundings {
   cluster: ClusterView;
   nowMs: number;
+  tenants: Assessment["tenants"];
   pools: ReadonlyMap<string | undefined, { pool: NodePool; nodeCount: number; exhausted?: ExhaustedBudget }>;
   events: KarpenterEvents;
   roll: Roll;
@@ -91,6 +105,7 @@ export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
   const surroundings: Surroundings = {
     cluster,
     nowMs,
+    tenants: assessment.tenants,
     pools: new Map(pools?.map((it) => [it.pool.name, it])),
     events: new KarpenterEvents(cluster.context.events, nowMs),
     roll: rollOf(assessment),
@@ -168,22 +183,28 @@ function turnOf({ node, dues, unjudgedPdbs }: AssessedNode, due: Due, surroundin
 }
 
 /** For a draining or cordoned node with nothing known in its way: the step that has to happen next. */
-function nextStepOfDrain({ node, pods }: AssessedNode, due: Due, { cluster, nowMs }: Surroundings): Wait {
+function nextStepOfDrain({ node, pods }: AssessedNode, due: Due, { cluster, nowMs, tenants }: Surroundings): Wait {
+  const isLate = nowMs - (due.sinceMs ?? 0) > STALLED_MS;
+  const { webhooks = [] } = cluster.context;
   const remaining = podsToDrain(pods, due, nowMs);
   if (remaining.length === 0) {
     const awaitedPods = pods.filter((pod) => pod.isFinished && due.drainer.awaitsCompletion(pod));
-    return { reason: "Removal", due, awaitedPods };
+    return { reason: "Removal", due, awaitedPods, isStalled: isLate && awaitedPods.length === 0, webhooks };
   }
   const evictable = remaining.filter(isActive);
   return {
     reason: "Eviction",
     due,
     evictable,
+    working: evictable.filter((pod) => {
+      const tenant = tenants.get(pod.namespace);
+      return tenant && canFinish(pod, tenant);
+    }),
     terminating: remaining.filter((pod) => !isActive(pod)),
     overdue: remaining.filter((pod) => isOverdue(pod, nowMs)),
     pinned: remaining.filter((pod) => bypassedCordon(pod, node.cordon?.sinceMs)),
-    isStalled: evictable.length > 0 && nowMs - (due.sinceMs ?? 0) > STALLED_MS,
-    webhooks: cluster.context.webhooks ?? [],
+    isStalled: evictable.length > 0 && isLate,
+    webhooks,
   };
 }
 

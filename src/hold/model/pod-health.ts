@@ -15,6 +15,8 @@ export interface Unready {
   reason: string;
   /** Why a container cannot start, if that is so. */
   startFailure?: string;
+  /** Another container is ready, so the pod may be doing its work although one container cannot start. */
+  isPartlyReady?: boolean;
   /** Present if a container is running again after its crashes. If it still is at this time, the crash loop is over. */
   crashLoopEndsMs?: number;
 }
@@ -54,12 +56,15 @@ export function unreadinessIn(status: PodStatus, neverFinishes: boolean): Unread
 
   const waiting = containers.flatMap((it) => waitingReasonOf(it) ?? []);
   const fault = waiting.find((reason) => !STARTING.includes(reason));
-  if (fault) return { reason: oomKilled ?? fault, startFailure: waiting.find((it) => CANNOT_START.includes(it)) };
+  const isPartlyReady = status.containerStatuses?.some(({ ready }) => ready);
+  if (fault) {
+    return { reason: oomKilled ?? fault, startFailure: waiting.find((it) => CANNOT_START.includes(it)), isPartlyReady };
+  }
 
   const restarted = containers.find((it) => it.state?.running && it.restartCount > 1 && it.lastState?.terminated);
   if (restarted) {
     const crashLoopEndsMs = (parseTime(restarted.lastState?.terminated?.finishedAt) ?? Infinity) + CRASH_LOOP_MS;
-    return { reason: oomKilled ?? CRASH_LOOP, startFailure: CRASH_LOOP, crashLoopEndsMs };
+    return { reason: oomKilled ?? CRASH_LOOP, startFailure: CRASH_LOOP, isPartlyReady, crashLoopEndsMs };
   }
   const isUnschedulable = conditionOf(status.conditions, "PodScheduled")?.reason === "Unschedulable";
   return { reason: oomKilled ?? waiting[0] ?? (isUnschedulable ? "Unschedulable" : "NotReady") };

@@ -32,7 +32,7 @@ const NAME_LENGTH = 300;
 /** The most conditions, and the most annotations, that we keep of one object. */
 const KEPT = 8;
 
-const ABOUT_DISRUPTION = /disrupt|deprovision|consolidat|scale-?down|drain|reboot|repair/i;
+export const ABOUT_DISRUPTION = /disrupt|deprovision|consolidat|scale-?down|drain|reboot|repair/i;
 /** Upgrade tools leave their progress and their errors in annotations with such keys. */
 const STATUS_KEY = /(state|status|reason|error|message)$/i;
 /** Most conditions of a Node name a problem, as DiskPressure does. These name something good. */

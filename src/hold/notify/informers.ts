@@ -139,8 +139,10 @@ export class ClusterInformers implements Runnable {
     const pdb = toPdb(object);
     if (!pdb) return undefined;
     if (JSON.stringify(pdb.selector).length > LIMITS.selectorBytes) {
-      this.#warn(pdb, `has a selector over the limit of ${LIMITS.selectorBytes} bytes, and is left out of holds`);
-      return undefined;
+      this.#warn(pdb, `has a selector over the limit of ${LIMITS.selectorBytes} bytes, so it is not judged`);
+      // The PDB still exists, so its holds must not end. A part of its selector matches all of its pods, and maybe more.
+      pdb.selector = { matchLabels: withinLimit(pdb.selector.matchLabels ?? {}) };
+      pdb.hasStatus = false;
     }
     return Object.assign(pdb, { labels: withinLimit(pdb.labels) });
   };

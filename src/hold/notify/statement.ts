@@ -7,6 +7,7 @@ import { cutToBytes } from "../../message/text.ts";
 import type { Recipient } from "../../targets/selection.ts";
 import { holdingMessage, mostUrgent, warningMessage, type Message, type MessageOptions } from "../advice/message.ts";
 import type { Block, Blocks } from "../assess/block.ts";
+import { canFinish } from "../assess/operators.ts";
 import type { TimedBlock } from "./clocks.ts";
 import type { Found } from "./state.ts";
 
@@ -43,7 +44,7 @@ export function foundWarning(policy: HoldPolicy, recipient: Recipient, blocks: B
 /** Whether a block will still be there when its node becomes due. Only such a block is worth a warning. */
 export function isLasting({ holder, cause, tenant }: Block): boolean {
   if (holder.kind !== "Pod") return !tenant.coverageOf(holder).canAllFinish;
-  return holder.template.neverFinishes && (cause !== "DoNotDisrupt" || holder.protectedUntilMs === Infinity);
+  return !canFinish(holder, tenant) && (cause !== "DoNotDisrupt" || holder.protectedUntilMs === Infinity);
 }
 
 /** The time at which the block will have really held for `durationMs`, if it goes on. */

@@ -373,3 +373,50 @@ test("every volume that would be lost is named or counted", async () => {
   );
   assert.match(hold?.message ?? "", /tmp, cache, run and 2 more would be lost. If the Cluster o can do without/);
 });
+
+const ownedWithoutController = (kind: string, apiVersion: string) => ({
+  ownerReferences: [{ apiVersion, kind, name: "o", uid: "o" }],
+});
+
+test("a pod that has an owner or an operator, but no controller, is not told that nothing would recreate it", async () => {
+  for (const [metadata, owner] of [
+    [ownedWithoutController("Database", "example.com/v1"), /the Database o owns it/],
+    [ownedWithoutController("ConfigMap", "v1"), /the ConfigMap o owns it/],
+    [{ labels: { "app.kubernetes.io/managed-by": "db-operator" } }, /db-operator creates it/],
+  ] as const) {
+    for (const drainer of ["kubectl-drain", "cluster-autoscaler"]) {
+      const [{ message } = assert.fail()] = await itemsOf(`--drainer ${drainer}`, CORDONED, pod(metadata));
+      assert.match(message, /no controller reference.* the drainer refuses/);
+      assert.match(message, owner);
+      assert.doesNotMatch(message, /recreate|under a controller|delete/i);
+    }
+  }
+});
+
+test("a PDB is never told to spare more than one member, however many are on the node", async () => {
+  const volumes = [{ name: "data", persistentVolumeClaim: {} }];
+  const withClaims = ["a", "b", "c"].map((name) => pod({ name }, running(600), { volumes }));
+  const operated = pods(3, ownedWithoutController("Database", "example.com/v1"));
+  for (const pdb of [budget({ pods: 3 }, { minAvailable: 3 }), budget({ pods: 0 }, { maxUnavailable: 1 })]) {
+    const adviceOn = async (members: object[]) => (await holdsIn(CORDONED, ...members, pdb))[0]?.message ?? "";
+    assert.match(await adviceOn(withClaims), /can lose a member, .*minAvailable: 2.* before the next one goes/);
+    assert.match(await adviceOn(operated), /can lose a member, .*minAvailable: 2(?!.*recreate)/);
+  }
+});
+
+test("a job that is not ready still holds work while one of its containers runs", async () => {
+  const jobWith = (state: object, metadata = {}) => {
+    const containerStatuses = [{ ready: true, state: { running: {} } }, { state }];
+    return pod({ ...owner("Job"), ...metadata }, { status: { ...running(600, "False").status, containerStatuses } });
+  };
+  const [crashing, done] = [{ waiting: { reason: "CrashLoopBackOff" } }, { terminated: { exitCode: 0 } }];
+  const pdb = budget({ healthy: 0 }, { minAvailable: 1 });
+
+  const [marked] = await holdsIn(...DRIFTING, jobWith(crashing, DO_NOT_DISRUPT));
+  assert.match(marked?.message ?? "", /container in CrashLoopBackOff\. Repair that container\..* may lose its work\.$/);
+  const [guarded] = await holdsIn(CORDONED, jobWith(crashing), pdb);
+  assert.match(guarded?.message ?? "", /loses its work\. Repair that pod\.$/);
+  assert.equal(guarded?.fix, undefined);
+  const [inLastStep] = await holdsIn(CORDONED, jobWith(done), pdb);
+  assert.match(inLastStep?.message ?? "", /loses its work\.$/);
+});

@@ -179,6 +179,14 @@ test("a pod whose activeDeadlineSeconds ends before the expiry is no holder, and
   assert.doesNotMatch(endless.writes[0]?.event.state.message ?? "", /still running/);
 });
 
+test("an operator's pod that runs for ever gets a warning, though its restartPolicy is Never", async () => {
+  const labels = { "longhorn.io/component": "instance-manager" };
+  const manager = pod("manager", { metadata: { labels }, spec: { restartPolicy: "Never" } });
+  const it = new Timeline({ holds: { allNodes: true, drainer: "kubectl-drain" } }, node("n"), manager);
+  await it.pass(1);
+  assert.deepEqual(it.log, ["0 WouldHoldNode Pod"]);
+});
+
 test("a PDB whose pods can all finish gets no warning", async () => {
   const it = new Timeline({ holds: { allNodes: true } }, node("n"), job(), pdb(1, 0, { expected: 1, desired: 1 }));
   await it.pass(3 * HOUR);
@@ -195,10 +203,7 @@ for (const [reason, wish] of Object.entries({ HoldingNode: cordoned(-2 * HOUR), 
       await it.pass(1);
       const { event } = it.writes[0] ?? assert.fail();
       assert.equal(event.reason, reason);
-      assert.match(
-        event.state.message,
-        /^This PDB .* Repair those pods\. .*AlwaysAllow, .* serves nobody\. See https/,
-      );
+      assert.match(event.state.message, /^This PDB .* Repair those pods\. .*AlwaysAllow, .* serves nobody\. See https/);
       assert.ok(event.state.message.endsWith(link));
       assert.ok(Buffer.byteLength(event.state.message) <= (length <= 300 ? 700 : 1024));
     }

@@ -146,6 +146,22 @@ test("evidence is bounded and printable, stays out of a tenant's text, and decid
   assert.match(await waitsOfN("", ...STALLED, forged), /^Unexplained/);
 });
 
+test("a node that is not due has a row and evidence only if a tool warns that it failed to remove the node", async () => {
+  const table = async (said: object) => (await run("--by node --all-nodes", aNode("n"), ELSEWHERE, said)).stdout;
+  assert.match(
+    await table(warning("ScaleDownFailed", "no quota")),
+    /\nn +NotDue .*ScaleDownFailed on Node\/n: no quota/,
+  );
+  for (const said of [
+    warning("ScaleDownFailed", "too old", onNode("n"), 1000),
+    warning("ImageGCFailed", "not about a removal"),
+    event("DisruptionBlocked", "said of any node with a blocker"),
+    { ...warning("ScaleDownFailed", "a tenant's"), metadata: { namespace: "shop", name: "e" } },
+  ]) {
+    assert.doesNotMatch(await table(said), /NotDue/);
+  }
+});
+
 test("the table for a stalled pool of 300 nodes fits a screen with its evidence", async () => {
   const objects = Array.from({ length: 300 }, (_, at) => [
     ...inPool(`node-${at}`, LONG_DRIFTED),

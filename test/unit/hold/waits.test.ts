@@ -107,8 +107,27 @@ test("a stalled drain names the pods that kubectl would refuse, and one that its
   const overdue = pod({ name: "stuck", deletionTimestamp: secondsFromNow(-7200) });
   assert.match(
     await waitsOfN("", aNode("n", cordoned(900)), scratch, overdue),
-    /^Eviction: .*shop\/stuck is over, so see the kubelet.*shop\/cache, whose emptyDir.*have saved.*: kubectl drain n --ignore-daemonsets.* --delete-emptydir-data\.$/,
+    /^Eviction: .*shop\/stuck is over, so see the kubelet.*shop\/cache, whose emptyDir.*needs --delete-emptydir-data.*have moved them: kubectl drain n --ignore-daemonsets\.$/,
   );
+});
+
+test("a stalled drain prints no command that forces a pod out, and says to let jobs finish", async () => {
+  const stalled = aNode("n", cordoned(900));
+  assert.match(await waitsOfN("", stalled, pod()), /shop\/web .* needs --force.* n --ignore-daemonsets\.$/);
+  assert.match(await waitsOfN("", stalled, pod(owner("Job"))), /Let shop\/web finish.* once those pods have finished/);
+  assert.match(await waitsOfN("", stalled, pod(owner("ReplicaSet"))), /never began\. To go on: kubectl drain/);
+});
+
+test("the tool may be stuck if a node has long been drained, and a webhook on evictions may be why", async () => {
+  const webhook = {
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: "ValidatingWebhookConfiguration",
+    metadata: { name: "gate" },
+    webhooks: [{ name: "gate", rules: [{ apiGroups: [""], operations: ["CREATE"], resources: ["pods/eviction"] }] }],
+  };
+  assert.match(await waitsOfN("", CORDONED, webhook), /^Removal: .* remove or uncordon it\.$/);
+  assert.match(await waitsOfN("", aNode("n", cordoned(900))), /^Removal: .*may be stuck: see .* logs[^.]*\.$/);
+  assert.match(await waitsOfN("", aNode("n", cordoned(900)), webhook), /^Removal: .*may be stuck.*webhook gate/);
 });
 
 test("an eviction that is slow names the drainer, and the volumes of a pod that the kubelet does not end", async () => {
