@@ -61,7 +61,7 @@ function advise(topic: Topic, adviser: Adviser): Advice {
 
   const advice = wasJustEdited(pdb) ? undefined : adviser(topic, pdb, coverage);
   if (!advice) return STATUS_IS_BEHIND;
-  if (advice.isOnlyWaiting) return advice;
+  if (advice.isOnlyWaiting) return { ...advice, cure: [letFinish(topic), ...advice.cure] };
   return { ...advice, cure: [letFinish(topic), ...advice.cure, whereToChange(topic, pdb), whereToChangePods(topic)] };
 }
 

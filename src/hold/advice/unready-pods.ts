@@ -47,15 +47,20 @@ function cureForUnready(topic: Topic, { unready, faulty, transitioning }: Covera
     return topic.names(names, pods.length);
   };
   const isUnschedulable = (pod: Pod): boolean => pod.unready?.reason === "Unschedulable";
+  // Kubernetes marks every pod of a node that is down as not ready, whatever state the pod is in.
+  const isStranded = ({ unready, nodeName }: Pod): boolean =>
+    unready?.reason === "NotReady" && topic.lead.tenant.cluster.nodes.get(nodeName)?.down !== undefined;
   const checks = "the node selector, the affinity and the cluster's capacity";
 
   if (faulty.length > 0) {
     const [unplaced, overdue] = [faulty.filter(isUnschedulable), faulty.filter(({ shutdown }) => shutdown)];
-    const broken = faulty.filter((pod) => !isUnschedulable(pod) && !pod.shutdown);
+    const stranded = faulty.filter(isStranded);
+    const broken = faulty.filter((pod) => !isUnschedulable(pod) && !pod.shutdown && !isStranded(pod));
     const repair = broken.length > 0 ? `Repair ${those(broken)}.` : "";
     const release = `Find what keeps ${those(overdue)} past the grace period: a finalizer, or a node that is down.`;
     return paragraphOf([
       repair || (overdue.length > 0 ? release : ""),
+      stranded.length > 0 ? `The node of ${those(stranded)} is not Ready: tell the cluster's administrators.` : "",
       unplaced.length > 0 ? `No node fits ${those(unplaced)}: check ${checks}.` : "",
     ]);
   }

@@ -9,6 +9,7 @@ import type { AssessedNode } from "../assess/nodes.ts";
 import type { ExhaustedBudget } from "../assess/pool-budget.ts";
 import { MOVING_MS, type ReachedLimit, type Roll } from "../assess/roll.ts";
 import type { EvictionWait, RemovalWait, TurnWait, Wait } from "../assess/waits.ts";
+import { isInitialized } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Remark } from "../model/remarks.ts";
 import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
@@ -110,8 +111,12 @@ function describeRemoval({ due, awaitedPods, isStalled, webhooks }: RemovalWait)
 }
 
 function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
-  const { reason, roll, expiresMs } = wait;
+  const { reason, due, roll, expiresMs } = wait;
+  const isUninitialized = roll !== undefined && !isInitialized(due.node);
   const findings = [
+    isUninitialized
+      ? "Karpenter replaces a node only once it is initialized, and this one is not: see its NodeClaim's conditions."
+      : "",
     describeChecks(wait),
     ...(roll ? describeFaults(roll) : []),
     expiresMs ? `It ${expiresMs > nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
@@ -120,7 +125,7 @@ function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
   return {
     what: "something that we could not identify",
     detail: paragraphOf([
-      `We see no node being replaced in the last ${age(MOVING_MS)}, and found no cause on this node.`,
+      `We see no node being replaced in the last ${age(MOVING_MS)}, and found no ${isUninitialized ? "holder" : "cause"} on this node.`,
       ...findings,
       "Look next at kubectl get nodeclaims, at the NodePool's conditions, and at Karpenter's logs.",
     ]),

@@ -420,3 +420,16 @@ test("a job that is not ready still holds work while one of its containers runs"
   const [inLastStep] = await holdsIn(CORDONED, jobWith(done), pdb);
   assert.match(inLastStep?.message ?? "", /loses its work\.$/);
 });
+
+test("a pod that is not ready because its node is down is not to be repaired", async () => {
+  const dead = { ...aNode("dead"), status: { conditions: [{ type: "Ready", status: "Unknown" }] } };
+  const stranded = pod({ name: "peer", node: "dead" }, running(600, "False"));
+  const [hold] = await holdsIn(CORDONED, dead, pod(), stranded, budget({ pods: 2, desired: 1, healthy: 1 }));
+  assert.match(hold?.message ?? "", /what it allows\. The node of that pod is not Ready: tell [^.]*\.$/);
+});
+
+test("a job is to be let finish even while its PDB only waits for another pod to start", async () => {
+  const starting = pod({ name: "new", node: "other" }, running(30, "False"));
+  const [hold] = await holdsIn(CORDONED, pod(owner("Job")), starting, budget({ pods: 2, desired: 1, healthy: 1 }));
+  assert.match(hold?.message ?? "", /let them finish.* Wait for the new pods/);
+});

@@ -59,6 +59,13 @@ test("a roll is moving between two replacements, when only an Event is left of t
   assert.match(await after("Underutilized", 60), /^Unexplained/);
 });
 
+test("a drifted node that was never initialized says so, whether or not the roll is moving", async () => {
+  for (const conditions of [[condition("Drifted", 60)], LONG_DRIFTED]) {
+    assert.match(await waitsOfN("", aNode("n"), claim({}, conditions)), /only once it is initialized/);
+    assert.doesNotMatch(await waitsOfN("", ...inPool("n", conditions)), /initialized/);
+  }
+});
+
 test("a pool's limit counts if it is exceeded, or if a pool of a fixed size has reached its nodes", async () => {
   const chosen = inPool("n", [...LONG_DRIFTED, condition("DisruptionReason", 10)]);
   for (const [spec, resources, text, nodes = STALLED] of [
