@@ -21,6 +21,7 @@ export interface HoldsFlags extends KubeconfigOptions {
   allNamespaces?: boolean;
   by: "namespace" | "node";
   allNodes?: boolean;
+  consolidation?: boolean;
   drainer?: NamedDrainer;
   selector?: Selector;
   node?: string[];
@@ -34,11 +35,12 @@ export interface HoldsFlags extends KubeconfigOptions {
 
 export async function holds(flags: HoldsFlags): Promise<number> {
   const { namespace, by, allNodes = false, drainer, selector: nodeSelector, node: nodeNames } = flags;
-  const { at, labelColumns = [] } = flags;
+  const { at, consolidation, labelColumns = [] } = flags;
   const question: Question = {
     namespace,
     by,
     allNodes,
+    consolidation,
     drainer,
     nodeSelector,
     nodeNames,

@@ -42,14 +42,17 @@ export function buildProgram(name: string = PROGRAM): Command {
       "-n, --namespace <name>",
       "the namespace (default: the context's, or all namespaces with -f or a flag about nodes)",
     ).argParser(parseNamespace),
-    new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold").conflicts("namespace"),
+    new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold or delay").conflicts(
+      "namespace",
+    ),
     new Option("--by <what>", "how to group; node lists every node that is due for removal, and what it waits for")
       .choices(["namespace", "node"])
       .default("namespace"),
     new Option("--all-nodes", "also check nodes that are not due for removal, for example before an upgrade"),
+    new Option("--consolidation", "also show who keeps underused nodes from being removed, and the idle cores"),
     new Option(
       "--drainer <name>",
-      "apply this tool's drain rules to nodes that are cordoned or, with --all-nodes, not due",
+      "apply this tool's rules to nodes that are cordoned or, with --all-nodes or --consolidation, not due",
     ).choices(NAMED_DRAINERS),
     new Option("-l, --selector <selector>", "only the nodes that have these labels").argParser(parseSelector),
     new Option("--node <name>", "only this node; may be repeated").argParser(append),
@@ -70,6 +73,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       examples(
         ["Why are my nodes still here?", "$0 holds --by node"],
         ["Which teams hold them?", "$0 holds -A"],
+        ["Who keeps idle nodes?", "$0 holds --consolidation -L team"],
         ["Would an upgrade get stuck?", "$0 holds --all-nodes --exit-code"],
         ["A saved cluster", "kubectl get nodes,nodeclaims,nodepools,pods,pdb -A -o json | $0 holds -f -"],
       ),

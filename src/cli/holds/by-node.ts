@@ -10,6 +10,7 @@ import { table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import type { NodeAnswer } from "./answer.ts";
 import { byHolder, deadlineOf, holderKeyOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
+import { requestedOf } from "./idle.ts";
 import { labelColumnsFor } from "./labels.ts";
 
 /** Nodes that wait for the same thing. */
@@ -41,6 +42,9 @@ export function* byNode(report: Report, screen: Screen): Iterable<string> {
     ...(hasPools ? [{ heading: "POOL", text: poolsOf }] : []),
     ...labelColumnsFor<Row>(report, (row) => row.flatMap(({ blocks }) => blocks.map(({ pod }) => pod.namespace))),
     { heading: "STATE", text: (row) => distinct(row.flatMap(statesOf)).join(",") },
+    ...(report.consolidation
+      ? [{ heading: "REQUESTED", text: (row: Row) => requestedOf(row.flatMap(({ use }) => use ?? [])) }]
+      : []),
     ...timeColumns<Row>(
       report,
       "DUE FOR",
@@ -50,9 +54,16 @@ export function* byNode(report: Report, screen: Screen): Iterable<string> {
     { heading: "WAITS FOR", text: ([{ waits }]) => reasonsOf(waits) },
     { heading: "WHY, AND WHAT TO DO", text: (row) => explanationOf(row, report.isWide) },
   ];
-  const longestFirst = nodes.toSorted((a, b) => (sinceOf(a.dues) ?? report.nowMs) - (sinceOf(b.dues) ?? report.nowMs));
   yield "";
-  yield* table(columns, report.isWide ? longestFirst.map((it): Row => [it]) : folded(longestFirst), screen);
+  yield* table(columns, rowsOf(nodes, report), screen);
+}
+
+/** The nodes that have been due for longest come first, or with `--consolidation` the rows with most idle cores. */
+function rowsOf(nodes: readonly NodeAnswer[], { nowMs, isWide, consolidation }: Report): Row[] {
+  const longestFirst = nodes.toSorted((a, b) => (sinceOf(a.dues) ?? nowMs) - (sinceOf(b.dues) ?? nowMs));
+  const rows = isWide ? longestFirst.map((it): Row => [it]) : folded(longestFirst);
+  const idleCores = (row: Row): number => row.reduce((total, { use }) => total + (use?.idle.cpu ?? 0), 0);
+  return consolidation ? rows.sort((a, b) => idleCores(b) - idleCores(a)) : rows;
 }
 
 function pools({ nodes, askedNodes }: Report, screen: Screen): Iterable<string> {
@@ -81,7 +92,7 @@ function commonestWait(nodes: readonly NodeAnswer[]): string {
   const [waits] = [...byReason.values()].sort((a, b) => b.length - a.length);
   if (!waits) return "";
   const [{ reason, what }] = waits;
-  const verb = nodes.every(({ first }) => first.state === "NotDue")
+  const verb = nodes.every(({ first, use }) => first.state === "NotDue" && (!use || reason === "Holders"))
     ? "would wait"
     : waits.length > 1
       ? "wait"

@@ -7,6 +7,7 @@ import { fixFor, managerOf, ownerOf, unreadyOf } from "../../hold/advice/fields.
 import { holdingMessage } from "../../hold/advice/message.ts";
 import { describeEvidence, waitMessage } from "../../hold/advice/waits.ts";
 import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
+import { keepsIdle } from "../../hold/assess/consolidation/underuse.ts";
 import type { Answer } from "./answer.ts";
 import { namespaceLabelsOf } from "./labels.ts";
 
@@ -24,6 +25,8 @@ export function holdItems(answer: Answer, blocks: readonly Block[] = answer.bloc
       deadline: timeOf(earliestOf(hold, ({ deadlineMs }) => deadlineMs)),
       message: holdingMessage(hold).text,
       owner: ownerOf(hold[0]),
+      delays: due.delayed?.length,
+      idle: hold.some(keepsIdle) ? due.underuse?.idle : undefined,
       namespaceLabels: namespaceLabelsOf(answer, namespace),
       managedBy: managerOf(hold[0]),
       unready: unreadyOf(hold[0]),
@@ -33,11 +36,13 @@ export function holdItems(answer: Answer, blocks: readonly Block[] = answer.bloc
 }
 
 export function nodeItems(answer: Answer): object[] {
-  return answer.nodes.map(({ node, pool, first, waits, blocks, evidence, cautions }) => ({
+  return answer.nodes.map(({ node, pool, first, waits, blocks, evidence, cautions, use }) => ({
     node: node.name,
     pool,
     state: first.state,
     since: timeOf(first.sinceMs),
+    requested: use?.requested,
+    idle: use?.idle,
     waitingFor: waits.map((wait) => ({ reason: wait.reason, message: waitMessage(wait) })),
     holds: holdItems(answer, blocks),
     evidence: evidence.map((it) => ({ ...describeEvidence(it), at: timeOf(it.atMs) })),

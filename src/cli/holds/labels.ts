@@ -14,12 +14,16 @@ export function namespaceLabelsOf({ labelColumns, snapshot }: Labelled, namespac
   return Object.fromEntries(labels.filter(([key]) => labelColumns.includes(key)));
 }
 
+export function headingFor(labelKey: string): string {
+  return labelKey.slice(labelKey.lastIndexOf("/") + 1).toUpperCase();
+}
+
 export function labelColumnsFor<Row>(
   { labelColumns, snapshot }: Labelled,
   namespacesOf: (row: Row) => string[],
 ): Column<Row>[] {
   return labelColumns.map((key) => ({
-    heading: key.slice(key.lastIndexOf("/") + 1).toUpperCase(),
+    heading: headingFor(key),
     text(row): string {
       const values = namespacesOf(row).flatMap((namespace) => snapshot.namespaceLabels.get(namespace)?.[key] ?? []);
       return listed(distinct(values), NAMES_LISTED);

@@ -60,14 +60,16 @@ export async function readLive(client: Client, question: Question, progress: Pro
     const nodes = await list({ resource: NODE }, keepingRemarks("Node", toNode, remarks));
     for (const node of nodes) cluster.nodes.set(node.name, node);
   } catch (error) {
-    if (question.namespace && !isAboutNodes(question) && hasCode(error, 403)) return undefined;
+    // The operator's Events tell of underused nodes too.
+    const wouldEventsAnswer = !isAboutNodes({ ...question, consolidation: false });
+    if (question.namespace && wouldEventsAnswer && hasCode(error, 403)) return undefined;
     throw error;
   }
   for (const claim of await readClaims(list, discovery, remarks)) cluster.claims.add(claim);
   await requireClaims(list, cluster, question);
 
-  // What a node waits for depends on every tenant on it, so `--by node` reads all namespaces.
-  const namespace = question.by === "node" ? undefined : question.namespace;
+  // What a node waits for depends on every tenant on it, and whether it could go on all the pods of the others.
+  const namespace = question.by === "node" || question.consolidation ? undefined : question.namespace;
   const readers = contextReaders(list, question, namespace, remarks);
   // Only an Event shows that a node is due for a repair, so Events are read in every view, and before the pods.
   const hasClaims = askedNodesIn(cluster, question).some(({ claim }) => claim);
@@ -77,7 +79,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
     const { noun, unchecked } = CONTEXT_KINDS[kind];
     if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
   }
-  if (askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
+  if (question.consolidation || askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
     await readPodsAndPdbs(list, cluster, question, namespace);
   }
   await readNamespaces(client, list, snapshot, question);
@@ -146,7 +148,10 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
   );
 }
 
-/** To save memory, a pod is kept only if its node has a state, a PDB may count it, or a peer may wait for it. */
+/**
+ * To save memory, a pod is kept only if its node has a state, a PDB may count it, or a peer may wait for it.
+ * The check for consolidation needs them all.
+ */
 async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question, namespace?: string): Promise<void> {
   const listedPdbs = await list({ resource: PDB, namespace }, toPdb).catch(ifRefused);
   cluster.arePdbsUnread = !listedPdbs;
@@ -157,6 +162,7 @@ async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question,
   const withState = new Set(nodes.flatMap(({ node, dues }) => (dues.length > 0 ? node.name : [])));
   const pods = await list({ resource: POD, namespace }, (object) => {
     const pod = toPod(object);
+    if (question.consolidation) return pod;
     return withState.has(pod.nodeName) || withPdbs.has(pod.namespace) || (pod.unready && !pod.isFinished)
       ? pod
       : undefined;

@@ -3,7 +3,8 @@ import { durationMs } from "../../api/duration.ts";
 import type { NamedDrainer } from "../../api/names.ts";
 import { DEFAULT_EXPIRING_WITHIN } from "../../api/policy-schema.ts";
 import { selects, type Labels, type Selector } from "../../api/selector.ts";
-import { isDrainUnderWay, isDue, type Scope } from "../../hold/assess/due.ts";
+import { awaitsReplacement } from "../../hold/assess/delays.ts";
+import { isDraining, isDrainUnderWay, isDue, type Scope } from "../../hold/assess/due.ts";
 import { dueNodesIn, type DueNode } from "../../hold/assess/nodes.ts";
 import { lacksClaim } from "../../hold/assess/unjudged.ts";
 import type { Cluster } from "../../hold/model/cluster.ts";
@@ -16,6 +17,7 @@ export interface Question {
   namespace?: string;
   by: "namespace" | "node";
   allNodes: boolean;
+  consolidation?: boolean;
   drainer?: NamedDrainer;
   nodeSelector?: Selector;
   nodeNames?: readonly string[];
@@ -57,8 +59,15 @@ export function scopeOf({ allNodes, drainer }: Question): Scope {
 }
 
 /** A question about nodes is about every tenant on them, unless `-n` says otherwise. */
-export function isAboutNodes({ by, allNodes, drainer, nodeSelector, nodeNames }: Question): boolean {
-  return by === "node" || allNodes || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
+export function isAboutNodes({
+  by,
+  allNodes,
+  consolidation = false,
+  drainer,
+  nodeSelector,
+  nodeNames,
+}: Question): boolean {
+  return by === "node" || allNodes || consolidation || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
 }
 
 /** Whether `-l` and `--node` choose this node. */
@@ -72,15 +81,28 @@ export function askedNodesIn(cluster: Cluster, question: Question): DueNode[] {
 
 /** The kinds of context that could change the answer. */
 export function contextNeededFor(cluster: Cluster, question: Question): ContextKind[] {
-  const { by, allNodes } = question;
-  const nodes = by === "node" ? askedNodesIn(cluster, question) : [];
+  const { by, allNodes, consolidation } = question;
+  const asked = askedNodesIn(cluster, question);
+  const nodes = by === "node" ? asked : [];
   const dues = nodes.flatMap((it) => it.dues.filter(isDue));
+  const needsPools =
+    dues.some(({ claim }) => claim) ||
+    (consolidation && asked.some(({ claim }) => claim)) ||
+    mayDelayOthers(asked, cluster);
   return [
-    ...(dues.some(({ claim }) => claim) ? (["pools"] as const) : []),
+    ...(needsPools ? (["pools"] as const) : []),
     ...(nodes.some((it) => it.dues.length > 0 || it.claim) ? (["events"] as const) : []),
     ...(allNodes || dues.some(isDrainUnderWay) ? (["webhooks"] as const) : []),
     ...(allNodes ? (["autoscalers"] as const) : []),
   ];
+}
+
+/** Whether one of these nodes is draining while another has drifted, and so may be waiting behind it. */
+function mayDelayOthers(nodes: readonly DueNode[], cluster: Cluster): boolean {
+  return (
+    nodes.some(({ node, claim }) => claim && isDraining(node, claim)) &&
+    [...cluster.nodes.values()].some((node) => awaitsReplacement({ node, claim: cluster.claimOf(node) }))
+  );
 }
 
 /** The Karpenter nodes in question that have no NodeClaim. If there are no NodeClaims at all, that is all of them. */

@@ -1,9 +1,12 @@
 /** The output for a terminal: the tables by namespace or by node, the cautions, and a summary. */
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
+import { figure } from "../../hold/advice/idle.ts";
 import { listed, qualifiedName } from "../../hold/advice/words.ts";
 import type { Caution } from "../../hold/assess/cautions.ts";
 import { nodeCount } from "../../hold/assess/block.ts";
+import { keepsIdle } from "../../hold/assess/consolidation/underuse.ts";
+import { isDue } from "../../hold/assess/due.ts";
 import { printable } from "../../message/text.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
@@ -11,6 +14,7 @@ import type { Answer } from "./answer.ts";
 import { byNamespace, fixesIn } from "./by-namespace.ts";
 import { byNode } from "./by-node.ts";
 import type { Report } from "./cells.ts";
+import { idleCoresOf } from "./idle.ts";
 import { labelColumnsFor } from "./labels.ts";
 
 const CAUTION_ROWS = 20;
@@ -30,18 +34,30 @@ export function* toTables(report: Report, screen: Screen): Iterable<string> {
   yield* cautionTable(report, screen);
   const hint = !isWide && fixes.length > 0 ? "For the commands that fix PDBs, add -o wide." : "";
   const doubt = unjudgedIn(report).length > 0 ? "That leaves out what could not be judged." : "";
-  yield* paragraph([heldSummary(report), doubt, hint, otherWaits(report, isWide)].filter(Boolean).join(" "), screen);
+  yield* paragraph(
+    [heldSummary(report), idleSummary(report), doubt, hint, otherWaits(report, isWide), consolidationHint(report)]
+      .filter(Boolean)
+      .join(" "),
+    screen,
+  );
 }
 
 /** A sentence for each kind of thing that was asked about and could not be judged. */
-export function unjudgedIn({ unjudged, snapshot }: Answer): string[] {
+export function unjudgedIn({ unjudged, snapshot, consolidation, askedNodes }: Answer): string[] {
   const pdbs = listed(unjudged.pdbs.map(qualifiedName), UNJUDGED_LISTED);
   const nodes = listed(unjudged.nodesWithoutClaim, UNJUDGED_LISTED);
+  const withoutPool = listed(unjudged.nodesWithoutPool, UNJUDGED_LISTED);
+  const hasNoAutoscaler = consolidation && askedNodes.length > 0 && !askedNodes.some(({ use }) => use);
   return [
     snapshot.cluster.arePdbsUnread ? "Not judged: all PDBs. You cannot list poddisruptionbudgets." : "",
     pdbs &&
       `Not judged: PDB ${pdbs}. Until kube-controller-manager gives a PDB its status, the Eviction API refuses its pods.`,
     nodes && `Not judged: node ${nodes}. Without its NodeClaim, we cannot tell whether Karpenter wants a node gone.`,
+    withoutPool &&
+      `Not judged: node ${withoutPool}. Without its NodePool, we cannot tell whether a node could be consolidated.`,
+    hasNoAutoscaler
+      ? "Not judged: consolidation, since Karpenter runs none of these nodes. If cluster-autoscaler does, add --drainer cluster-autoscaler."
+      : "",
   ].filter(Boolean);
 }
 
@@ -59,10 +75,13 @@ export function otherWaits({ nodes, by, namespace }: Answer, isWide = false): st
   return `${counted(count, "due node waits", "due nodes wait")} for ${what}: ${how}.`;
 }
 
-function heldSummary({ nodes, blocks, namespace, allNodes, askedNodes, snapshot }: Report): string {
+function heldSummary(report: Report): string {
+  const { blocks, namespace, allNodes, consolidation, askedNodes, snapshot } = report;
+  const nodes = report.nodes.filter(({ first }) => allNodes || isDue(first));
   const isNarrowed = askedNodes.length < snapshot.cluster.nodes.size;
   if (askedNodes.length === 0) return isNarrowed ? "No node matches." : "There are no nodes.";
   if (nodes.length === 0) {
+    if (consolidation) return `We found no ${isNarrowed ? "chosen " : ""}node that is due or could be consolidated.`;
     return `No ${isNarrowed ? "chosen " : ""}node is draining, drifted, cordoned or expiring. To see who would hold one, add --all-nodes.`;
   }
   const judged = counted(nodes.length, allNodes ? "node" : "due node");
@@ -76,6 +95,22 @@ function heldSummary({ nodes, blocks, namespace, allNodes, askedNodes, snapshot 
     ? `namespace ${namespace}`
     : counted(distinct(blocks.map(({ pod }) => pod.namespace)).length, "namespace");
   return `${number(held)} of ${judged} ${allNodes ? "would be" : held === 1 ? "is" : "are"} held, by ${tenants}.`;
+}
+
+function idleSummary(report: Report): string {
+  const blocks = report.blocks.filter(keepsIdle);
+  if (blocks.length === 0) return "";
+  const nodes = counted(nodeCount(blocks), "underused node");
+  return `That keeps ${figure(idleCoresOf(blocks, report))} cores idle on ${nodes}.`;
+}
+
+function consolidationHint({ consolidation, by, blocks, nodes, askedNodes }: Report): string {
+  if (consolidation) {
+    const doOthersStay = by !== "node" && nodes.some(({ first, use }) => use && !isDue(first));
+    return doOthersStay ? "To see why the other nodes stay, add --by node." : "";
+  }
+  const isEmptyOnKarpenter = blocks.length === 0 && askedNodes.some(({ claim }) => claim);
+  return isEmptyOnKarpenter ? "To see who keeps underused nodes from being removed, add --consolidation." : "";
 }
 
 function* cautionTable(report: Report, screen: Screen): Iterable<string> {

@@ -2,7 +2,7 @@
 import { gpusIn } from "../assess/consolidation/underuse.ts";
 import { nodeCount } from "../assess/block.ts";
 import { sum } from "../model/resources.ts";
-import { holdsWork } from "./pods.ts";
+import { cannotStart, holdsWork } from "./pods.ts";
 import type { Advice, Topic } from "./words.ts";
 
 export const MINIMUM_NOT_CHECKED = "The node group's minimum size was not checked.";
@@ -26,7 +26,8 @@ export function forIdleNode({ blocks, lead }: Topic, advice: Advice): Advice {
   const { autoscaler, shownBy } = lead.due.underuse ?? {};
   const caveat = autoscaler === "cluster-autoscaler" && shownBy === "Packing" ? MINIMUM_NOT_CHECKED : "";
   const delay = autoscaler === "karpenter" ? "Karpenter takes up to five minutes to notice a change." : "";
-  if (lead.holder.kind !== "Pod" || !holdsWork(lead)) return { ...advice, cure: [...advice.cure, delay, caveat] };
+  const willFinish = lead.holder.kind === "Pod" && holdsWork(lead) && !cannotStart(lead.pod, lead.tenant.nowMs);
+  if (!willFinish) return { ...advice, cure: [...advice.cure, delay, caveat] };
 
   const nodes = nodeCount(blocks) === 1 ? "the node" : "the nodes";
   const finish = `Let ${blocks.length === 1 ? "it" : "them"} finish, and ${nodes} can go.`;

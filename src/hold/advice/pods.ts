@@ -247,7 +247,7 @@ function inWorkload({ blocks, name }: Topic): string {
   return places.every((it) => it === places[0]) ? (places[0] ?? "") : "";
 }
 
-function cannotStart({ unready }: Pod, nowMs: number): string | undefined {
+export function cannotStart({ unready }: Pod, nowMs: number): string | undefined {
   const { startFailure, reason } = unreadinessAt(unready, nowMs) ?? {};
   return startFailure && reason === "OOMKilled" ? `${startFailure} (${reason})` : startFailure;
 }

@@ -1,4 +1,4 @@
-/** The words for what a node is waiting for. They are for the platform team, and may name any tenant's objects. */
+/** The words for what a node is waiting for. They may name any tenant's objects, unless the `Reader` has a namespace. */
 import { age } from "../../api/age.ts";
 import { distinct } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
@@ -6,13 +6,15 @@ import { cutToBytes, printable, withoutColours } from "../../message/text.ts";
 import type { Block } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
 import type { AssessedNode } from "../assess/nodes.ts";
-import type { ExhaustedBudget } from "../assess/pool-budget.ts";
 import { MOVING_MS, type ReachedLimit, type Roll } from "../assess/roll.ts";
 import type { EvictionWait, RemovalWait, TurnWait, Wait } from "../assess/waits.ts";
 import { isInitialized } from "../model/node.ts";
+import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Remark } from "../model/remarks.ts";
-import { listed, NAMES_LISTED, nounFor, paragraphOf, plural, qualifiedName } from "./words.ts";
+import { MINIMUM_NOT_CHECKED } from "./idle.ts";
+import { describeStay } from "./stays.ts";
+import { listed, nameFor, NAMES_LISTED, nounFor, paragraphOf, plural, type Reader } from "./words.ts";
 
 const QUOTE_BYTES = 1024;
 
@@ -37,10 +39,10 @@ function quoted(text: string): string {
   return cutToBytes(printable(withoutColours(text)), QUOTE_BYTES);
 }
 
-export function describeWait(wait: Wait, nowMs: number): WaitWords {
+export function describeWait(wait: Wait, reader: Reader): WaitWords {
   switch (wait.reason) {
     case "Holders":
-      return { what: listed(holderNames(wait.blocks), 5), detail: "" };
+      return { what: listed(holderNames(wait.blocks, reader), 5), detail: "" };
     case "NodeDown":
       return {
         what: "a kubelet that is not ready",
@@ -78,29 +80,36 @@ export function describeWait(wait: Wait, nowMs: number): WaitWords {
         detail: "Someone wants this node kept. Once they agree, remove the annotation.",
       };
     case "PoolBudget":
-      return describePoolBudget(wait.pool, wait.exhausted);
+      return describePoolBudget(wait, reader);
     case "Karpenter":
-      return { what: "Karpenter, which objects", detail: `Karpenter says: ${quoted(wait.message)}` };
+      return { what: "Karpenter, which objects", detail: karpenterSays(wait.message, reader) };
     case "Eviction":
-      return { what: "pods to be evicted or to stop", detail: describeEviction(wait) };
+      return { what: "pods to be evicted or to stop", detail: describeEviction(wait, reader) };
     case "Turn":
     case "Unexplained":
-      return describeTurn(wait, nowMs);
+      return describeTurn(wait, reader);
+    case "PoolPolicy":
+    case "ConsolidateAfter":
+    case "Needed":
+    case "Undecided":
+      return describeStay(wait, reader);
     case "Removal":
       if (wait.due.isReboot) {
         return { what: "the end of its reboot", detail: "Karpenter has drained it for a reboot, and will keep it." };
       }
-      return { what: "removal", detail: describeRemoval(wait) };
+      return { what: "removal", detail: describeRemoval(wait, reader) };
   }
 }
 
-function describeRemoval({ due, awaitedPods, isStalled, webhooks }: RemovalWait): string {
+function describeRemoval({ due, awaitedPods, isStalled, webhooks }: RemovalWait, reader: Reader): string {
   const isCordoned = due.state === "Cordoned";
   const tool = due.drainedBy ?? (isCordoned ? "the upgrade or reboot tool that cordoned it, if any," : "that tool");
   return paragraphOf([
     "It has no pods left to evict.",
     `Whoever drained it has yet to ${isCordoned ? "remove or uncordon" : "remove"} it.`,
-    awaitedPods.length > 0 ? `Cluster API first waits for the finished ${podNames(awaitedPods)} to be deleted.` : "",
+    awaitedPods.length > 0
+      ? `Cluster API first waits for the finished ${namesOfObjects(awaitedPods, reader)} to be deleted.`
+      : "",
     isStalled
       ? `${due.sinceMs === undefined ? "If it stays" : "After this long"}, ${tool} may be stuck: see its status and its logs before you touch the node.`
       : "",
@@ -110,17 +119,33 @@ function describeRemoval({ due, awaitedPods, isStalled, webhooks }: RemovalWait)
   ]);
 }
 
-function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
-  const { reason, due, roll, expiresMs } = wait;
+function karpenterSays(message: string, { namespace }: Reader): string {
+  return namespace ? "Its words can name any namespace, so -n leaves them out." : `Karpenter says: ${quoted(message)}`;
+}
+
+function describeTurn(wait: TurnWait, reader: Reader): WaitWords {
+  const { reason, due, roll, expiresMs, refusal } = wait;
   const isUninitialized = roll !== undefined && !isInitialized(due.node);
   const findings = [
     isUninitialized
       ? "Karpenter replaces a node only once it is initialized, and this one is not: see its NodeClaim's conditions."
       : "",
-    describeChecks(wait),
+    describeChecks(wait, reader),
     ...(roll ? describeFaults(roll) : []),
-    expiresMs ? `It ${expiresMs > nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
+    expiresMs ? `It ${expiresMs > reader.nowMs ? "expires" : "expired"} at ${formatTime(expiresMs)}.` : "",
   ];
+  if (due.state === "Underutilized") {
+    const isKarpenter = due.underuse?.autoscaler === "karpenter";
+    return {
+      what: `${isKarpenter ? "Karpenter" : "cluster-autoscaler"} to come to it`,
+      detail: paragraphOf([
+        ...findings,
+        "It could go, though perhaps not together with the other underused nodes.",
+        !isKarpenter && due.underuse?.shownBy === "Packing" ? MINIMUM_NOT_CHECKED : "",
+        refusal ? `Karpenter recently declined to consolidate it. ${karpenterSays(refusal, reader)}` : "",
+      ]),
+    };
+  }
   if (reason === "Turn") return { what: roll ? "Karpenter to come to it" : "expiry", detail: paragraphOf(findings) };
   return {
     what: "something that we could not identify",
@@ -132,7 +157,7 @@ function describeTurn(wait: TurnWait, nowMs: number): WaitWords {
   };
 }
 
-function describeChecks({ roll, unchecked, unjudgedPdbs }: TurnWait): string {
+function describeChecks({ roll, unchecked, unjudgedPdbs }: TurnWait, reader: Reader): string {
   const checks: [what: string, wasSkipped: boolean][] = [
     ["its pods", false],
     ["their PDBs", unchecked.pdbs],
@@ -143,7 +168,7 @@ function describeChecks({ roll, unchecked, unjudgedPdbs }: TurnWait): string {
       checks.flatMap(([what, it]) => (it === wasSkipped ? what : [])),
       checks.length,
     );
-  const withoutStatus = listed(unjudgedPdbs.map(qualifiedName), NAMES_LISTED);
+  const withoutStatus = namesOfObjects(unjudgedPdbs, reader);
   return paragraphOf([
     `We checked ${namesOf(false)}${namesOf(true) && `, but ${namesOf(true)} were not checked`}.`,
     withoutStatus && `There is no status yet on the PDB ${withoutStatus}, which may hold it.`,
@@ -168,7 +193,7 @@ function describeLimit({ resource, limit, used }: ReachedLimit): string {
   return `has ${used} ${resource} against a limit of ${limit}`;
 }
 
-function describeEviction(wait: EvictionWait): string {
+function describeEviction(wait: EvictionWait, reader: Reader): string {
   const { due, evictable, terminating, overdue, pinned, isStalled } = wait;
   const withClaim = overdue.filter(({ template }) => template.hasClaim);
   const volumes = listed(due.node.attachedVolumes ?? [], NAMES_LISTED);
@@ -180,18 +205,20 @@ function describeEviction(wait: EvictionWait): string {
     `${counts.filter(Boolean).join(", and ")}.`,
     due.isReboot ? "Karpenter is draining the node in order to reboot it." : "",
     pinned.length > 0
-      ? `${podNames(pinned)} started after the cordon without tolerating it, which only a pod that sets nodeName can. ` +
+      ? `${namesOfObjects(pinned, reader)} started after the cordon without tolerating it, which only a pod that sets nodeName can. ` +
         "Each eviction brings such a pod back, until its owner removes nodeName from the pod template."
       : "",
-    overdue.length > 0 ? `The grace period of ${podNames(overdue)} is over, so see the kubelet's logs.` : "",
-    withClaim.length > 0
-      ? `The kubelet may be unable to unmount the volumes of ${podNames(withClaim)}${volumes && ` (the node has ${volumes})`}.`
+    overdue.length > 0
+      ? `The grace period of ${namesOfObjects(overdue, reader)} is over, so see the kubelet's logs.`
       : "",
-    isStalled ? describeStalledDrain(wait) : "",
+    withClaim.length > 0
+      ? `The kubelet may be unable to unmount the volumes of ${namesOfObjects(withClaim, reader)}${volumes && ` (the node has ${volumes})`}.`
+      : "",
+    isStalled ? describeStalledDrain(wait, reader) : "",
   ]);
 }
 
-function describeStalledDrain({ due, evictable, working, webhooks }: EvictionWait): string {
+function describeStalledDrain({ due, evictable, working, webhooks }: EvictionWait, reader: Reader): string {
   const withEmptyDir = evictable.filter(({ template }) => template.emptyDirs.length > 0);
   const bare = evictable.filter(({ controller }) => !controller);
   const machines = evictable.filter(({ controller }) => controller?.kind === "VirtualMachineInstance");
@@ -204,12 +231,14 @@ function describeStalledDrain({ due, evictable, working, webhooks }: EvictionWai
       ? `The webhook ${listed(webhooks, NAMES_LISTED)} can refuse an eviction, also by being down. If the drain's error names it, ` +
         "have its owner act, or, only if its server has been uninstalled, delete its configuration."
       : "",
-    machines.length > 0 ? `For ${podNames(machines)}, migrate or stop the virtual machine.` : "",
-    bare.length > 0 ? `Without a controller, ${podNames(bare)} may not come back, so kubectl drain needs --force.` : "",
-    withEmptyDir.length > 0 && isCordoned
-      ? `For ${podNames(withEmptyDir)}, whose emptyDir data would be lost, kubectl drain needs --delete-emptydir-data.`
+    machines.length > 0 ? `For ${namesOfObjects(machines, reader)}, migrate or stop the virtual machine.` : "",
+    bare.length > 0
+      ? `Without a controller, ${namesOfObjects(bare, reader)} may not come back, so kubectl drain needs --force.`
       : "",
-    working.length > 0 ? `Let ${podNames(working)} finish, since an eviction loses a job's work.` : "",
+    withEmptyDir.length > 0 && isCordoned
+      ? `For ${namesOfObjects(withEmptyDir, reader)}, whose emptyDir data would be lost, kubectl drain needs --delete-emptydir-data.`
+      : "",
+    working.length > 0 ? `Let ${namesOfObjects(working, reader)} finish, since an eviction loses a job's work.` : "",
     isCordoned
       ? `To go on${needsOwners ? ", once those pods have finished or their owners have moved them" : ""}: kubectl drain ${due.node.name} --ignore-daemonsets.`
       : `See the logs of ${due.drainedBy ?? "the tool that is draining it"}.`,
@@ -217,7 +246,8 @@ function describeStalledDrain({ due, evictable, working, webhooks }: EvictionWai
   ]);
 }
 
-function describePoolBudget(pool: string, exhausted: ExhaustedBudget): WaitWords {
+function describePoolBudget(wait: Extract<Wait, { reason: "PoolBudget" }>, reader: Reader): WaitWords {
+  const { pool, exhausted, disruption } = wait;
   const { budget, allowed, total, usedBy, untilMs, hasInvalidSchedule } = exhausted;
   const what = `the budget of NodePool ${pool}`;
   const setting = `nodes: ${budget.nodes}${budget.schedule ? `, schedule: ${budget.schedule}` : ""}`;
@@ -227,7 +257,7 @@ function describePoolBudget(pool: string, exhausted: ExhaustedBudget): WaitWords
   const until = untilMs === undefined ? "" : ` until ${formatTime(untilMs)}`;
   if (allowed === 0) {
     return {
-      what: `${what}, which allows no drift${until}`,
+      what: `${what}, which allows no ${disruption ? "consolidation" : "drift"}${until}`,
       detail: `That is set in the NodePool's spec.disruption.budgets (${setting}).`,
     };
   }
@@ -238,21 +268,21 @@ function describePoolBudget(pool: string, exhausted: ExhaustedBudget): WaitWords
   const more = usedBy.length > NAMES_LISTED ? [`${usedBy.length - NAMES_LISTED} more`] : [];
   const first = usedBy.length > 1 ? "those go" : `${usedBy[0]?.node.name ?? ""} goes`;
   return {
-    what: `${what}, used by ${[...shown.map(describeBudgetUser), ...more].join("; ")}`,
+    what: `${what}, used by ${[...shown.map((it) => describeBudgetUser(it, reader)), ...more].join("; ")}`,
     detail: `The budget allows ${allowed} of ${plural(total, "node")} at a time${until} (${setting}), so ${first} first.`,
   };
 }
 
-function describeBudgetUser({ node, blocks }: AssessedNode): string {
-  const holders = distinct(blocks.filter(({ due }) => isDue(due)).map(({ holder }) => qualifiedName(holder))).sort();
+function describeBudgetUser({ node, blocks }: AssessedNode, reader: Reader): string {
+  const holders = distinct(blocks.filter(({ due }) => isDue(due)).map(({ holder }) => nameFor(reader, holder))).sort();
   if (holders.length > 0) return `${node.name}, which ${listed(holders, 2)} ${holders.length > 1 ? "hold" : "holds"}`;
   return node.isReady ? node.name : `${node.name}, which is not Ready`;
 }
 
-function holderNames(blocks: readonly Block[]): string[] {
-  return distinct(blocks.map(({ holder }) => `${nounFor(holder.kind)} ${qualifiedName(holder)}`)).sort();
+function holderNames(blocks: readonly Block[], reader: Reader): string[] {
+  return distinct(blocks.map(({ holder }) => `${nounFor(holder.kind)} ${nameFor(reader, holder)}`)).sort();
 }
 
-function podNames(pods: readonly Pod[]): string {
-  return listed(pods.map(qualifiedName), NAMES_LISTED);
+function namesOfObjects(objects: readonly (Pod | Pdb)[], reader: Reader): string {
+  return listed(distinct(objects.map((it) => nameFor(reader, it))), NAMES_LISTED);
 }

@@ -44,6 +44,16 @@ export function qualifiedName({ namespace, name }: { namespace: string; name: st
   return `${namespace}/${name}`;
 }
 
+/** Who reads the words about a wait. With a `namespace`, they name nothing of any other. */
+export interface Reader {
+  nowMs: number;
+  namespace?: string;
+}
+
+export function nameFor(reader: Reader, object: { namespace: string; name: string }): string {
+  return (reader.namespace ?? object.namespace) === object.namespace ? qualifiedName(object) : "<in another namespace>";
+}
+
 /** How a message refers to an object of this kind. */
 export function nounFor(kind: string): string {
   if (kind === "PodDisruptionBudget") return "PDB";

@@ -32,6 +32,7 @@ export function nodesDelayedBy(blocks: readonly Block[]): Node[] {
   return distinct(blocks.map(({ due }) => due.delayed)).flatMap((nodes) => nodes ?? []);
 }
 
-function awaitsReplacement({ node, claim }: NodeWithClaim): boolean {
+/** Whether the node has drifted, and Karpenter has yet to start on it. */
+export function awaitsReplacement({ node, claim }: NodeWithClaim): boolean {
   return claim?.driftedMs !== undefined && !claim.isChosen && !isDraining(node, claim);
 }

@@ -5,6 +5,8 @@ import { subjectOf, type EventRemark } from "../model/remarks.ts";
 
 /** Karpenter repeats an objection every few minutes for as long as it stands. */
 const STANDING_MS = 10 * 60_000;
+/** It repeats Unconsolidatable only every 15 minutes. */
+const UNCONSOLIDATABLE_MS = 20 * 60_000;
 
 /** Karpenter's wordings for a blocking pod or PDB, in all versions. We work the holders out ourselves. */
 const BLAMES_HOLDER =
@@ -25,7 +27,10 @@ export class KarpenterEvents {
   readonly #standing: Map<string, EventRemark[]>;
 
   constructor(events: readonly EventRemark[] | undefined, nowMs: number) {
-    const standing = (events ?? []).filter(({ isInDefault, atMs }) => isInDefault && nowMs - atMs <= STANDING_MS);
+    const standing = (events ?? []).filter(
+      ({ isInDefault, atMs, reason }) =>
+        isInDefault && nowMs - atMs <= (reason === "Unconsolidatable" ? UNCONSOLIDATABLE_MS : STANDING_MS),
+    );
     this.#standing = groupBy(standing, ({ subject }) => subject);
   }
 
@@ -34,6 +39,10 @@ export class KarpenterEvents {
     const latest = this.#about(node, claim).find(({ reason }) => reason === "DisruptionBlocked");
     const isBesideThePoint = [BLAMES_HOLDER, NOT_INITIALIZED, PASSING].some((it) => it.test(latest?.message ?? ""));
     return isBesideThePoint ? undefined : latest;
+  }
+
+  refusalToConsolidate(node: Node, claim: NodeClaim | undefined): EventRemark | undefined {
+    return this.#about(node, claim).find(({ reason }) => reason === "Unconsolidatable");
   }
 
   /** No field of the Node shows this, as the conditions that call for a repair are compiled into the cloud provider. */

@@ -5,7 +5,12 @@ import type { Node, NodeClaim } from "../model/node.ts";
 import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
-import { duesOf, type Due, type Scope } from "./due.ts";
+import { underuseOf } from "./consolidation/underuse.ts";
+import type { NodeUse } from "./consolidation/verdict.ts";
+import { delaysIn } from "./delays.ts";
+import { withoutHolders } from "./drainers/choose.ts";
+import { karpenterChoice } from "./drainers/karpenter.ts";
+import { duesOf, type Due, type Findings, type Scope } from "./due.ts";
 import { blocksIn } from "./holders.ts";
 import { KarpenterEvents } from "./karpenter-events.ts";
 import { Tenant } from "./tenant.ts";
@@ -24,6 +29,8 @@ export interface AssessedNode extends DueNode {
   blocks: Block[];
   /** The PDBs that may hold the node, but have no status to judge by. */
   unjudgedPdbs: Pdb[];
+  /** Present if the node was checked for consolidation. */
+  use?: NodeUse;
 }
 
 export interface Assessment {
@@ -36,23 +43,37 @@ export interface Assessment {
 }
 
 /** Every node with the reasons for which it is due, ordered by name. This needs no pods. */
-export function dueNodesIn(cluster: ClusterView, scope: Scope, nowMs: number): DueNode[] {
+export function dueNodesIn(
+  cluster: ClusterView,
+  scope: Scope,
+  nowMs: number,
+  findingsOf?: (node: Node) => Findings,
+): DueNode[] {
   const events = new KarpenterEvents(cluster.context.events, nowMs);
   return [...cluster.nodes.values()].sort(byName).map((node) => {
     const claim = cluster.claimOf(node);
-    return {
-      node,
-      claim,
-      dues: duesOf(node, claim, scope, nowMs, { blockedRepair: events.blockedRepairOf(node, claim) }),
-    };
+    const findings = { ...findingsOf?.(node), blockedRepair: events.blockedRepairOf(node, claim) };
+    return { node, claim, dues: duesOf(node, claim, scope, nowMs, findings) };
   });
 }
 
-export function assessNodes(cluster: ClusterView, scope: Scope, nowMs: number): Assessment {
-  const nodes = dueNodesIn(cluster, scope, nowMs).map((it) => ({
-    ...it,
-    pods: it.dues.length > 0 ? [...cluster.podsOn(it.node.name)].sort(byName) : [],
-  }));
+/** `uses` has the nodes that were checked for consolidation. Each of those gets a state, if only `NotDue`. */
+export function assessNodes(
+  cluster: ClusterView,
+  scope: Scope,
+  nowMs: number,
+  uses?: ReadonlyMap<string, NodeUse>,
+): Assessment {
+  const delays = delaysIn(cluster, nowMs);
+  const findingsOf = ({ name }: Node): Findings => ({
+    delayed: delays.get(name),
+    underuse: underuseOf(uses?.get(name)),
+  });
+  const nodes = dueNodesIn(cluster, scope, nowMs, findingsOf).map(({ node, claim, dues }) => {
+    const use = uses?.get(node.name);
+    if (use && dues.length === 0) dues.push({ node, claim, state: "NotDue", drainer: withoutHolders(karpenterChoice) });
+    return { node, claim, dues, use, pods: dues.length > 0 ? [...cluster.podsOn(node.name)].sort(byName) : [] };
+  });
   const duesByNode = new Map(nodes.map(({ node, dues }) => [node, dues]));
   const namespaces = distinct(nodes.flatMap(({ pods }) => pods.map(({ namespace }) => namespace))).sort();
   const tenants = new Map(namespaces.map((namespace) => [namespace, new Tenant(cluster, namespace, nowMs)]));

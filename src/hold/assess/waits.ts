@@ -6,6 +6,8 @@ import { NODE_POOL_LABEL } from "../model/node.ts";
 import type { Pdb } from "../model/pdb.ts";
 import { isActive, type Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
+import { stayOf, type Stay } from "./consolidation/stays.ts";
+import type { Disruption } from "./consolidation/verdict.ts";
 import { isDrainUnderWay, isDue, type Due } from "./due.ts";
 import { KarpenterEvents } from "./karpenter-events.ts";
 import type { AssessedNode, Assessment } from "./nodes.ts";
@@ -13,6 +15,7 @@ import { canFinish } from "./operators.ts";
 import { exhaustedBudgetOf, type ExhaustedBudget } from "./pool-budget.ts";
 import { isRecentMove, limitInTheWay, rollOf, type ReachedLimit, type Roll } from "./roll.ts";
 import { isOverdue } from "./staying.ts";
+import type { Tenant } from "./tenant.ts";
 
 export const WAIT_REASONS = [
   "Holders",
@@ -38,11 +41,13 @@ export type Wait =
   | { reason: "PoolLimit"; limit: ReachedLimit }
   | { reason: "Replacement" }
   | { reason: "Protected"; annotation: string }
-  | { reason: "PoolBudget"; pool: string; exhausted: ExhaustedBudget }
+  /** Without `disruption`, it is drift that the budget does not allow. */
+  | { reason: "PoolBudget"; pool: string; exhausted: ExhaustedBudget; disruption?: Disruption }
   | { reason: "Karpenter"; message: string }
   | EvictionWait
   | TurnWait
-  | RemovalWait;
+  | RemovalWait
+  | Stay;
 
 export interface EvictionWait {
   reason: "Eviction";
@@ -78,6 +83,8 @@ export interface TurnWait {
   expiresMs?: number;
   /** Present for a drifted node. */
   roll?: Roll;
+  /** For an underused node: what Karpenter said when it last declined to consolidate it. */
+  refusal?: string;
   unchecked: { pdbs: boolean; pool: boolean; events: boolean };
   unjudgedPdbs: Pdb[];
 }
@@ -90,13 +97,15 @@ interface Surroundings {
   pools: ReadonlyMap<string | undefined, { pool: NodePool; nodeCount: number; exhausted?: ExhaustedBudget }>;
   events: KarpenterEvents;
   roll: Roll;
+  tenants: ReadonlyMap<string, Tenant>;
+  nodesByName: ReadonlyMap<string, AssessedNode>;
 }
 
 const STALLED_MS = 5 * 60_000;
 
 /** The waits of every node that has a state. A due node always has at least one. */
 export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
-  const { cluster, nodes, nowMs } = assessment;
+  const { cluster, nodes, nowMs, tenants } = assessment;
   const nodesByPool = groupBy(nodes, ({ node }) => node.labels[NODE_POOL_LABEL]);
   const pools = cluster.context.pools?.map((pool) => {
     const members = nodesByPool.get(pool.name) ?? [];
@@ -109,6 +118,8 @@ export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
     pools: new Map(pools?.map((it) => [it.pool.name, it])),
     events: new KarpenterEvents(cluster.context.events, nowMs),
     roll: rollOf(assessment),
+    tenants,
+    nodesByName: new Map(nodes.map((it) => [it.node.name, it])),
   };
   return new Map(nodes.map((node) => [node, waitsOf(node, surroundings)]));
 }
@@ -120,7 +131,11 @@ function waitsOf(assessed: AssessedNode, surroundings: Surroundings): Wait[] {
   const dues = isDue(first) ? assessed.dues.filter(isDue) : assessed.dues;
   const blocks = assessed.blocks.filter(({ due }) => dues.includes(due));
   const waits = obstaclesOf({ ...assessed, dues, blocks }, first, surroundings);
-  if (!isDue(first)) return waits.filter(({ reason }) => reason === "Holders" || reason === "Protected");
+  if (!isDue(first)) {
+    const stay = stayOf(assessed, surroundings);
+    if (stay) return [...waits.filter(({ reason }) => reason === "Holders"), stay];
+    return waits.filter(({ reason }) => reason === "Holders" || reason === "Protected");
+  }
   if (waits.length > 0) return waits;
   return [
     isDrainUnderWay(first) ? nextStepOfDrain(assessed, first, surroundings) : turnOf(assessed, first, surroundings),
@@ -164,15 +179,16 @@ function obstaclesOf(assessed: AssessedNode, first: Due, { nowMs, pools, events 
   return waits;
 }
 
-/** For a drifted or expiring node with nothing known in its way. */
-function turnOf({ node, dues, unjudgedPdbs }: AssessedNode, due: Due, surroundings: Surroundings): TurnWait {
-  const { cluster, nowMs, pools, roll } = surroundings;
+/** For a drifted, expiring or underused node with nothing known in its way. */
+function turnOf({ node, claim, dues, unjudgedPdbs }: AssessedNode, due: Due, surroundings: Surroundings): TurnWait {
+  const { cluster, nowMs, pools, roll, events } = surroundings;
   const isDrifted = due.state === "Drifted";
   return {
     reason: !isDrifted || roll.isMoving || isRecentMove(due.sinceMs, nowMs) ? "Turn" : "Unexplained",
     due,
     expiresMs: dues.find(({ state }) => state === "Expiring")?.drain?.startMs,
     roll: isDrifted ? roll : undefined,
+    refusal: due.underuse && events.refusalToConsolidate(node, claim)?.message,
     unchecked: {
       pdbs: cluster.arePdbsUnread,
       pool: isDrifted && !pools.has(node.labels[NODE_POOL_LABEL]),

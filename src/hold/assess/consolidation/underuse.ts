@@ -1,5 +1,5 @@
 /** What makes a node `Underutilized`, and how much of it each namespace keeps idle. */
-import { distinct, getOrCompute, groupBy } from "../../../api/collections.ts";
+import { distinct, groupBy } from "../../../api/collections.ts";
 import { sum, type Resources } from "../../model/resources.ts";
 import type { Block } from "../block.ts";
 import type { Amounts, NodeUse } from "./verdict.ts";
@@ -35,17 +35,29 @@ export function isPassing({ holder, cause, tenant }: Block): boolean {
 }
 
 /**
- * The idle resources that each namespace keeps. Namespaces that hold the same node share it equally, so `blocks` must be
- * those of all namespaces.
+ * By the name of each held node, the part of its idle resources that counts against each namespace that holds it.
+ * They share it equally, so `blocks` must be those of all namespaces.
  */
-export function idleByNamespace(blocks: readonly Block[]): Map<string, Resources> {
-  const shares = new Map<string, Resources[]>();
-  for (const onNode of groupBy(blocks.filter(keepsIdle), ({ due }) => due.node.name).values()) {
+export function idleSharesIn(blocks: readonly Block[]): Map<string, Resources> {
+  const shares = new Map<string, Resources>();
+  for (const [name, onNode] of groupBy(blocks.filter(keepsIdle), ({ due }) => due.node.name)) {
     const namespaces = distinct(onNode.map(({ holder }) => holder.namespace));
-    const share = shareOf(onNode[0].due.underuse?.idle ?? {}, namespaces.length);
-    for (const namespace of namespaces) getOrCompute(shares, namespace, () => []).push(share);
+    shares.set(name, shareOf(onNode[0].due.underuse?.idle ?? {}, namespaces.length));
   }
-  return new Map([...shares].map(([namespace, all]) => [namespace, sum(all)]));
+  return shares;
+}
+
+/** The idle resources that these blocks keep: one of the `shares` for each pair of a node and a namespace. */
+export function idleKeptBy(blocks: readonly Block[], shares: ReadonlyMap<string, Resources>): Resources {
+  const pairs = groupBy(blocks.filter(keepsIdle), ({ due, holder }) => `${due.node.name} ${holder.namespace}`);
+  return sum(Array.from(pairs.values(), ([{ due }]) => shares.get(due.node.name)));
+}
+
+/** The idle resources that each namespace keeps. `blocks` must be those of all namespaces. */
+export function idleByNamespace(blocks: readonly Block[]): Map<string, Resources> {
+  const shares = idleSharesIn(blocks);
+  const byNamespace = groupBy(blocks.filter(keepsIdle), ({ holder }) => holder.namespace);
+  return new Map(Array.from(byNamespace, ([namespace, own]) => [namespace, idleKeptBy(own, shares)]));
 }
 
 /** One namespace's part of a node's idle resources, if this many namespaces hold the node. */
