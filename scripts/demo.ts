@@ -1,10 +1,11 @@
-/** Two tenants hold one node, which stops its whole pool, and Karpenter names one of them. `--keep` leaves the cluster up. */
+/** Plays a stalled roll, and then idle nodes that protected pods keep. `--keep` leaves the cluster up. */
 import path from "node:path";
 import { parseArgs } from "node:util";
 import type { Api, KubeObject } from "./lib/api.ts";
 import { ControlPlane } from "./lib/control-plane.ts";
 import { eventually } from "./lib/eventually.ts";
-import { aDriftedClaim, aNode, budgetStatus, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "./lib/nodes.ts";
+import { aConsolidatableClaim, aNodePool, aPoolNode, asBatchPod } from "./lib/node-pools.ts";
+import { aDriftedClaim, budgetStatus, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "./lib/nodes.ts";
 import {
   aCustomKind,
   aNamespace,
@@ -29,18 +30,16 @@ const [HELD_NODE, NEW_NODE] = ["node-1", "node-9"];
 
 /** A pool in which all nodes but one have an old image. Its default budget lets one go at a time. */
 async function stagePool(api: Api): Promise<void> {
-  const metadata = {
-    labels: { "karpenter.sh/nodepool": "general", "karpenter.sh/initialized": "true" },
-    finalizers: ["karpenter.sh/termination"],
-  };
-  const status = { conditions: [{ type: "Ready", status: "True" }] };
+  const withFinalizer = (node: KubeObject): KubeObject => ({
+    ...node,
+    metadata: { ...node.metadata, finalizers: ["karpenter.sh/termination"] },
+  });
   await api.createAll([
     ...["NodeClaim", "NodePool"].map((kind) => aCustomKind("karpenter.sh/v1", kind, "Cluster")),
-    ...[...OLD_NODES, NEW_NODE].map((name) => ({ ...aNode(name, {}, metadata), status })),
+    ...[...OLD_NODES, NEW_NODE].map((name) => withFinalizer(aPoolNode(name, "general"))),
   ]);
-  const pool = { apiVersion: "karpenter.sh/v1", kind: "NodePool", metadata: { name: "general" } };
   const claims = [...OLD_NODES.map((name) => aDriftedClaim(name, SECONDS_AGO)), aNodeClaim(NEW_NODE, NEW_NODE)];
-  for (const object of [pool, ...claims]) await eventually(() => api.create(object));
+  for (const object of [aNodePool("general"), ...claims]) await eventually(() => api.create(object));
 }
 
 /** A Spark driver, which will finish, and a StatefulSet whose budget needs both of its pods. */
@@ -66,6 +65,33 @@ async function stageTenants(api: Api): Promise<{ driver: KubeObject; budget: Kub
   for (const [ordinal, node] of [HELD_NODE, NEW_NODE].entries())
     await runPod(api, aPod("shop", `${name}-${ordinal}`, { node, labels, ownerReferences }), SECONDS_AGO);
   return { driver, budget: await judgedBudget(api, "shop", name, { pods: 2, secondsAgo: SECONDS_AGO }) };
+}
+
+/** The roll is over. In another pool, CI jobs pin more nodes than Spark does, but Spark's nodes are larger. */
+async function stageIdleNodes(api: Api): Promise<void> {
+  const workloads = [
+    { namespace: "etl", team: "data", name: "rollup", nodes: 2, cores: 32, requested: 4 },
+    { namespace: "ci", team: "tools", name: "build", nodes: 4, cores: 8, requested: 2 },
+    { namespace: "ml", team: "research", name: "train", nodes: 1, cores: 64, requested: 60 },
+  ];
+  for (const kind of ["apis/karpenter.sh/v1/nodeclaims", "api/v1/nodes"]) await api.request("DELETE", `/${kind}`);
+  for (const name of [...OLD_NODES, NEW_NODE])
+    await api.patch(aPoolNode(name, "general"), { metadata: { finalizers: null } });
+  await api.create(aNodePool("batch"));
+  let nodeNumber = OLD_NODES.length + 1;
+  for (const { namespace, team, name, nodes, cores, requested } of workloads) {
+    await api.create(aNamespace(namespace, { labels: { team } }));
+    const job = { apiVersion: "batch/v1", kind: "Job" };
+    const template = { spec: asBatchPod(aPod("", ""), requested).spec };
+    const { metadata } = await api.create<KubeObject>({ ...job, metadata: { namespace, name }, spec: { template } });
+    const ownerReferences = [{ ...job, name, uid: metadata.uid, controller: true }];
+    for (let index = 0; index < nodes; index++) {
+      const node = `node-${++nodeNumber}`;
+      await api.createAll([aPoolNode(node, "batch", cores), aConsolidatableClaim(node)]);
+      const pod = aPod(namespace, `${name}-${index}`, { node, ownerReferences, ...DO_NOT_DISRUPT });
+      await runPod(api, asBatchPod(pod, requested), 3 * 3600);
+    }
+  }
 }
 
 await runScript(async () => {
@@ -143,6 +169,13 @@ await runScript(async () => {
   await heard("HoldEnded");
   await whatTenantsSee();
   await holds("-A");
+
+  say("The roll is over, and the bill is still high. Which half-empty nodes could go, and who keeps them?");
+  await stageIdleNodes(api);
+  await holds("--consolidation -L team");
+
+  say("The pod in ml is protected too, but it fits on no other node, so its team is not blamed.");
+  await holds("--consolidation --by node");
 
   if (keep) {
     say("The cluster and the operator stay up until Ctrl-C. In another terminal:");

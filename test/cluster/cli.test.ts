@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { parse } from "yaml";
 import type { KubeObject } from "../../scripts/lib/api.ts";
+import { aConsolidatableClaim, aNodePool, aPoolNode, asBatchPod } from "../../scripts/lib/node-pools.ts";
+import { DO_NOT_DISRUPT, runPod } from "../../scripts/lib/nodes.ts";
 import { freePort } from "../../scripts/lib/processes.ts";
 import {
   aNamespace,
@@ -15,7 +17,7 @@ import {
   unique,
   useCluster,
 } from "../support/cluster.ts";
-import { ownedBy } from "../support/kinds.ts";
+import { defineKind, ownedBy } from "../support/kinds.ts";
 import { CASES } from "../support/decide.ts";
 import { cli, explained, FOLDER, saved, type Item } from "../unit/cli/support.ts";
 
@@ -461,4 +463,31 @@ test("completion offers the namespaces of the cluster that the flags name, to th
 
   const { code, stdout, stderr } = await offered(await asReaderOf("events", namespace), "");
   assert.deepEqual({ code, stdout, stderr }, { code: 0, stdout: ":4\n", stderr: "" });
+});
+
+test("holds --consolidation -n counts every namespace's pods, and gives no all-clear without the NodePools", async (t) => {
+  for (const kind of ["NodeClaim", "NodePool"]) {
+    const { metadata } = await defineKind(cluster, "karpenter.sh/v1", kind, "Cluster");
+    t.after(() => cluster.kubectl(`delete crd ${metadata.name}`));
+  }
+  t.after(() => cluster.kubectl("delete nodes -l karpenter.sh/nodepool"));
+  const [mine, theirs] = [unique("team"), unique("team")];
+  await cluster.api.createAll([aNamespace(mine), aNamespace(theirs), aNodePool("general")]);
+  await cluster.api.createAll(
+    ["idle", "busy"].flatMap((name) => [aPoolNode(name, "general"), aConsolidatableClaim(name)]),
+  );
+  await runPod(cluster.api, asBatchPod(aPod(mine, "job", { node: "idle", ...DO_NOT_DISRUPT }), 2));
+  await runPod(cluster.api, asBatchPod(aPod(theirs, "first", { node: "busy" }), 5));
+  const holds = (user: string[]) => cli(["holds", "--consolidation", "-n", mine, "--exit-code", ...user]);
+
+  const held = await holds(asAdmin());
+  assert.match(held.stdout, /keeps 6 cores idle on 1 underused node/, held.stderr);
+  assert.ok(held.code === 3 && !held.stdout.includes(theirs), held.stdout);
+
+  const blind = await holds(await asReaderOf("events,nodes,pods,pdb,nodeclaims.karpenter.sh"));
+  assert.match(blind.stderr, /You cannot list NodePools[^]*Not judged: node busy and idle/);
+  assert.equal(blind.code, 1);
+
+  await runPod(cluster.api, asBatchPod(aPod(theirs, "second", { node: "busy" }), 2));
+  assert.equal((await holds(asAdmin())).code, 0);
 });

@@ -117,9 +117,12 @@ function folded(nodes: readonly NodeAnswer[]): Row[] {
   return [...held.slice(0, HOLDER_ROWS), ...rest.values(), ...rows.filter(([{ blocks }]) => blocks.length === 0)];
 }
 
-function foldKeyOf({ blocks, waits }: NodeAnswer): string {
+function foldKeyOf({ first, blocks, waits }: NodeAnswer): string {
   const things = waits.map(({ reason, what }) => (reason === "Holders" && blocks.length > 0 ? reason : what));
-  return [...things, ...distinct(blocks.map(holderKeyOf)).sort()].join("\n");
+  // A drifted node and one that is not due can both wait for a NodePool budget, but only the first is part of the roll.
+  return [first.state === "NotDue" && blocks.length === 0, ...things, ...distinct(blocks.map(holderKeyOf)).sort()].join(
+    "\n",
+  );
 }
 
 function explanationOf(row: Row, isWide: boolean): string | string[] {
