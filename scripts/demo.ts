@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import type { Api, KubeObject } from "./lib/api.ts";
 import { ControlPlane } from "./lib/control-plane.ts";
 import { eventually } from "./lib/eventually.ts";
-import { aConsolidatableClaim, aNodePool, aPoolNode, asBatchPod } from "./lib/node-pools.ts";
+import { addConsolidatableNode, aNodePool, aPoolNode, asBatchPod } from "./lib/node-pools.ts";
 import { aDriftedClaim, budgetStatus, DO_NOT_DISRUPT, holdEvents, judgedBudget, runPod } from "./lib/nodes.ts";
 import {
   aCustomKind,
@@ -87,7 +87,7 @@ async function stageIdleNodes(api: Api): Promise<void> {
     const ownerReferences = [{ ...job, name, uid: metadata.uid, controller: true }];
     for (let index = 0; index < nodes; index++) {
       const node = `node-${++nodeNumber}`;
-      await api.createAll([aPoolNode(node, "batch", cores), aConsolidatableClaim(node)]);
+      await addConsolidatableNode(api, node, "batch", cores);
       const pod = aPod(namespace, `${name}-${index}`, { node, ownerReferences, ...DO_NOT_DISRUPT });
       await runPod(api, asBatchPod(pod, requested), 3 * 3600);
     }

@@ -1,5 +1,5 @@
 /** Karpenter's pools and nodes, and pods that take up room on them. */
-import type { KubeObject } from "./api.ts";
+import type { Api, KubeObject } from "./api.ts";
 import { aNode } from "./nodes.ts";
 import { aNodeClaim } from "./objects.ts";
 
@@ -18,6 +18,12 @@ export function aPoolNode(name: string, pool: string, cores = 8, more: object = 
 export function aConsolidatableClaim(nodeName: string): KubeObject {
   const conditions = [{ type: "Consolidatable", status: "True" }];
   return { ...aNodeClaim(nodeName), status: { nodeName, conditions } };
+}
+
+/** The API server taints a new Node as not ready, and there is no node controller here to take that off. */
+export async function addConsolidatableNode(api: Api, name: string, pool: string, cores?: number): Promise<void> {
+  await api.patch(await api.create(aPoolNode(name, pool, cores)), { spec: { taints: null } });
+  await api.create(aConsolidatableClaim(name));
 }
 
 /** Makes a pod one that runs to completion, and requests 2 GiB of memory for each core. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { parse } from "yaml";
 import type { KubeObject } from "../../scripts/lib/api.ts";
-import { aConsolidatableClaim, aNodePool, aPoolNode, asBatchPod } from "../../scripts/lib/node-pools.ts";
+import { addConsolidatableNode, aNodePool, asBatchPod } from "../../scripts/lib/node-pools.ts";
 import { DO_NOT_DISRUPT, runPod } from "../../scripts/lib/nodes.ts";
 import { freePort } from "../../scripts/lib/processes.ts";
 import {
@@ -473,9 +473,7 @@ test("holds --consolidation -n counts every namespace's pods, and gives no all-c
   t.after(() => cluster.kubectl("delete nodes -l karpenter.sh/nodepool"));
   const [mine, theirs] = [unique("team"), unique("team")];
   await cluster.api.createAll([aNamespace(mine), aNamespace(theirs), aNodePool("general")]);
-  await cluster.api.createAll(
-    ["idle", "busy"].flatMap((name) => [aPoolNode(name, "general"), aConsolidatableClaim(name)]),
-  );
+  for (const name of ["idle", "busy"]) await addConsolidatableNode(cluster.api, name, "general");
   await runPod(cluster.api, asBatchPod(aPod(mine, "job", { node: "idle", ...DO_NOT_DISRUPT }), 2));
   await runPod(cluster.api, asBatchPod(aPod(theirs, "first", { node: "busy" }), 5));
   const holds = (user: string[]) => cli(["holds", "--consolidation", "-n", mine, "--exit-code", ...user]);

@@ -45,7 +45,7 @@ export function describeStay(stay: Stay, reader: Reader): WaitWords {
         };
       }
       return {
-        what: "room for its pods on other nodes",
+        what: "room on other nodes",
         detail: paragraphOf([
           `We found no room for pod ${nameFor(reader, stay.pod)}.`,
           stay.hasProtectedPods
