@@ -30,14 +30,11 @@ const [HELD_NODE, NEW_NODE] = ["node-1", "node-9"];
 
 /** A pool in which all nodes but one have an old image. Its default budget lets one go at a time. */
 async function stagePool(api: Api): Promise<void> {
-  const withFinalizer = (node: KubeObject): KubeObject => ({
-    ...node,
-    metadata: { ...node.metadata, finalizers: ["karpenter.sh/termination"] },
-  });
   await api.createAll([
     ...["NodeClaim", "NodePool"].map((kind) => aCustomKind("karpenter.sh/v1", kind, "Cluster")),
-    ...[...OLD_NODES, NEW_NODE].map((name) => withFinalizer(aPoolNode(name, "general"))),
+    ...[...OLD_NODES, NEW_NODE].map((name) => aPoolNode(name, "general")),
   ]);
+  await api.patch(aPoolNode(HELD_NODE, "general"), { metadata: { finalizers: ["karpenter.sh/termination"] } });
   const claims = [...OLD_NODES.map((name) => aDriftedClaim(name, SECONDS_AGO)), aNodeClaim(NEW_NODE, NEW_NODE)];
   for (const object of [aNodePool("general"), ...claims]) await eventually(() => api.create(object));
 }
@@ -75,8 +72,7 @@ async function stageIdleNodes(api: Api): Promise<void> {
     { namespace: "ml", team: "research", name: "train", nodes: 1, cores: 64, requested: 60 },
   ];
   for (const kind of ["apis/karpenter.sh/v1/nodeclaims", "api/v1/nodes"]) await api.request("DELETE", `/${kind}`);
-  for (const name of [...OLD_NODES, NEW_NODE])
-    await api.patch(aPoolNode(name, "general"), { metadata: { finalizers: null } });
+  await api.patch(aPoolNode(HELD_NODE, "general"), { metadata: { finalizers: null } });
   await api.create(aNodePool("batch"));
   let nodeNumber = OLD_NODES.length + 1;
   for (const { namespace, team, name, nodes, cores, requested } of workloads) {

@@ -15,7 +15,6 @@ import { canFinish } from "./operators.ts";
 import { exhaustedBudgetOf, type ExhaustedBudget } from "./pool-budget.ts";
 import { isRecentMove, limitInTheWay, rollOf, type ReachedLimit, type Roll } from "./roll.ts";
 import { isOverdue } from "./staying.ts";
-import type { Tenant } from "./tenant.ts";
 
 export const WAIT_REASONS = [
   "Holders",
@@ -97,7 +96,6 @@ interface Surroundings {
   pools: ReadonlyMap<string | undefined, { pool: NodePool; nodeCount: number; exhausted?: ExhaustedBudget }>;
   events: KarpenterEvents;
   roll: Roll;
-  tenants: ReadonlyMap<string, Tenant>;
   nodesByName: ReadonlyMap<string, AssessedNode>;
 }
 
@@ -105,7 +103,7 @@ const STALLED_MS = 5 * 60_000;
 
 /** The waits of every node that has a state. A due node always has at least one. */
 export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
-  const { cluster, nodes, nowMs, tenants } = assessment;
+  const { cluster, nodes, nowMs } = assessment;
   const nodesByPool = groupBy(nodes, ({ node }) => node.labels[NODE_POOL_LABEL]);
   const pools = cluster.context.pools?.map((pool) => {
     const members = nodesByPool.get(pool.name) ?? [];
@@ -118,7 +116,6 @@ export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
     pools: new Map(pools?.map((it) => [it.pool.name, it])),
     events: new KarpenterEvents(cluster.context.events, nowMs),
     roll: rollOf(assessment),
-    tenants,
     nodesByName: new Map(nodes.map((it) => [it.node.name, it])),
   };
   return new Map(nodes.map((node) => [node, waitsOf(node, surroundings)]));
