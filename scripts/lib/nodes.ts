@@ -18,9 +18,24 @@ export function cordoned(secondsAgo = 0): object {
   return { unschedulable: true, taints: [taint] };
 }
 
+/** `nodes` is how many of its nodes may be disrupted at once. */
+export function aNodePool(name: string, nodes = "10%"): KubeObject {
+  const spec = { disruption: { budgets: [{ nodes }] } };
+  return { apiVersion: "karpenter.sh/v1", kind: "NodePool", metadata: { name }, spec };
+}
+
 /** A NodeClaim for the node of the same name, whose image is out of date. */
 export function aDriftedClaim(nodeName: string, secondsAgo = 0): KubeObject {
-  const conditions = [{ type: "Drifted", status: "True", lastTransitionTime: secondsFromNow(-secondsAgo) }];
+  return aClaimThatIs("Drifted", nodeName, secondsAgo);
+}
+
+/** A NodeClaim for the node of the same name, on which no pod has come or gone for the pool's `consolidateAfter`. */
+export function aConsolidatableClaim(nodeName: string): KubeObject {
+  return aClaimThatIs("Consolidatable", nodeName, 0);
+}
+
+function aClaimThatIs(type: string, nodeName: string, secondsAgo: number): KubeObject {
+  const conditions = [{ type, status: "True", lastTransitionTime: secondsFromNow(-secondsAgo) }];
   return {
     apiVersion: "karpenter.sh/v1",
     kind: "NodeClaim",
@@ -37,6 +52,11 @@ export function running(secondsAgo = 0, ready = "True"): { status: object } {
       conditions: [{ type: "Ready", status: ready }],
     },
   };
+}
+
+/** The API server taints every new Node as not ready, and there is no node lifecycle controller to remove that. */
+export async function createReadyNode(api: Api, node: KubeObject): Promise<KubeObject> {
+  return api.patch(await api.create(node), { spec: { taints: null } });
 }
 
 export async function runPod(api: Api, pod: KubeObject, secondsAgo = 0): Promise<KubeObject> {

@@ -40,7 +40,10 @@ export interface HoldGauges {
     deadline?: { atMs: number; shownFromMs: number };
   }[];
   unheld: { labels: { policy: string; state: string }; nodes: number; sinceMs?: number }[];
-  costs: { labels: { policy: string; namespace: string }; seconds: number }[];
+  delayed: { labels: { policy: string; namespace: string }; nodes: number }[];
+  idle: { labels: { policy: string; namespace: string; resource: string }; amount: number }[];
+  costs: { labels: { policy: string; namespace: string }; heldSeconds: number; delayedSeconds: number }[];
+  idleCosts: { labels: { policy: string; namespace: string; resource: string }; seconds: number }[];
   /** Those that have a series above. */
   namespaces: { namespace: string; labels: Labels }[];
 }

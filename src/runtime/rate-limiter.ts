@@ -97,3 +97,9 @@ export class CpuLimiter {
     return result;
   }
 }
+
+/** Unlike the time on a clock, this includes the garbage collector's threads, and does not grow when the node is busy. */
+export function cpuTimeMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}

@@ -19,6 +19,7 @@ export interface Snapshot {
 
 const HOLD_LABELS = ["policy", "namespace", "state"] as const;
 const HOLDER_LABELS = [...HOLD_LABELS, "kind", "name", "cause"] as const;
+const IDLE_LABELS = ["policy", "namespace", "resource"] as const;
 
 export class Metrics {
   readonly registry = new Registry();
@@ -79,7 +80,7 @@ export class Metrics {
   );
   readonly #due = this.#gauge(
     "due_nodes",
-    "Nodes that are due for removal, such as cordoned or drifted ones. A node can be in several states.",
+    "Nodes that are due for removal, such as cordoned or drifted ones. A node can be in several states. Underutilized nodes are not counted.",
     "policy",
     "state",
   );
@@ -90,7 +91,7 @@ export class Metrics {
   );
   readonly #heldSince = this.#gauge(
     "hold_since_timestamp_seconds",
-    "When a namespace's oldest hold began.",
+    "When a namespace's oldest hold began. There is no series for the state Underutilized.",
     ...HOLD_LABELS,
   );
   readonly #deadline = this.#gauge(
@@ -105,7 +106,7 @@ export class Metrics {
   );
   readonly #holderSince = this.#gauge(
     "holder_since_timestamp_seconds",
-    "When a holder's oldest hold began. There is no series for the state NotDue.",
+    "When a holder's oldest hold began. There is no series for the states Underutilized and NotDue.",
     ...HOLDER_LABELS,
   );
   readonly #holderDeadline = this.#gauge(
@@ -113,7 +114,7 @@ export class Metrics {
     "The earliest time at which a holder's pod will be deleted by force. For the cause BudgetUsedUp, it appears only once the hold has lasted five minutes or the deadline is within five minutes.",
     ...HOLDER_LABELS,
   );
-  readonly #unheld = this.#gauge("unheld_nodes", "Due nodes that no pod or PDB holds.", "policy", "state");
+  readonly #unheld = this.#gauge("unheld_nodes", "Due nodes that no pod or PDB holds or delays.", "policy", "state");
   readonly #unheldSince = this.#gauge(
     "unheld_since_timestamp_seconds",
     "Since when the longest-waiting due node has had no holder.",
@@ -122,9 +123,31 @@ export class Metrics {
   );
   readonly #costs = this.#counter(
     "held_node_seconds_total",
-    "Node-seconds for which a namespace has held nodes, not counting the states Expiring and NotDue. A new leader starts from 0.",
+    "Node-seconds for which a namespace has held nodes, not counting the states Expiring, Underutilized and NotDue. A new leader starts from 0.",
     "policy",
     "namespace",
+  );
+  readonly #delayed = this.#gauge(
+    "delayed_nodes",
+    "Drifted nodes that wait because nodes held by the namespace use up their NodePool's budget. A node that several namespaces delay counts for each.",
+    "policy",
+    "namespace",
+  );
+  readonly #delayCosts = this.#counter(
+    "delayed_node_seconds_total",
+    "Node-seconds for which a namespace has delayed nodes. A new leader starts from 0.",
+    "policy",
+    "namespace",
+  );
+  readonly #idle = this.#gauge(
+    "held_idle_resources",
+    "Allocatable less requested on the Underutilized nodes that a namespace holds, in cores, bytes or GPUs. Namespaces that hold the same node share it equally.",
+    ...IDLE_LABELS,
+  );
+  readonly #idleCosts = this.#counter(
+    "held_idle_resource_seconds_total",
+    "held_idle_resources added up over time, such as core-seconds for cpu. A new leader starts from 0.",
+    ...IDLE_LABELS,
   );
   readonly #namespaceLabels: Gauge;
   /** Maps a Prometheus label name to the key in `--namespace-labels` that it stands for. */
@@ -154,7 +177,8 @@ export class Metrics {
 
   /** Rebuilds the gauges from `snapshot`, so that no stale series remains. A standby replica has no snapshot. */
   render(snapshot: Snapshot | undefined, nowMs: number): Promise<string> {
-    for (const metric of [...this.#gauges, this.#cpu, this.#outcomes, this.#costs]) metric.reset();
+    const counters = [this.#cpu, this.#outcomes, this.#costs, this.#delayCosts, this.#idleCosts];
+    for (const metric of [...this.#gauges, ...counters]) metric.reset();
     this.#build.set({ version: PROGRAM_VERSION, node_version: process.versions.node }, 1);
     const { user, system } = process.cpuUsage();
     this.#cpu.inc((user + system) / 1e6);
@@ -181,7 +205,8 @@ export class Metrics {
     return this.registry.metrics();
   }
 
-  #setHolds({ due, held, holders, unheld, costs, namespaces }: HoldGauges, nowMs: number): void {
+  #setHolds(gauges: HoldGauges, nowMs: number): void {
+    const { due, held, holders, unheld, delayed, idle, costs, idleCosts, namespaces } = gauges;
     for (const { labels, nodes } of due) this.#due.set(labels, nodes);
     for (const { labels, nodes, sinceMs, deadlineMs } of held) {
       this.#held.set(labels, nodes);
@@ -197,7 +222,13 @@ export class Metrics {
       this.#unheld.set(labels, nodes);
       if (sinceMs !== undefined) this.#unheldSince.set(labels, Math.floor(sinceMs / 1000));
     }
-    for (const { labels, seconds } of costs) this.#costs.inc(labels, seconds);
+    for (const { labels, nodes } of delayed) this.#delayed.set(labels, nodes);
+    for (const { labels, amount } of idle) this.#idle.set(labels, amount);
+    for (const { labels, heldSeconds, delayedSeconds } of costs) {
+      this.#costs.inc(labels, heldSeconds);
+      this.#delayCosts.inc(labels, delayedSeconds);
+    }
+    for (const { labels, seconds } of idleCosts) this.#idleCosts.inc(labels, seconds);
     for (const { namespace, labels } of namespaces) {
       const present = [...this.#labelKeys].filter(([, key]) => Object.hasOwn(labels, key));
       const named = Object.fromEntries(present.map(([name, key]) => [name, labels[key] ?? ""]));

@@ -178,7 +178,7 @@ for (const major of [3, 4] as const) {
       const monitors = ["deadline-near", "long-hold", "long-wait"].map((file) => {
         const { name, type, query, message, tags, options } = read(`manifests/datadog/${file}-monitor.json`)[0];
         return {
-          ...{ name, type, tags, query, message: `${message} @platform` },
+          ...{ name, type, tags: [...tags, "generated:kubernetes"], query, message: `${message} @platform` },
           options: {
             thresholds: { critical: String(options.thresholds.critical) },
             onMissingData: "resolve",
@@ -583,6 +583,7 @@ for (const major of [3, 4] as const) {
       for (const kind of [
         ["", "nodes"],
         ["karpenter.sh", "nodeclaims"],
+        ["karpenter.sh", "nodepools"],
         ["", "pods"],
         ["policy", "poddisruptionbudgets"],
       ]) {

@@ -1,20 +1,27 @@
-/** Warnings before a node is due, and the metrics by team. */
+/** The holds that are not urgent (warnings and Underutilized nodes), delayed nodes, and the metrics by team. */
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
 import {
+  aConsolidatableClaim,
   aDriftedClaim,
   aNode,
+  aNodePool,
   budgetStatus,
   cordoned,
   DO_NOT_DISRUPT,
   holdEvents,
+  judgedBudget,
   runPod,
 } from "../../scripts/lib/nodes.ts";
-import { aPod, eventually, unique, useCluster } from "../support/cluster.ts";
+import type { OperatorProcess } from "../../scripts/lib/operator.ts";
+import { aPod, eventually, unique, useCluster, warningsOf } from "../support/cluster.ts";
+import { fixtureLines } from "../support/decide.ts";
 import { holdsOn, KARPENTERS } from "../support/holds.ts";
 import { ownedBy } from "../support/kinds.ts";
+import { stagePool, stalledRoll } from "../support/pool.ts";
 
 const cluster = useCluster();
 const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
@@ -234,4 +241,138 @@ test("mirror.message shapes a warning and a hold, and a long message cuts neithe
   await told(budget, cureAndLink, "WouldHoldNode");
   await cluster.api.patch(node, { spec: { unschedulable: true } });
   await told(budget, cureAndLink);
+});
+
+const IDLE = { states: ["Draining", "Cordoned", "Underutilized"], after: "0s", underutilizedAfter: "0s" };
+/** A little longer than an end waits under `after: 0s`. */
+const SETTLING_MS = 6000;
+
+const roundsOf = ({ logs }: OperatorProcess) => logs.filter(({ part }) => part === "consolidation").length;
+const shows = (operator: OperatorProcess, metric: string, labels: Record<string, string>, value: number) =>
+  eventually(async () => assert.equal(await operator.metric(metric, labels), value, metric), 60_000);
+
+/** The operator has the permissions of the release that could not read NodePools, until the test ends. */
+async function withEarlierRbac(t: TestContext) {
+  const role = fixtureLines<KubeObject>("format-3/install").find(
+    ({ kind, metadata }) => kind === "ClusterRole" && metadata.name === "event-mirror",
+  );
+  const restore = () => cluster.kubectl("apply -f manifests/rbac.yaml");
+  t.after(restore);
+  await cluster.api.patch(role ?? assert.fail(), { rules: role?.rules });
+  return restore;
+}
+
+/** A Deployment keeps two nodes by do-not-disrupt, and another namespace's PDB keeps one of the two as well. */
+async function idleNodes(t: TestContext) {
+  const pool = await stagePool(cluster, t);
+  const [shared, withGpus] = [await pool.node(), await pool.node({ "nvidia.com/gpu": "2" })];
+  const [ml, shop] = [await cluster.tenant(), await cluster.tenant()];
+  const { deployment, replicaSet } = await deployed(ml);
+  const pinned = { ...DO_NOT_DISRUPT, ...ownedBy(replicaSet) };
+  const pods = [await pool.pod(ml, shared, pinned), await pool.pod(ml, withGpus, pinned)];
+  await pool.pod(shop, shared, { labels: { app: "db" }, ...ownedBy((await deployed(shop)).replicaSet) });
+  const pdb = await judgedBudget(cluster.api, shop, "db", { secondsAgo: 7200 });
+  return { pool, shared, withGpus, ml, shop, deployment, pods, pdb };
+}
+
+test("each workload that keeps idle nodes is told once, its share is counted, and the end is told", async (t) => {
+  const { pool, shared, withGpus, ml, shop, deployment, pods, pdb } = await idleNodes(t);
+  const spec = { holds: IDLE, target: { owner: "Top" } };
+  const { operator, policy } = await cluster.mirroring(t, spec, { speed: 8 });
+
+  const event = await told(deployment, /keep 2 underused nodes .* 13 of their 16 cores and 2 of their 2 GPUs idle/);
+  const onPdb = await told(pdb, new RegExp(`keeps the underused node ${shared} .* 6 of its 8 cores idle`));
+  assert.deepEqual([event.type, onPdb.type], ["Normal", "Normal"]);
+  await shows(operator, "held_idle_resources", { namespace: ml, resource: "cpu" }, 3 + 7);
+  await shows(operator, "held_idle_resources", { namespace: ml, resource: "nvidia.com/gpu" }, 2);
+  await shows(operator, "held_idle_resources", { namespace: shop, resource: "memory" }, 16 * 2 ** 30);
+  await shows(operator, "held_nodes", { namespace: ml, state: "Underutilized" }, 2);
+  const series = (await operator.metrics()).split("\n").filter((line) => line.includes(ml));
+  assert.doesNotMatch(series.join("\n"), /_timestamp_seconds|_node_seconds_total/);
+
+  // A neighbour changes the figures, and for a while it makes Karpenter leave the nodes alone.
+  const markConsolidatable = async (isIt: boolean) => {
+    for (const claim of [shared, withGpus].map(aConsolidatableClaim)) {
+      await cluster.api.patch(claim, { status: isIt ? claim.status : { conditions: [] } });
+    }
+  };
+  await pool.pod(await cluster.tenant(), withGpus);
+  await markConsolidatable(false);
+  await holdsOf(operator, ml, 0);
+  await sleep(SETTLING_MS);
+  await markConsolidatable(true);
+  await shows(operator, "held_idle_resources", { namespace: ml, resource: "cpu" }, 3 + 6);
+
+  await operator.stop();
+  const next = await cluster.launch(t);
+  await shows(next, "held_idle_resources", { namespace: ml, resource: "cpu" }, 3 + 6);
+  await sleep(SETTLING_MS);
+  assert.deepEqual([await holdEvents(cluster.api, ml), await holdEvents(cluster.api, shop)], [[event], [onPdb]]);
+
+  await cluster.api.patch(policy, { spec: { holds: { remindEvery: "5s" } } });
+  assert.equal((await told(deployment, /12 of their 16 cores/)).firstTimestamp, event.firstTimestamp);
+
+  for (const pod of pods) await cluster.api.delete(pod);
+  await eventually(async () => assert.match((await endsOn(deployment)).join(), /^Normal HoldEnded x1 [^,]+$/));
+  await shows(next, "held_idle_resources", { namespace: ml }, 0);
+  assert.ok((await next.metric("held_idle_resource_seconds_total", { namespace: ml, resource: "cpu" })) > 0);
+});
+
+test("without the right to read NodePools, the other states go on and no Underutilized hold ends", async (t) => {
+  const { ml, shop, deployment, pdb } = await idleNodes(t);
+  const { operator: earlier, policy } = await cluster.mirroring(t, { holds: IDLE });
+  const events = [[await told(deployment)], [await told(pdb)]];
+  await earlier.stop();
+
+  const restore = await withEarlierRbac(t);
+  const operator = await cluster.launch(t, { speed: 8 });
+  assert.match((await cluster.readiness(policy, "Forbidden")).message, /^Underutilized in .*nodepools/);
+  const { budget, node } = await blocked();
+  await told(budget, /cordoned/);
+  await cluster.api.patch(node, { spec: { unschedulable: false } });
+  await eventually(async () => assert.equal((await endsOn(budget)).length, 1));
+  await caughtUp();
+  assert.deepEqual([await holdEvents(cluster.api, ml), await holdEvents(cluster.api, shop)], events);
+  await holdsOf(operator, ml, 0);
+
+  await restore();
+  await cluster.readiness(policy, "Active");
+  await holdsOf(operator, ml, 2);
+});
+
+async function watchingStalledRoll(t: TestContext) {
+  const namespace = await cluster.tenant();
+  const { pod, pool } = await stalledRoll(cluster, t, namespace);
+  const holds = { after: "0s", nodeSelector: { matchLabels: { "karpenter.sh/nodepool": pool } } };
+  return { ...(await cluster.mirroring(t, { holds }, { speed: 3 })), namespace, pod, pool };
+}
+
+test("the nodes that wait for a pool's budget count against whoever uses it up", async (t) => {
+  const { operator, namespace, pod, pool } = await watchingStalledRoll(t);
+  await told(pod, /from draining.* More nodes wait behind that one/);
+  await shows(operator, "delayed_nodes", { namespace }, 3);
+  await shows(operator, "due_nodes", { state: "Drifted" }, 3);
+  assert.equal(await operator.metric("unheld_nodes"), 0);
+
+  await cluster.api.patch(aNodePool(pool), { spec: aNodePool(pool, "2").spec });
+  await shows(operator, "delayed_nodes", { namespace }, 0);
+  await shows(operator, "unheld_nodes", { state: "Drifted" }, 3);
+  const seconds = await operator.metric("delayed_node_seconds_total", { namespace });
+  assert.ok(seconds > 0);
+  assert.equal(await operator.metric("delayed_node_seconds_total", { namespace }), seconds);
+  assert.equal(roundsOf(operator), 0);
+});
+
+test("a policy that does not list the state needs no NodePools, stays Ready and logs no warning", async (t) => {
+  await withEarlierRbac(t);
+  const { operator, policy, pod } = await watchingStalledRoll(t);
+  assert.doesNotMatch((await told(pod, /from draining/)).message ?? "", /More nodes wait/);
+  await shows(operator, "unheld_nodes", { state: "Drifted" }, 3);
+  await eventually(async () => assert.ok((await operator.metric("api_requests_total", { code: "403" })) >= 4));
+
+  await cluster.readiness(policy, "Active");
+  assert.equal(await operator.probe("readyz"), 200);
+  assert.doesNotMatch(await operator.metrics(), /nodepools/);
+  assert.deepEqual([warningsOf(operator), operator.logs.filter(({ level }) => level === "error")], [[], []]);
+  assert.equal(roundsOf(operator), 0);
 });

@@ -25,6 +25,7 @@ import {
   unique,
   useCluster,
 } from "../support/cluster.ts";
+import { stagePool, stalledRoll } from "../support/pool.ts";
 import { alertmanagerProgram, prometheusProgram } from "../support/programs.ts";
 import { Prometheus, type Series } from "../support/prometheus.ts";
 
@@ -46,8 +47,15 @@ const HOLD_PANELS = [
   "Nodes held over time",
   "Due nodes",
   "Due nodes with no holder",
+  "Delayed nodes",
   "Top holders",
   "Node-hours lost by team",
+  "Idle cores by team",
+  "Idle cores by namespace",
+  "Idle GPUs by team",
+  "Idle GPUs by namespace",
+  "Who keeps underused nodes",
+  "Idle core-hours by team",
   "Would-be holders by team",
   "Who would hold a node",
 ];
@@ -68,6 +76,15 @@ function queriesOf(title: string, namespace: string = variable("namespace").allV
         .replaceAll("$blocking", variable("blocking").query)
         .replaceAll("$__rate_interval", "1m"),
     );
+}
+
+/** Returns a check that a panel shows exactly these series, apart from those that are 0. */
+function panelsOf(prometheus: Prometheus) {
+  return async (title: string, expected: object[], round = (value: number) => value) => {
+    const series = await prometheus.query(queriesOf(title).join());
+    const shown = series.flatMap(({ labels, value }) => (value ? { ...labels, value: round(value) } : []));
+    assert.deepEqual(new Set(shown), new Set(expected), title);
+  };
 }
 
 function namespacesOffered(prometheus: Prometheus) {
@@ -231,11 +248,7 @@ test("holds, a forecast and a node with no holder are on their panels, and raise
     { alertname: "EventMirrorDeadlineNear", namespace, ...team },
     { alertname: "EventMirrorLongWait", ...OURS, state: "Cordoned" },
   );
-  const shows = async (title: string, expected: object[], round = (value: number) => value) => {
-    const series = await prometheus.query(queriesOf(title).join());
-    const shown = series.flatMap(({ labels, value }) => (value ? { ...labels, value: round(value) } : []));
-    assert.deepEqual(new Set(shown), new Set(expected), title);
-  };
+  const shows = panelsOf(prometheus);
   const oneNode = (state: string) => ({ policy: policy.metadata.name, state, value: 1 });
   const held = ["Drifted", "Expiring"].map((state) => ({ ...oneNode(state), namespace }));
   await shows("Due nodes", ["Drifted", "Expiring", "Cordoned"].map(oneNode));
@@ -255,6 +268,54 @@ test("holds, a forecast and a node with no holder are on their panels, and raise
   await shows("Would-be holders by team", [{ ...team, value: 1 }]);
   await eventually(() => shows("Node-hours lost by team", [{ ...team, value: 1 }], Math.ceil));
   assert.ok((await namespacesOffered(prometheus)).includes(namespace));
+});
+
+test("idle and delayed nodes are on their panels, and raise no alert", { skip }, async (t) => {
+  const pool = await stagePool(cluster, t);
+  const team = { label_team: "research" };
+  const [namespace, other] = [
+    await cluster.tenant({ labels: { team: "research" } }),
+    await cluster.tenant({ labels: { team: "research" } }),
+  ];
+  const pod = await pool.pod(namespace, await pool.node({ "nvidia.com/gpu": "4" }), DO_NOT_DISRUPT);
+  const otherPod = await pool.pod(other, await pool.node(), DO_NOT_DISRUPT);
+  const roll = await stalledRoll(cluster, t, other);
+  const holds = { states: ["Draining", "Drifted", "Underutilized"] };
+  const { operator, policy } = await cluster.mirroring(t, { holds }, { flags: ["--namespace-labels=team"] });
+
+  const prometheus = await Prometheus.start(t, file, [operator]);
+
+  const shows = panelsOf(prometheus);
+  const resource = "nvidia.com/gpu";
+  await eventually(() => shows("Idle cores by team", [{ ...team, value: 14 }]));
+  await shows("Idle cores by namespace", [
+    { namespace, value: 7 },
+    { namespace: other, value: 7 },
+  ]);
+  await shows("Idle GPUs by team", [{ ...team, resource, value: 4 }]);
+  await shows("Idle GPUs by namespace", [{ namespace, resource, value: 4 }]);
+  const holder = ({ metadata: { namespace, name } }: KubeObject, state: string) => ({
+    ...team,
+    namespace,
+    name,
+    state,
+    kind: "Pod",
+    cause: "DoNotDisrupt",
+    value: 1,
+  });
+  await shows(
+    "Who keeps underused nodes",
+    [pod, otherPod].map((it) => holder(it, "Underutilized")),
+  );
+  await shows("Top holders", [holder(roll.pod, "Draining")]);
+  await shows("Delayed nodes", [{ namespace: other, policy: policy.metadata.name, value: 3 }]);
+  await eventually(() => shows("Idle core-hours by team", [{ ...team, value: 1 }], Math.ceil));
+  const [lost] = queriesOf("Node-hours lost by team");
+  const [ratio] = await prometheus.query(
+    `3600 * sum(${lost}) / sum(increase(event_mirror_held_node_seconds_total[1m]))`,
+  );
+  assert.equal(Math.round(ratio?.value ?? 0), 1 + 3);
+  await prometheus.alerts();
 });
 
 test(

@@ -32,7 +32,8 @@ spec:
   type: {{ quote $monitor.type }}
   query: {{ quote $variant.query }}
   message: {{ prepend ($variant.notify | default list) $monitor.message | join " " | quote }}
-  tags: {{ toJson $monitor.tags }}
+  {{- /* The Datadog Operator adds this tag if it is missing, and Argo CD would then report the monitor as OutOfSync. */}}
+  tags: {{ append $monitor.tags "generated:kubernetes" | toJson }}
   options:
     thresholds:
       critical: {{ quote $threshold }}

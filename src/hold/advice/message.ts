@@ -22,11 +22,6 @@ export interface Message {
   cause: Cause;
   /** The message asks nothing of the tenant but to wait. */
   isOnlyWaiting: boolean;
-  /**
-   * Present if the message is about underused nodes, whose figures change with every neighbour. Two such messages with
-   * the same gist give the same advice.
-   */
-  gist?: string;
 }
 
 /** What a HoldEnded Event reports. */
@@ -124,12 +119,6 @@ function adviceOn(topic: Topic): Advice {
   return topic.lead.due.state === "Underutilized" ? forIdleNode(topic, advice) : advice;
 }
 
-function gistOf({ lead }: Topic, { why, cure }: Advice): Pick<Message, "gist"> {
-  if (lead.due.state !== "Underutilized") return {};
-  // The words about pods change between the singular and the plural, so we go by what decides their advice.
-  return { gist: paragraphOf(lead.holder.kind === "Pod" ? [lead.cause, adviceKeyOf(lead)] : [why, ...cure]) };
-}
-
 /** `compose` returns the message's sentences, of which the first must be the diagnosis. */
 function fitted(
   blocks: Blocks,
@@ -140,7 +129,7 @@ function fitted(
     const topic = topicOf(blocks, BREVITIES[level] ?? BREVITIES[0]);
     const advice = adviceOn(topic);
     const [diagnosis = "", ...others] = compose(topic, advice);
-    const facts = { cause: topic.lead.cause, isOnlyWaiting: advice.isOnlyWaiting ?? false, ...gistOf(topic, advice) };
+    const facts = { cause: topic.lead.cause, isOnlyWaiting: advice.isOnlyWaiting ?? false };
     const text = paragraphOf([diagnosis, ...others]);
     if (Buffer.byteLength(text) <= maxBytes) return { text, ...facts };
     if (level < BREVITIES.length - 1) continue;

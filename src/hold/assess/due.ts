@@ -98,6 +98,11 @@ export function isDue({ state }: Due): boolean {
   return state !== "NotDue";
 }
 
+/** Whether the node has to go. An underused node merely could. */
+export function isPressing(due: Due): boolean {
+  return isDue(due) && due.state !== "Underutilized";
+}
+
 /** Whether a drain has begun, or may have. Only then does a drainer wait for terminating pods. */
 export function isDrainUnderWay({ state }: Due): boolean {
   return state === "Draining" || state === "Cordoned";

@@ -1,6 +1,6 @@
 /** The controller for holds. Its keys are namespaces, because a holder, its pods and their owners all share one. */
 import { earliest, getOrCompute } from "../../api/collections.ts";
-import type { HoldPolicy } from "../../api/policy.ts";
+import { reportsUnderutilized, type HoldPolicy } from "../../api/policy.ts";
 import type { HoldGauges } from "../../api/reporter.ts";
 import type { Client, Sender } from "../../kube/client.ts";
 import type { Reflector } from "../../kube/reflector.ts";
@@ -10,8 +10,10 @@ import type { ObjectCache } from "../../targets/cache.ts";
 import { duesOf } from "../assess/due.ts";
 import type { Pod } from "../model/pod.ts";
 import { OwnerReader } from "../owner-reader.ts";
+import { DelayTracker } from "./delay-tracker.ts";
 import { ClusterInformers } from "./informers.ts";
 import { apiOwnerSource } from "./owner-source.ts";
+import { PackingRounds } from "./packing-rounds.ts";
 import { NamespaceReconciler, NOT_SYNCED_MS, type Watched } from "./reconcile.ts";
 import { Scraper } from "./scrape.ts";
 import type { WriteParts } from "./write.ts";
@@ -95,10 +97,20 @@ export class HoldController implements Runnable {
 
     const watched = (this.#watched = policies.length > 0 ? (this.#watched ?? this.#watch()) : undefined);
     const running = new Map<string, () => Runnable>();
-    if (watched) running.set("informers", () => watched.informers).set("events", () => events.holds);
+    if (watched) {
+      const { informers, delays, packing } = watched;
+      const needsPacking = policies.some(reportsUnderutilized);
+      informers.watchPools(needsPacking ? "required" : "optional");
+      packing.follow(policies);
+      running
+        .set("informers", () => informers)
+        .set("events", () => events.holds)
+        .set("delays", () => delays);
+      if (needsPacking) running.set("packing", () => packing);
+    }
     this.#running.keep(running);
     for (const node of watched?.informers.cluster.nodes.keys() ?? []) this.#enqueueNode(node);
-    for (const namespace of [...this.#reconcilers.keys(), ...events.holds.namespaces()]) this.#enqueue(namespace);
+    this.#enqueueKnownNamespaces();
   }
 
   /** The resources that we have been unable to read for a while, for the policies' Ready condition. */
@@ -115,6 +127,7 @@ export class HoldController implements Runnable {
     return this.#scraper.scrape({
       policies: this.#policies,
       informers: this.#watched?.informers,
+      delays: this.#watched?.delays.current() ?? new Map(),
       namespaces: this.#reconcilers,
       labelsOf: (namespace) => objects.lastSeenNamespace(namespace)?.labels ?? {},
       nowMs: clock.wallTime(),
@@ -124,12 +137,13 @@ export class HoldController implements Runnable {
   #watch(): Watched {
     const { watches, reader, objects, discovery, clock, reporter } = this.#parts;
     this.#syncedAt = clock.now();
+    const onNode = (name: string): void => {
+      this.#enqueueNode(name);
+    };
     const informers = new ClusterInformers(
       { client: watches, clock, reporter },
       {
-        onNode: (name): void => {
-          this.#enqueueNode(name);
-        },
+        onNode,
         onPdb: ({ namespace }): void => {
           this.#enqueue(namespace);
         },
@@ -146,7 +160,16 @@ export class HoldController implements Runnable {
         reporter.error("owner", error, namespace);
       },
     });
-    return { informers, owners };
+    const packing = new PackingRounds({
+      informers,
+      clock,
+      reporter,
+      onNodeChange: onNode,
+      onFirstRound: (): void => {
+        this.#enqueueKnownNamespaces();
+      },
+    });
+    return { informers, owners, packing, delays: new DelayTracker(informers, clock, onNode) };
   }
 
   /** A pod on a node that is not due matters only to a namespace with holds, where it can use up a PDB, for example. */
@@ -156,12 +179,18 @@ export class HoldController implements Runnable {
     return this.#policies.some(
       (policy) =>
         !this.#reconcilers.get(namespace)?.isIdleUnder(policy) ||
+        this.#watched?.packing.latestFor(policy)?.has(nodeName) === true ||
         (node && duesOf(node, cluster?.claimOf(node), policy.holds, this.#parts.clock.wallTime()).length > 0),
     );
   }
 
   #enqueue(namespace: string): void {
     if (this.#watched) this.#namespaceLoop.queue.add({ key: namespace, flow: namespace });
+  }
+
+  #enqueueKnownNamespaces(): void {
+    const withEvents = this.#parts.events.holds.namespaces();
+    for (const namespace of [...this.#reconcilers.keys(), ...withEvents]) this.#enqueue(namespace);
   }
 
   #enqueueNode(name: string): void {
@@ -205,7 +234,7 @@ export class HoldController implements Runnable {
     const [anyPod] = watched.informers.cluster.podsIn(namespace);
     // The pods' watch can lag behind the namespaces', so a deleted namespace may have started a new counter.
     const isDeleted = objects.namespaces?.has(namespace) === false;
-    const hasCost = !isDeleted && [...reconciler.gauges.values()].some(({ cost }) => cost);
+    const hasCost = !isDeleted && [...reconciler.gauges.values()].some(({ costs }) => costs);
     if (!anyPod && !hasCost && requeueAfterMs === undefined) this.#reconcilers.delete(namespace);
     return { requeueAfterMs };
   }

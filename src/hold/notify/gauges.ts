@@ -2,38 +2,45 @@
 import { earliestOf, groupBy } from "../../api/collections.ts";
 import type { HoldGauges } from "../../api/reporter.ts";
 import { nodeCount, workloadOf, type Block, type Blocks } from "../assess/block.ts";
+import { keepsIdle, shareOf } from "../assess/consolidation/underuse.ts";
+import { nodesDelayedBy } from "../assess/delays.ts";
+import { isPressing } from "../assess/due.ts";
+import { sum, type Resources } from "../model/resources.ts";
 import type { TimedBlock } from "./clocks.ts";
+import type { Costs } from "./costs.ts";
+import type { Round } from "./packing-rounds.ts";
 
 export interface NamespaceGauges {
-  /** The due nodes that the namespace holds or may hold, even if the policy does not select the namespace. */
+  /** The nodes that have to go and that the namespace holds or may hold, even if the policy does not select the namespace. */
   heldNodes?: ReadonlySet<string>;
   series?: Series;
-  cost?: Cost;
+  costs?: Costs;
 }
 
-type Series = Pick<HoldGauges, "held" | "holders">;
+type Series = Pick<HoldGauges, "held" | "holders" | "delayed" | "idle">;
 type Holder = Series["holders"][number];
-
-/** A counter of node-seconds. It stood at `seconds` at `atMs`, and has grown by `nodes` each second since. */
-export interface Cost {
-  seconds: number;
-  nodes: number;
-  atMs: number;
-}
 
 /** The most `holder_*` series for one policy and namespace, so that a tenant cannot decide how many we export. */
 const HOLDER_SERIES = 20;
+/** The states whose series give way to all others. */
+const RANKS: Partial<Record<string, number>> = { Underutilized: 2, NotDue: 3 };
 
 /** A healthy drain uses up a PDB again and again, each time for less than this. The Prometheus alert waits as long. */
 const USED_UP_MS = 5 * 60_000;
 
-export function seriesOf(policy: string, namespace: string, blocks: readonly TimedBlock[]): Series {
+export function seriesOf(
+  policy: string,
+  namespace: string,
+  blocks: readonly TimedBlock[],
+  idle: Resources = {},
+): Series {
   const held = Array.from(
     groupBy(blocks, ({ due }) => due.state),
     ([state, inState]) => ({
       labels: { policy, namespace, state },
       nodes: nodeCount(inState),
-      sinceMs: earliestOf(inState, ({ sinceMs }) => sinceMs),
+      // Alerts go by the age of a hold, and idle capacity must raise none, in our rules or in a user's own.
+      sinceMs: state === "Underutilized" ? undefined : earliestOf(inState, ({ sinceMs }) => sinceMs),
       deadlineMs: earliestOf(inState, ({ deadlineMs }) => deadlineMs),
     }),
   );
@@ -46,14 +53,27 @@ export function seriesOf(policy: string, namespace: string, blocks: readonly Tim
     const [{ due, cause }] = some;
     const { kind, name } = workloadOf(some[0]);
     const labels = { policy, namespace, kind, name, state: due.state, cause };
-    return { key, labels, nodes: nodeCount(some), ...(due.state === "NotDue" ? {} : timesOf(some)) };
+    return { key, labels, nodes: nodeCount(some), ...(isPressing(due) ? timesOf(some) : {}) };
   });
   holders.sort((a, b) => b.nodes - a.nodes || (a.key < b.key ? -1 : 1));
-  // The series that alerts depend on come first, so that larger holders and NotDue ones cannot push them past the limit.
+  // The series that alerts depend on come first, so that larger holders and less pressing ones cannot push them past the limit.
   const urgent = mostUrgent(holders);
-  const rank = (holder: Holder): number => (holder.labels.state === "NotDue" ? 2 : urgent.has(holder) ? 0 : 1);
+  const rank = (holder: Holder): number => RANKS[holder.labels.state] ?? (urgent.has(holder) ? 0 : 1);
   holders.sort((a, b) => rank(a) - rank(b));
-  return { held, holders: holders.slice(0, HOLDER_SERIES) };
+
+  const delayedNodes = nodesDelayedBy(blocks).length;
+  return {
+    held,
+    holders: holders.slice(0, HOLDER_SERIES),
+    delayed: delayedNodes > 0 ? [{ labels: { policy, namespace }, nodes: delayedNodes }] : [],
+    idle: Object.entries(idle).map(([resource, amount]) => ({ labels: { policy, namespace, resource }, amount })),
+  };
+}
+
+/** One namespace's share of the idle resources on the underused nodes that its blocks keep. */
+export function idleKeptBy(blocks: readonly Block[], round: Round | undefined): Resources {
+  const idleByNode = new Map(blocks.filter(keepsIdle).map(({ due }) => [due.node.name, due.underuse?.idle ?? {}]));
+  return sum(Array.from(idleByNode, ([node, idle]) => shareOf(idle, Math.max(round?.get(node)?.namespaces ?? 0, 1))));
 }
 
 /**
@@ -82,15 +102,4 @@ function mostUrgent(holders: readonly Holder[]): Set<Holder | undefined> {
       first(group, (it) => it.deadline?.atMs),
     ]),
   );
-}
-
-/** The counter starts with a namespace's first hold on a due node, and stays after the hold has ended. */
-export function costAfter(before: Cost | undefined, blocks: readonly Block[], nowMs: number): Cost | undefined {
-  const nodes = nodeCount(blocks.filter(({ due }) => due.state !== "Expiring" && due.state !== "NotDue"));
-  const isCounted = before !== undefined || blocks.some(({ due }) => due.state !== "NotDue");
-  return isCounted ? { seconds: before ? secondsAt(before, nowMs) : 0, nodes, atMs: nowMs } : undefined;
-}
-
-export function secondsAt({ seconds, nodes, atMs }: Cost, nowMs: number): number {
-  return seconds + (nodes * Math.max(nowMs - atMs, 0)) / 1000;
 }

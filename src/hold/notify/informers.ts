@@ -1,7 +1,8 @@
-/** The four informers that keep the model of the cluster current. They run only while a policy has `spec.holds`. */
+/** The informers that keep the model of the cluster current. They run only while a policy has `spec.holds`. */
+import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
-import { NODE, NODE_CLAIM, PDB, POD } from "../../api/kinds.ts";
+import { NODE, NODE_CLAIM, NODE_POOL, PDB, POD } from "../../api/kinds.ts";
 import { LIMITS } from "../../api/limits.ts";
 import type { Reporter } from "../../api/reporter.ts";
 import type { Labels } from "../../api/selector.ts";
@@ -11,9 +12,10 @@ import { listWatch, type ListWatch } from "../../kube/list-watch.ts";
 import type { Reflector } from "../../kube/reflector.ts";
 import { whenServed } from "../../kube/when-served.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { runAll, type Runnable } from "../../runtime/runnable.ts";
+import { runAll, RunnableSet, type Runnable } from "../../runtime/runnable.ts";
 import { lacksClaim } from "../assess/unjudged.ts";
 import { Cluster } from "../model/cluster.ts";
+import { toNodePool, type NodePool } from "../model/node-pool.ts";
 import { toNode, toNodeClaim, type Node, type NodeClaim } from "../model/node.ts";
 import { toPdb, type Pdb } from "../model/pdb.ts";
 import { toPod, type Pod } from "../model/pod.ts";
@@ -36,17 +38,23 @@ interface Store<T> {
   delete: (item: T) => void;
 }
 
+const CACHE_ENTRY_BYTES = 150;
+
 export class ClusterInformers implements Runnable {
   readonly cluster = new Cluster();
-  readonly reflectors: Reflector[] = [];
+  /** Those of Nodes, NodeClaims, Pods and PDBs. */
+  readonly #reflectors: Reflector[] = [];
   readonly #parts: InformerParts;
   readonly #claims: Informer<NodeClaim>;
+  /** It has one member, which is replaced when NodePools become required or optional. */
+  readonly #pools = new RunnableSet<Informer<NodePool>>();
   #hasTriedClaims = false;
-  /** Equal values by their JSON, so that the pods of a workload share one copy of their labels, template and owner. */
-  readonly #shared = new LRUCache<string, object | string>({
-    maxSize: 2 << 20,
-    sizeCalculation: (_, key): number => key.length,
-  });
+  #hasTriedPools = false;
+  /**
+   * Equal values, so that the pods of a workload share one copy of their labels, template and owner. A watch delivers
+   * pods in any order, so this needs room for all workloads at once: about 6,000 with affinities and a spread.
+   */
+  readonly #shared = new LRUCache<string, object | string>({ maxSize: 12 << 20 });
 
   constructor(parts: InformerParts, { onNode, onPod, onPdb }: ClusterHandlers) {
     const { client, clock } = (this.#parts = parts);
@@ -66,18 +74,46 @@ export class ClusterInformers implements Runnable {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return runAll(signal, ...this.reflectors);
+    return runAll(signal, this.#pools, ...this.#reflectors);
+  }
+
+  /** The watches that some policy requires. */
+  get reflectors(): Reflector[] {
+    const pools = this.#pools.get("required");
+    return pools ? [...this.#reflectors, pools.reflector] : this.#reflectors;
+  }
+
+  /** Only the state Underutilized requires NodePools. Otherwise we read them if we may, and a refusal is no error. */
+  watchPools(need: "required" | "optional"): void {
+    const { client, clock, reporter } = this.#parts;
+    const start = (): Informer<NodePool> => {
+      const poolList = whenServed(listWatch(client, { resource: NODE_POOL }), clock);
+      const optional = need === "optional";
+      const informer = new Informer({ listWatch: poolList, clock, reporter, transform: toNodePool, optional });
+      this.#hasTriedPools = false;
+      void informer.reflector.firstAttempt.then(() => (this.#hasTriedPools ||= this.#pools.get(need) === informer));
+      return informer;
+    };
+    this.#pools.keep(new Map([[need, start]]));
+  }
+
+  /** The model, with the NodePools as they are now. It has none while their watch is down. */
+  clusterWithPools(): Cluster {
+    const [pools] = this.#pools.values();
+    this.cluster.context.pools = pools && isUp(pools.reflector) ? [...pools.store.values()] : undefined;
+    return this.cluster;
   }
 
   /** Whether the watches of Nodes, Pods and PDBs are up, so that whatever the model lacks is really gone. */
   get isCurrent(): boolean {
-    return this.#hasTriedClaims && this.reflectors.every((it) => isUp(it) || it === this.#claims.reflector);
+    const hasTried = this.#hasTriedClaims && this.#hasTriedPools;
+    return hasTried && this.#reflectors.every((it) => isUp(it) || it === this.#claims.reflector);
   }
 
   /** The plural names of the resources that we cannot read at the moment. */
   get unsynced(): string[] {
     const lacksClaims = [...this.cluster.nodes.values()].some((node) => this.#isClaimUnreadable(node));
-    return this.reflectors
+    return this.#reflectors
       .filter((it) => !isUp(it) || (lacksClaims && it === this.#claims.reflector))
       .map(({ collection }) => collection.resource.plural);
   }
@@ -107,7 +143,7 @@ export class ClusterInformers implements Runnable {
       if (!isDeepStrictEqual(before, after)) for (const item of [before, after]) if (item) notify(item);
     };
     const informer = new Informer<T>({ listWatch: from, clock, reporter, transform, onChange });
-    this.reflectors.push(informer.reflector);
+    this.#reflectors.push(informer.reflector);
     return informer;
   }
 
@@ -116,7 +152,12 @@ export class ClusterInformers implements Runnable {
     const node = toNode(object);
     if (node.cordon)
       node.cordon.sinceMs ??= this.cluster.nodes.get(node.name)?.cordon?.sinceMs ?? this.#parts.clock.wallTime();
-    return node;
+    const labels = Object.fromEntries(Object.entries(node.labels).map(([key, value]) => [key, this.#share(value)]));
+    return Object.assign(node, {
+      labels,
+      allocatable: this.#share(node.allocatable),
+      taints: this.#share(node.taints),
+    });
   };
 
   readonly #toPod = (object: unknown): Pod => {
@@ -152,9 +193,10 @@ export class ClusterInformers implements Runnable {
   }
 
   #share<T extends object | string>(value: T): T {
-    const key = JSON.stringify(value);
+    const json = JSON.stringify(value);
+    const key = typeof value === "string" ? json : hash("sha256", json, "base64");
     const known = this.#shared.get(key) as T | undefined;
-    if (known === undefined) this.#shared.set(key, value);
+    if (known === undefined) this.#shared.set(key, value, { size: json.length + CACHE_ENTRY_BYTES });
     return known ?? value;
   }
 }

@@ -1,12 +1,12 @@
 /** Works out the state machine's input for each target. The hard part is to be sure that a hold is really absent. */
-import { getOrCompute, isNonEmpty } from "../../api/collections.ts";
+import { earliest, getOrCompute, isNonEmpty } from "../../api/collections.ts";
 import type { Mirror } from "../../api/mirror.ts";
 import type { Block } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
 import { isGone, isRollingOut, likelyWorkloadsOf, workloadsIn } from "./last-seen.ts";
 import type { HoldFacts, TargetMemory } from "./plan.ts";
 import { mayStillOwn, recipientKey, type HoldRecipient } from "./recipients.ts";
-import type { Finding, HoldState, Observation } from "./state.ts";
+import { isToldOfIdleNodes, type Finding, type HoldState, type Observation } from "./state.ts";
 import { foundHold, foundWarning, isLasting } from "./statement.ts";
 
 export interface Observed {
@@ -38,10 +38,17 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
   const ownerTests = new Map<Concerns, ReturnType<typeof mayStillOwn>>();
 
   /** Whether a target that has no blocks of its own may be the owner of a pod that has some. */
-  const mayHoldAsOwner = (target: Mirror["target"], concerns: Concerns, { lastSeen }: TargetMemory = {}): boolean => {
+  const mayHoldAsOwner = (
+    target: Mirror["target"],
+    state: HoldState,
+    concerns: Concerns,
+    { lastSeen }: TargetMemory = {},
+  ): boolean => {
     if (target.kind === "PodDisruptionBudget") return false;
     // The target was told as an owner before the policy stopped looking at owners.
-    if (policy.spec.target.owner === "None") return target.kind !== "Pod" && allBlocks.some(concerns);
+    if (policy.spec.target.owner === "None" && !isToldOfIdleNodes(state)) {
+      return target.kind !== "Pod" && allBlocks.some(concerns);
+    }
     const mayOwn = getOrCompute(ownerTests, concerns, () => mayStillOwn(allBlocks.filter(concerns)));
     return mayOwn(target, lastSeen && workloadsIn(lastSeen));
   };
@@ -57,7 +64,7 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
     const find = (concerns: Concerns, found: typeof foundHold): Finding => {
       const told = blocks.filter(concerns);
       if (told.some(isAwaitingRead)) return "Unknown";
-      if (recipient && isNonEmpty(told)) return found(policy, recipient, told);
+      if (recipient && isNonEmpty(told)) return found(policy, recipient, told, state);
       return suppressed.some(concerns) ? "Unknown" : "None";
     };
     const observation = {
@@ -67,14 +74,16 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
     };
     const keepsTold = state.name === "Holding" ? isOnDueNode : isWorthTelling;
     const held = [...blocks, ...suppressed].filter(keepsTold);
-    if (state.name === "Quiet") return { observation, held };
+    const changesAtMs = typeof observation.hold === "object" ? observation.hold.changesAtMs : undefined;
+    if (state.name === "Quiet") return { observation, held, recheckAtMs: changesAtMs };
 
     if (held.length === 0) {
-      const scope = { ...policy.holds, allNodes: state.name === "Warned" };
+      // A Node does not show that it is Underutilized, so for such a hold too, any node may be the one.
+      const scope = { ...policy.holds, allNodes: state.name === "Warned" || isToldOfIdleNodes(state) };
       observation.isGone = isGone(target, memory?.lastSeen, tenant, scope);
-      if (mayHoldAsOwner(target, keepsTold, memory)) observation.hold = "Unknown";
+      if (mayHoldAsOwner(target, state, keepsTold, memory)) observation.hold = "Unknown";
     }
-    if (state.name === "Holding") return { observation, held };
+    if (state.name === "Holding") return { observation, held, recheckAtMs: changesAtMs };
 
     // A warning must not end because we stopped looking, or end or change because its pods are being replaced.
     const workloads = memory?.lastSeen ? workloadsIn(memory.lastSeen) : likelyWorkloadsOf(target, tenant);
@@ -85,6 +94,10 @@ export function observer(facts: HoldFacts, recipients: ReadonlyMap<string, HoldR
     } else if (isInRollout || !policy.holds.allNodes || hasSuccessor(target, workloads)) {
       observation.warning = "Unknown";
     }
-    return { observation, held, recheckAtMs: isInRollout ? tenant.nowMs + ROLLOUT_RECHECK_MS : undefined };
+    return {
+      observation,
+      held,
+      recheckAtMs: isInRollout ? earliest(tenant.nowMs + ROLLOUT_RECHECK_MS, changesAtMs) : changesAtMs,
+    };
   };
 }

@@ -1,7 +1,7 @@
 /** The pure heart of a reconcile: given one policy's holds in one namespace, decides which Events to write. */
 import { earliest, earliestOf, isNonEmpty } from "../../api/collections.ts";
 import type { Mirror } from "../../api/mirror.ts";
-import type { HoldPolicy } from "../../api/policy.ts";
+import { reportsUnderutilized, type HoldPolicy } from "../../api/policy.ts";
 import type { Origin } from "../../api/reporter.ts";
 import { standingEvent, type History } from "../../events/hold-events.ts";
 import type { Recipient } from "../../targets/selection.ts";
@@ -14,7 +14,7 @@ import { forcedPodOf, lastSeenOf, type LastSeen } from "./last-seen.ts";
 import { observer } from "./observe.ts";
 import { eventUidOf, recipientsOf } from "./recipients.ts";
 import { startOfHold } from "./start.ts";
-import { transition, type HoldState, type Timers } from "./state.ts";
+import { isToldOfIdleNodes, transition, type HoldState, type Timers } from "./state.ts";
 import { endEvent, restoreState, statementEvent, type EventLog } from "./stored.ts";
 
 export interface HoldFacts {
@@ -23,6 +23,10 @@ export interface HoldFacts {
   blocks: readonly Block[];
   /** What may hold, but for a NodeClaim or a PDB's status that we lack. These are neither told nor ended. */
   possibleBlocks: readonly Block[];
+  /** What would hold the nodes that may be Underutilized. These only keep a hold on such nodes from being ended. */
+  idleInDoubt?: readonly Block[];
+  /** Whether `blocks` includes those on Underutilized nodes, which takes a round of packing. */
+  hasPacked?: boolean;
   isAwaitingRead: (block: Block) => boolean;
   /** This policy's stored Events, by `targetKey`. */
   histories: ReadonlyMap<string, History>;
@@ -32,6 +36,8 @@ export interface HoldFacts {
 export interface PolicyMemory {
   /** The policy as it was when all holds were last assessed. A hold that appears under the same policy is new. */
   assessedUnder?: HoldPolicy;
+  /** Whether that assessment included the Underutilized nodes. */
+  hadPacked?: boolean;
   clocks: Clocks;
   /** By `targetKey`, for the targets that are not Quiet. */
   targets: ReadonlyMap<string, TargetMemory>;
@@ -62,10 +68,15 @@ export interface Plan {
   wakeAtMs?: number;
 }
 
+interface View {
+  recipients: ReturnType<typeof recipientsOf>;
+  observe: ReturnType<typeof observer>;
+}
+
 export const NO_MEMORY: PolicyMemory = { clocks: new Map(), targets: new Map() };
 
 export function plan(facts: HoldFacts, before: PolicyMemory): Plan {
-  const { policy, tenant, possibleBlocks, isAwaitingRead, histories } = facts;
+  const { policy, tenant, possibleBlocks, idleInDoubt = [], isAwaitingRead, histories } = facts;
   const { nowMs } = tenant;
 
   // A short job on a node that expires tomorrow will be long gone by then, so it gets no clock, deadline or Event.
@@ -78,8 +89,12 @@ export function plan(facts: HoldFacts, before: PolicyMemory): Plan {
     (hold) => startOfHold(hold, facts, before),
     policy.holds.allNodes,
   );
-  const recipients = recipientsOf(policy, blocks, [...unlikely, ...possibleBlocks]);
-  const observe = observer(facts, recipients);
+  const viewWith = (possible: readonly Block[]): View => {
+    const recipients = recipientsOf(policy, blocks, [...unlikely, ...possible]);
+    return { recipients, observe: observer({ ...facts, possibleBlocks: possible }, recipients) };
+  };
+  const view = viewWith(possibleBlocks);
+  const viewOfIdle = idleInDoubt.length > 0 ? viewWith([...possibleBlocks, ...idleInDoubt]) : view;
 
   const writes: Write[] = [];
   const targets = new Map<string, TargetMemory>();
@@ -89,14 +104,16 @@ export function plan(facts: HoldFacts, before: PolicyMemory): Plan {
     earliestOf(blocks, ({ deadlineMs = 0 }) => (deadlineMs > nowMs ? deadlineMs : undefined)),
   );
 
-  for (const key of new Set([...recipients.keys(), ...histories.keys()])) {
-    const [recipient, history = [], remembered] = [recipients.get(key), histories.get(key), before.targets.get(key)];
+  for (const key of new Set([...view.recipients.keys(), ...histories.keys()])) {
+    const [history = [], remembered] = [histories.get(key), before.targets.get(key)];
+    const state = restoreState(history, remembered);
+    const { recipients, observe } = isToldOfIdleNodes(state) ? viewOfIdle : view;
+    const recipient = recipients.get(key);
     const target = recipient
       ? { ...recipient.target, uid: eventUidOf(recipient.live) }
       : standingEvent(history)?.target;
     if (!target) continue;
 
-    const state = restoreState(history, remembered);
     const { observation, held, recheckAtMs } = observe(target, state, recipient, remembered);
     const next = transition(state, observation, policy.holds, nowMs);
     wakeAtMs = earliest(wakeAtMs, next.wakeAtMs, recheckAtMs);
@@ -126,8 +143,8 @@ export function plan(facts: HoldFacts, before: PolicyMemory): Plan {
   }
 
   const isComplete = possibleBlocks.length === 0 && !facts.blocks.some(isAwaitingRead);
-  const assessedUnder = isComplete ? policy : before.assessedUnder;
-  return { writes, blocks: [...blocks, ...unlikely], memory: { assessedUnder, clocks, targets }, wakeAtMs };
+  const { assessedUnder, hadPacked } = isComplete ? { assessedUnder: policy, hadPacked: facts.hasPacked } : before;
+  return { writes, blocks: [...blocks, ...unlikely], memory: { assessedUnder, hadPacked, clocks, targets }, wakeAtMs };
 }
 
 function endOf(log: EventLog, state: HoldState, memory: TargetMemory, { policy, tenant }: HoldFacts): Mirror {
@@ -136,13 +153,14 @@ function endOf(log: EventLog, state: HoldState, memory: TargetMemory, { policy, 
   const forced = lastSeen && forcedPodOf(lastSeen, absentSinceMs, tenant);
   // If the hold ended while no operator ran, all we know is that it lasted until its Event was last written.
   const endMs = lastSeen ? absentSinceMs : (told?.writtenAtMs ?? 0);
+  const speaksForAllNodes = coversAllNodes(policy.holds) && (reportsUnderutilized(policy) || !isToldOfIdleNodes(state));
   const text = endedMessage(log.target.kind, {
     wasWarning: state.name === "Warned",
     cause: told?.statement.cause,
     lastedMs: endMs - (told?.statement.sinceMs ?? endMs),
     wasUnobserved: !lastSeen,
     forced: forced && { name: forced.name, isTarget: forced.uid === log.target.uid },
-    narrowPolicy: coversAllNodes(policy.holds) ? undefined : policy.name,
+    narrowPolicy: speaksForAllNodes ? undefined : policy.name,
   });
-  return endEvent(log, text, coversAllNodes(policy.holds), tenant.nowMs);
+  return endEvent(log, text, speaksForAllNodes, tenant.nowMs);
 }

@@ -43,18 +43,35 @@ export function recipientsOf(
     const mayTell = index < blocks.length && policy.kinds.some((it) => it.resource === resource);
     const { owner: mode } = policy.spec.target;
     const ancestry = tenant.cluster.ancestryOf(pod);
-    const mayHaveOwner = pod.controller !== undefined && (!ancestry || ancestry.top !== undefined);
 
     // The holder's own selectors and opt-out are checked just before the write, so that a refusal gets an outcome.
     const target = { apiVersion: resource.apiVersion, kind, namespace, name };
-    add({ target, live: holder }, false, block, mayTell && !(mode === "Only" && mayHaveOwner));
-    if (mode === "None" || !ancestry?.top) continue;
+    add({ target, live: holder }, false, block, mayTell && !(mode === "Only" && mayHaveOwner(block)));
+    if ((mode === "None" && !isPodOnIdleNode(block)) || !ancestry?.top) continue;
     // The owner hears only if the policy selects the holder, and neither the holder nor the pod has opted out.
     const reason = isDue(block.due) ? "HoldingNode" : "WouldHoldNode";
     const refusal = refusalOf(policy, { object: holder, reason }) ?? optOutOf("pod", pod, reason);
     add(ancestry.top, true, block, mayTell && !refusal);
   }
   return new Map(Array.from(byUid.values(), (it) => [recipientKey(it.target.name, it.live), it]));
+}
+
+/**
+ * For a block on an Underutilized node, whether this recipient is the one that gets an Event for it: the PDB, or else the
+ * pod's top owner, whatever `target.owner` says. The others hear of it only in place of a false `HoldEnded`.
+ */
+export function isFirstToHear(policy: HoldPolicy, { live }: HoldRecipient, block: Block): boolean {
+  if (block.holder.kind !== "Pod" && policy.spec.target.owner !== "Only") return live.uid === block.holder.uid;
+  return live.uid !== block.holder.uid || !mayHaveOwner(block);
+}
+
+function isPodOnIdleNode({ holder, due }: Block): boolean {
+  return holder.kind === "Pod" && due.state === "Underutilized";
+}
+
+function mayHaveOwner({ pod, tenant }: Block): boolean {
+  const ancestry = tenant.cluster.ancestryOf(pod);
+  return pod.controller !== undefined && (!ancestry || ancestry.top !== undefined);
 }
 
 /** The UID by which kubectl finds an object's Events. For a static pod, that is not its `metadata.uid`. */

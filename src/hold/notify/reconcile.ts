@@ -1,30 +1,37 @@
 /** The reconciler of one namespace: finds its holds, reads their owners, plans the Events, and writes them. */
 import { earliest, earliestOf } from "../../api/collections.ts";
 import { NAMESPACE } from "../../api/kinds.ts";
-import type { HoldPolicy } from "../../api/policy.ts";
+import { reportsUnderutilized, type HoldPolicy } from "../../api/policy.ts";
 import { selects } from "../../api/selector.ts";
 import { historiesIn } from "../../events/hold-events.ts";
-import { CpuLimiter } from "../../runtime/rate-limiter.ts";
+import { CpuLimiter, cpuTimeMs } from "../../runtime/rate-limiter.ts";
 import type { Block } from "../assess/block.ts";
-import { duesOf, isDue, possibleDuesOf } from "../assess/due.ts";
+import { duesOf, isPressing, possibleDuesOf, type Due } from "../assess/due.ts";
 import { blocksIn, nextChangeOf } from "../assess/holders.ts";
 import { Tenant } from "../assess/tenant.ts";
 import { blocksAwaitingStatus } from "../assess/unjudged.ts";
+import type { Node } from "../model/node.ts";
 import type { OwnerReader } from "../owner-reader.ts";
-import { costAfter, seriesOf, type NamespaceGauges } from "./gauges.ts";
+import { costsAfter } from "./costs.ts";
+import type { DelayTracker } from "./delay-tracker.ts";
+import { idleKeptBy, seriesOf, type NamespaceGauges } from "./gauges.ts";
 import type { ClusterInformers } from "./informers.ts";
+import { blocksIfIdle, type PackingRounds, type Round } from "./packing-rounds.ts";
 import { NO_MEMORY, plan, type PolicyMemory, type Write } from "./plan.ts";
+import { isAboutIdleNodes } from "./stored.ts";
 import { writeAll, type Attempts, type WriteParts } from "./write.ts";
 
 /** What the operator knows of the cluster. It exists only while some policy has `spec.holds`. */
 export interface Watched {
   informers: ClusterInformers;
   owners: OwnerReader;
+  delays: DelayTracker;
+  packing: PackingRounds;
 }
 
 interface Assessed {
   tenant: Tenant;
-  byPolicy: { policy: HoldPolicy; blocks: Block[]; possibleBlocks: Block[] }[];
+  byPolicy: { policy: HoldPolicy; blocks: Block[]; possibleBlocks: Block[]; idleInDoubt: Block[]; round?: Round }[];
 }
 
 /** How soon to try again while an informer, or the list of our own Events, has not synced. */
@@ -65,18 +72,19 @@ export class NamespaceReconciler {
     this.#attempts.clear();
   }
 
-  /** Drops what belongs to the policies that are no longer active. A suspended policy keeps its held node-seconds. */
+  /** Drops what belongs to the policies that are no longer active. A suspended policy keeps its counters. */
   keepOnly(active: readonly HoldPolicy[], policyExists: (name: string) => boolean): void {
-    for (const [name, { cost }] of this.gauges) {
+    for (const [name, { costs }] of this.gauges) {
       if (active.some((policy) => policy.name === name)) continue;
       this.#memories.delete(name);
-      if (policyExists(name)) this.gauges.set(name, { cost: costAfter(cost, [], this.#parts.clock.wallTime()) });
+      if (policyExists(name)) this.gauges.set(name, { costs: costsAfter(costs, [], {}, this.#parts.clock.wallTime()) });
       else this.gauges.delete(name);
     }
   }
 
   /** Returns how soon to reconcile again, if at all. */
-  async reconcile(policies: readonly HoldPolicy[], { informers, owners }: Watched): Promise<number | undefined> {
+  async reconcile(policies: readonly HoldPolicy[], watched: Watched): Promise<number | undefined> {
+    const { informers, owners } = watched;
     const { clock, events } = this.#parts;
     const namespace = this.#namespace;
     if (this.#cpu.waitMs() > 0) return this.#cpu.waitMs();
@@ -85,13 +93,13 @@ export class NamespaceReconciler {
     // If this fails we must not write, but the gauges are still brought up to date before the error is thrown.
     const unconfirmed = await events.confirmHolds(namespace).catch((error: unknown) => error as Error);
     const selecting = await this.#policiesSelecting(policies);
-    let assessed = this.#cpu.measure(() => this.#assess(policies, informers));
-    const needOwners = assessed.byPolicy.flatMap(({ blocks, possibleBlocks }) => [...blocks, ...possibleBlocks]);
+    let assessed = this.#cpu.measure(() => this.#assess(policies, watched));
+    const needOwners = assessed.byPolicy.flatMap((it) => [...it.blocks, ...it.possibleBlocks, ...it.idleInDoubt]);
     // This is taken before the reads, because a hold that begins during them has had no owner read yet.
     const { pods, nowMs } = assessed.tenant;
     const nextChangeMs = earliestOf(pods, (pod) => nextChangeOf(pod, nowMs));
     const { hasRead, againInMs } = await this.#cpu.measure(() => owners.read(namespace, needOwners));
-    if (hasRead) assessed = this.#cpu.measure(() => this.#assess(policies, informers));
+    if (hasRead) assessed = this.#cpu.measure(() => this.#assess(policies, watched));
     if (!informers.isCurrent) return NOT_SYNCED_MS;
 
     const knowsOwnEvents = events.holds.hasSynced && !unconfirmed;
@@ -118,23 +126,38 @@ export class NamespaceReconciler {
     return policies.filter(({ spec }) => !live || selects(spec.target.namespaceSelector, live.labels));
   }
 
-  #assess(policies: readonly HoldPolicy[], informers: ClusterInformers): Assessed {
+  #assess(policies: readonly HoldPolicy[], { informers, delays, packing }: Watched): Assessed {
     const { cluster } = informers;
     const tenant = new Tenant(cluster, this.#namespace, this.#parts.clock.wallTime());
     const hasUnknownClaims = tenant.pods.some(({ nodeName }) => {
       const node = cluster.nodes.get(nodeName);
       return node && informers.isClaimUnknown(node);
     });
-    const byPolicy = policies.map((policy) => ({
-      policy,
-      blocks: blocksIn(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs)),
-      possibleBlocks: [
-        ...(hasUnknownClaims
-          ? blocksIn(tenant, (node) => (informers.isClaimUnknown(node) ? possibleDuesOf(node, policy.holds) : []))
-          : []),
-        ...blocksAwaitingStatus(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs)),
-      ],
-    }));
+    const delayed = delays.current();
+    const toldOfIdle = [...this.#parts.events.holds.in(this.#namespace)].filter(isAboutIdleNodes);
+
+    const byPolicy = policies.map((policy) => {
+      const round = packing.latestFor(policy);
+      const duesOfNode = (node: Node): Due[] =>
+        duesOf(node, cluster.claimOf(node), policy.holds, tenant.nowMs, {
+          underuse: round?.get(node.name)?.underuse,
+          delayed: delayed.get(node.name),
+        });
+      const isInDoubt = ({ name }: Node): boolean => !round || (round.has(name) && !round.get(name)?.underuse);
+      const mayEndIdleHold = reportsUnderutilized(policy) && toldOfIdle.some((event) => event.policy === policy.name);
+      return {
+        policy,
+        round,
+        blocks: blocksIn(tenant, duesOfNode),
+        possibleBlocks: [
+          ...(hasUnknownClaims
+            ? blocksIn(tenant, (node) => (informers.isClaimUnknown(node) ? possibleDuesOf(node, policy.holds) : []))
+            : []),
+          ...blocksAwaitingStatus(tenant, duesOfNode),
+        ],
+        idleInDoubt: mayEndIdleHold ? blocksIfIdle(tenant, policy.holds, isInDoubt) : [],
+      };
+    });
     return { tenant, byPolicy };
   }
 
@@ -149,24 +172,34 @@ export class NamespaceReconciler {
     const isAwaitingRead = (block: Block): boolean => owners.isAwaitingRead(block);
     let wakeAtMs: number | undefined;
 
-    const writes = byPolicy.flatMap(({ policy, blocks, possibleBlocks }) => {
+    const writes = byPolicy.flatMap(({ policy, blocks, possibleBlocks, idleInDoubt, round }) => {
       const { name } = policy;
       const histories = historiesIn(
         stored.filter((event) => event.policy === name),
         nowMs,
       );
-      const facts = { policy, tenant, blocks, possibleBlocks, isAwaitingRead, histories };
+      const facts = {
+        policy,
+        tenant,
+        blocks,
+        possibleBlocks,
+        idleInDoubt,
+        hasPacked: round !== undefined,
+        isAwaitingRead,
+        histories,
+      };
       const planned = plan(facts, this.#memories.get(name) ?? NO_MEMORY);
       // Without our own Events, the start times that the plan gave the holds could be wrong, so they are not kept.
       if (knowsOwnEvents) this.#memories.set(name, planned.memory);
 
       const counted = selecting.includes(policy) ? planned.blocks : [];
+      const idle = idleKeptBy(counted, round);
       this.gauges.set(name, {
         heldNodes: new Set(
-          [...blocks, ...possibleBlocks].filter(({ due }) => isDue(due)).map(({ due }) => due.node.name),
+          [...blocks, ...possibleBlocks].filter(({ due }) => isPressing(due)).map(({ due }) => due.node.name),
         ),
-        series: seriesOf(name, this.#namespace, counted),
-        cost: costAfter(this.gauges.get(name)?.cost, counted, nowMs),
+        series: seriesOf(name, this.#namespace, counted, idle),
+        costs: costsAfter(this.gauges.get(name)?.costs, counted, idle, nowMs),
       });
       const recheckAtMs = possibleBlocks.length > 0 ? nowMs + UNKNOWN_CLAIMS_RECHECK_MS : undefined;
       wakeAtMs = earliest(wakeAtMs, planned.wakeAtMs, recheckAtMs);
@@ -174,10 +207,4 @@ export class NamespaceReconciler {
     });
     return { writes, wakeAtMs };
   }
-}
-
-/** Unlike the time on a clock, this includes the garbage collector's threads, and does not grow when the node is busy. */
-function cpuTimeMs(): number {
-  const { user, system } = process.cpuUsage();
-  return (user + system) / 1000;
 }

@@ -6,12 +6,14 @@ import { isDue } from "../assess/due.ts";
 import { sharesClock } from "./clocks.ts";
 import type { HoldFacts, PolicyMemory } from "./plan.ts";
 import { recipientKey } from "./recipients.ts";
+import { isToldOfIdleNodes } from "./state.ts";
 import { restoreState } from "./stored.ts";
 
 /** Undefined if that cannot be decided until the hold's owners have been read. */
 export function startOfHold(hold: Blocks, facts: HoldFacts, before: PolicyMemory): number | undefined {
   const nowMs = wholeSeconds(facts.tenant.nowMs);
-  const sawItBegin = before.assessedUnder === facts.policy;
+  const couldSeeIt = hold[0].due.state !== "Underutilized" || before.hadPacked === true;
+  const sawItBegin = before.assessedUnder === facts.policy && couldSeeIt;
   if (!sawItBegin && hold.some(facts.isAwaitingRead)) return undefined;
   // Once a target's holds have all been dated, its Event is about those, and says nothing of a new one.
   const isDated = (key: string): boolean => sawItBegin && before.targets.get(key)?.lastSeen !== undefined;
@@ -34,7 +36,7 @@ function startInEvents(
   const { due, holder, pod, cause, tenant } = block;
   const toldMs = (key: string, isOwner: boolean): number | undefined => {
     const state = restoreState(histories.get(key) ?? []);
-    if (state.name !== "Holding" || isDated(key)) return undefined;
+    if (state.name !== "Holding" || isToldOfIdleNodes(state) || isDated(key)) return undefined;
     // An owner's Event can be about another of its holders.
     return isOwner && (state.statement.cause ?? cause) !== cause ? undefined : state.statement.sinceMs;
   };

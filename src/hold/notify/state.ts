@@ -21,6 +21,8 @@ export interface Statement {
   deadlineMs?: number;
   /** The text asks nothing of the tenant but to wait. */
   isOnlyWaiting: boolean;
+  /** The text is only about Underutilized nodes. */
+  isAboutIdleNodes?: boolean;
 }
 
 export type HoldState = (Quiet | Told) & Timers;
@@ -61,6 +63,8 @@ export type Finding = "None" | "Unknown" | Found;
 export interface Found {
   /** When it will have lasted long enough to be told for the first time. */
   tellAtMs: number;
+  /** When another of the target's holds will have lasted long enough to take over the statement. */
+  changesAtMs?: number;
   /** A function, because most young holds pass before their text is needed. */
   statement: () => Statement;
 }
@@ -150,8 +154,17 @@ function endWhenSettled(state: Told & Timers, { isGone }: Observation, timing: T
   return { state: { name: "Quiet", freeSinceMs, endedAtMs: nowMs }, write: { reason: "HoldEnded" } };
 }
 
-/** A warning is rewritten only for a new cause. Its other details, such as the number of pods, wait for the reminder. */
+/** Whether the target has been told that it keeps Underutilized nodes, and of nothing more pressing. */
+export function isToldOfIdleNodes(state: HoldState): boolean {
+  return state.name === "Holding" && state.statement.isAboutIdleNodes === true;
+}
+
+/**
+ * A warning is rewritten only for a new cause. Its other details, such as the number of pods, wait for the reminder. So
+ * does a text about Underutilized nodes, because which nodes those are and how idle they are changes with every neighbour.
+ */
 function isSame(name: Told["name"], a: Statement, b: Statement): boolean {
+  if (a.isAboutIdleNodes && b.isAboutIdleNodes) return a.isOnlyWaiting === b.isOnlyWaiting;
   if (name === "Holding") return a.text === b.text && a.type === b.type && a.sinceMs === b.sinceMs;
   return a.text === b.text || (a.cause === b.cause && a.isOnlyWaiting === b.isOnlyWaiting);
 }

@@ -1,5 +1,5 @@
 /** From a recipient's blocks to what the state machine needs: when to tell them first, and in which words. */
-import { earliestOf } from "../../api/collections.ts";
+import { earliestOf, isNonEmpty } from "../../api/collections.ts";
 import type { HoldPolicy } from "../../api/policy.ts";
 import { wholeSeconds } from "../../api/source.ts";
 import { expand, MESSAGE_BYTES, TEXT_BYTES } from "../../events/fields.ts";
@@ -8,13 +8,52 @@ import type { Recipient } from "../../targets/selection.ts";
 import { holdingMessage, mostUrgent, warningMessage, type Message, type MessageOptions } from "../advice/message.ts";
 import type { Block, Blocks } from "../assess/block.ts";
 import { canFinish } from "../assess/operators.ts";
+import { isPressing } from "../assess/due.ts";
 import type { TimedBlock } from "./clocks.ts";
-import type { Found } from "./state.ts";
+import { isFirstToHear, type HoldRecipient } from "./recipients.ts";
+import { isToldOfIdleNodes, type Found, type HoldState } from "./state.ts";
 
 /** A hold on a node that is not due is worth a warning once it has lasted this long. */
 const WARN_AFTER_MS = 3_600_000;
 
-export function foundHold(policy: HoldPolicy, recipient: Recipient, blocks: Blocks<TimedBlock>): Found {
+/** A statement is about the nodes that have to go or about the Underutilized ones, so that neither disturbs the other. */
+export function foundHold(
+  policy: HoldPolicy,
+  recipient: HoldRecipient,
+  blocks: Blocks<TimedBlock>,
+  state: HoldState,
+): Found {
+  const pressingBlocks = blocks.filter(({ due }) => isPressing(due));
+  const idleBlocks = blocks.filter(({ due }) => !isPressing(due));
+  if (!isNonEmpty(idleBlocks)) return foundPressing(policy, recipient, blocks);
+  const idle = foundIdle(policy, recipient, idleBlocks);
+  if (!isNonEmpty(pressingBlocks)) return idle;
+
+  // `holds.after` keeps a healthy drain silent, also for a target that has been told of idle nodes.
+  const pressing = foundPressing(policy, recipient, pressingBlocks);
+  const isTold = state.name === "Holding" && !isToldOfIdleNodes(state);
+  return isTold || pressing.tellAtMs <= blocks[0].tenant.nowMs ? pressing : { ...idle, changesAtMs: pressing.tellAtMs };
+}
+
+function foundIdle(policy: HoldPolicy, recipient: HoldRecipient, blocks: Blocks<TimedBlock>): Found {
+  const afterMs = policy.holds.underutilizedAfterMs;
+  // A namespace's clock on a node runs on from job to job, but a short job is not worth an Event of its own.
+  const tellAtMs = earliestOf(
+    blocks.filter((block) => isFirstToHear(policy, recipient, block)),
+    (block) => Math.max(afterHolding(block, afterMs), block.holder.kind === "Pod" ? block.pod.startedMs + afterMs : 0),
+  );
+  return {
+    tellAtMs: tellAtMs ?? Infinity,
+    statement: () => ({
+      ...inTemplate(policy, recipient, "HoldingNode", (options) => holdingMessage(blocks, options)),
+      type: "Normal",
+      sinceMs: sinceOf(blocks),
+      isAboutIdleNodes: true,
+    }),
+  };
+}
+
+function foundPressing(policy: HoldPolicy, recipient: Recipient, blocks: Blocks<TimedBlock>): Found {
   const { afterMs } = policy.holds;
   const tellAtMs = earliestOf(blocks, (block) =>
     Math.min(afterHolding(block, afterMs), (block.deadlineMs ?? Infinity) - afterMs),

@@ -11,6 +11,7 @@ import type { HoldState, Statement, Timers } from "./state.ts";
 const CAUSE = `${GROUP}/cause`;
 const DEADLINE = `${GROUP}/deadline`;
 const ONLY_WAITING = `${GROUP}/only-waiting`;
+const UNDERUTILIZED = `${GROUP}/underutilized`;
 /** On a HoldEnded: its policy watches every node, so the target holds none at all. */
 const ALL_NODES = `${GROUP}/all-nodes`;
 
@@ -39,6 +40,7 @@ export function restoreState(history: History, { freeSinceMs, change, endedAtMs 
     cause: CAUSES.find((cause) => cause === annotations[CAUSE]),
     deadlineMs: parseTime(annotations[DEADLINE]),
     isOnlyWaiting: annotations[ONLY_WAITING] === "true",
+    isAboutIdleNodes: isAboutIdleNodes(event),
   };
   return { name: reason === "HoldingNode" ? "Holding" : "Warned", statement, writtenAtMs: state.lastMs, ...timers };
 }
@@ -46,13 +48,14 @@ export function restoreState(history: History, { freeSinceMs, change, endedAtMs 
 export function statementEvent(
   log: EventLog,
   reason: "HoldingNode" | "WouldHoldNode",
-  { text, type, sinceMs, cause, deadlineMs, isOnlyWaiting }: Statement,
+  { text, type, sinceMs, cause, deadlineMs, isOnlyWaiting, isAboutIdleNodes }: Statement,
   nowMs: number,
 ): Mirror {
   const annotations = {
     ...(cause && { [CAUSE]: cause }),
     ...(deadlineMs !== undefined && { [DEADLINE]: formatTime(deadlineMs) }),
     ...(isOnlyWaiting && { [ONLY_WAITING]: "true" }),
+    ...(isAboutIdleNodes && { [UNDERUTILIZED]: "true" }),
   };
   const standing = standingEvent(log.history);
   const earlierCount = standing?.reason === reason ? standing.state.count : 0;
@@ -69,6 +72,10 @@ export function endEvent(log: EventLog, text: string, coversAllNodes: boolean, n
 /** Whether this is a HoldEnded that also ends the holds that other policies reported. */
 export function endsEveryHold(event: Mirror): boolean {
   return isEnd(event) && event.annotations?.[ALL_NODES] === "true";
+}
+
+export function isAboutIdleNodes({ annotations }: Mirror): boolean {
+  return annotations?.[UNDERUTILIZED] === "true";
 }
 
 interface Content {

@@ -5,6 +5,7 @@ import { isHoldPolicy } from "../../../src/api/policy.ts";
 import { eventSchema } from "../../../src/api/source.ts";
 import { SavedObjects } from "../../../src/cli/holds/saved-objects.ts";
 import { historiesIn } from "../../../src/events/hold-events.ts";
+import type { Underuse } from "../../../src/hold/assess/consolidation/underuse.ts";
 import { duesOf } from "../../../src/hold/assess/due.ts";
 import { blocksIn } from "../../../src/hold/assess/holders.ts";
 import { Tenant } from "../../../src/hold/assess/tenant.ts";
@@ -24,6 +25,8 @@ export class Timeline {
   readonly writes: { at: number; event: Mirror }[] = [];
   series = seriesOf("", "", []);
   seconds = 0;
+  /** The idle cores, out of 8, of each node that packing has found to be Underutilized since the start. */
+  readonly underused = new Map<string, number>();
   readonly #policy;
   readonly #objects = new Map<string, Manifest>();
   readonly #stored = new Map<string, Mirror>();
@@ -74,6 +77,13 @@ export class Timeline {
     }
   }
 
+  #underuseOf(node: string): Underuse | undefined {
+    const cpu = this.underused.get(node);
+    if (cpu === undefined) return undefined;
+    const amounts = { idle: { cpu, memory: 0 }, allocatable: { cpu: 8, memory: 0 } };
+    return { autoscaler: "karpenter", shownBy: "Packing", sinceMs: NOW, ...amounts };
+  }
+
   async #reconcile(nowMs: number) {
     const policy = this.#policy;
     const saved = new SavedObjects(nowMs);
@@ -81,7 +91,10 @@ export class Timeline {
     const { cluster, ownersIn } = saved.toSnapshot();
     const assess = () => {
       const tenant = new Tenant(cluster, "shop", nowMs);
-      return { tenant, blocks: blocksIn(tenant, (node) => duesOf(node, cluster.claimOf(node), policy.holds, nowMs)) };
+      const blocks = blocksIn(tenant, (node) =>
+        duesOf(node, cluster.claimOf(node), policy.holds, nowMs, { underuse: this.#underuseOf(node.name) }),
+      );
+      return { tenant, blocks };
     };
     const owners = new OwnerReader(cluster, { source: ownersIn([]), clock: new FakeClock(), onError: assert.ifError });
     await owners.read("shop", assess().blocks);

@@ -37,7 +37,7 @@ async function pages(t: TestContext, monitor: string, blocksAt: (minute: number)
   for (let minute = 0; minute < 30; minute++) {
     now.mock.mockImplementation(() => msAt(minute));
     const series = seriesOf("all", "shop", blocksAt(minute));
-    const holds = { ...series, due: [], unheld: [], costs: [], namespaces: [] };
+    const holds = { ...series, due: [], unheld: [], costs: [], idleCosts: [], namespaces: [] };
     await metrics.render({ policies: [], holds } as never, Date.now());
     const gauge = await metrics.registry.getSingleMetric(`event_mirror_${source}`)?.get();
 

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { ObjectSerializer } from "@datadog/datadog-api-client/dist/packages/datadog-api-client-v1/models/ObjectSerializer.js";
 import { parse } from "yaml";
+import { HOLD_REASONS } from "../../../src/api/mirror.ts";
 
 const MODELS = {
   "long-hold-monitor": "Monitor",
@@ -81,6 +82,13 @@ test("every query of the tenant dashboard is held to the kube_namespace variable
   assert.deepEqual(new Set(queries.map((query) => query.includes("$kube_namespace"))), new Set([true]));
 });
 
+test("the tenant's dashboard lists our own Events apart from the copies", () => {
+  const [own = "", copies = ""] = valuesOf(textOf("tenant-dashboard"), "query_string");
+
+  for (const reason of HOLD_REASONS) assert.ok(own.includes(`"${reason}"`) && copies.includes(` -"${reason}"`), reason);
+  assert.doesNotMatch(own, /DisruptionBlocked|reporting_controller/);
+});
+
 test("a monitor's query and options have one threshold", () => {
   for (const name of Object.keys(MODELS).filter((name) => name.endsWith("-monitor"))) {
     const { query, options } = JSON.parse(textOf(name));
@@ -103,7 +111,7 @@ test("no query takes a forecast for a hold", () => {
   const scopes = queries.flatMap((query) => query.match(/\.(held_nodes|hold_seconds|holder_\w+)\{.*?\}/g) ?? []);
 
   assert.ok(scopes.length > 0);
-  for (const scope of scopes) assert.match(scope, /state:notdue/);
+  for (const scope of scopes) assert.match(scope, /state:notdue|,state:underutilized/);
 });
 
 test("a monitor's text uses only the tags that it is grouped by", () => {
@@ -120,6 +128,6 @@ test("no query adds up nodes, since one node can count under several states, pol
   const queries = Object.keys(MODELS).flatMap((name) => valuesOf(textOf(name), "query"));
   const ofNodes = queries.filter((query) => /\.\w+_nodes/.test(query) && !query.includes("(last_"));
 
-  assert.equal(ofNodes.length, 8);
-  for (const query of ofNodes) assert.match(query, /^max:.* by \{kube_cluster_name,.*state,policy\}$/);
+  assert.equal(ofNodes.length, 11);
+  for (const query of ofNodes) assert.match(query, /^max:.* by \{kube_cluster_name,.*(state|kube_namespace),policy\}$/);
 });
