@@ -12,6 +12,7 @@ import {
   wideSource,
 } from "./bench/isolation.ts";
 import { holds, scale } from "./bench/holds.ts";
+import { idleNodes } from "./bench/idle.ts";
 import { largeCluster } from "./bench/large.ts";
 import { flood, interruption, memory } from "./bench/load.ts";
 import { cli, parsers, savedHolds } from "./bench/offline.ts";
@@ -49,6 +50,7 @@ const SCENARIOS: Record<string, Scenario> = {
   teams: onCluster(teams),
   large: onCluster(largeCluster),
   busy: onCluster(busyNamespace),
+  idle: onCluster(idleNodes),
   recovery: onCluster(recovery),
   restore,
   day,

@@ -16,11 +16,11 @@ export class PodChurn {
   readonly #timer: NodeJS.Timeout;
   #failure?: Error;
 
-  constructor(api: Api, namespaces: readonly string[]) {
+  constructor(api: Api, namespaces: readonly string[], nodeOf = (at: number): string => `node-${at % 5000}`) {
     this.#api = api;
     let born = 0;
     const begin = (): void => {
-      const life = this.#live(aReplica(namespaces[born % namespaces.length] ?? "default", `node-${born++ % 5000}`))
+      const life = this.#live(aReplica(namespaces[born % namespaces.length] ?? "default", nodeOf(born++)))
         .catch((error: unknown) => void (this.#failure ??= error as Error))
         .finally(() => this.#lives.delete(life));
       this.#lives.add(life);

@@ -5,12 +5,13 @@
 import { randomUUID } from "node:crypto";
 import type { Api, KubeObject } from "../lib/api.ts";
 import { eventually } from "../lib/eventually.ts";
-import { aDriftedClaim, aNode, judgedBudget } from "../lib/nodes.ts";
-import { aCustomKind, aNamespace, aNodeClaim, aPdb, secondsFromNow } from "../lib/objects.ts";
+import { aConsolidatableClaim, aDriftedClaim, aNode, aNodePool, createReadyNode, judgedBudget } from "../lib/nodes.ts";
+import { aCustomKind, aNamespace, aPdb, secondsFromNow } from "../lib/objects.ts";
 import { aReplica, runningStatus } from "./churn.ts";
 import { storeCopies, type Replacements } from "./copies.ts";
 import type { Rig } from "./rig.ts";
 
+export const NODES = Number(process.env.BENCH_NODES ?? 5000);
 export const REPLICAS = 20;
 export const AGE_SECONDS = 3 * 3600;
 const POOLS = 5;
@@ -20,19 +21,22 @@ const MODEL = { namespace: "team-model", app: "app-model", pod: "pod-model", nod
 
 const named = (prefix: string, at: number): string => `${prefix}-${String(at).padStart(5, "0")}`;
 const range = (from: number, to: number): number[] => Array.from({ length: to - from }, (_, at) => from + at);
-const isDrifted = (node: number): boolean => node % 5 < 2;
 
 export interface Layout {
   namespaceOf: (workload: number) => string;
   isHolding: (workload: number) => boolean;
+  isDrifted: (node: number) => boolean;
 }
 
 const MANY_TEAMS: Layout = {
   namespaceOf: (workload) => named("team", workload >> 2),
   isHolding: (workload) => workload % 5 < 4,
+  isDrifted: (node) => node % 5 < 2,
 };
 /** Every workload is in the same namespace, and holds a node. */
-export const ONE_TEAM: Layout = { namespaceOf: () => named("team", 0), isHolding: () => true };
+export const ONE_TEAM: Layout = { ...MANY_TEAMS, namespaceOf: () => named("team", 0), isHolding: () => true };
+/** No node has to go, and every workload keeps nodes that could. */
+export const NONE_DRIFTED: Layout = { ...MANY_TEAMS, isHolding: () => true, isDrifted: () => false };
 
 export class Fleet {
   readonly nodes: number;
@@ -58,11 +62,11 @@ export class Fleet {
       [MODEL.pool]: named("pool", Math.floor((at * POOLS) / nodes)),
     });
     const [all, node] = [range(0, nodes), aKarpenterNode()];
-    await storeCopies(plane.etcd, "minions", await api.create(node), all.map(copy));
+    await storeCopies(plane.etcd, "minions", await createReadyNode(api, node), all.map(copy));
     for (const drifted of [true, false]) {
-      const claim = drifted ? aDriftedClaim(MODEL.node, AGE_SECONDS) : aNodeClaim(MODEL.node, MODEL.node);
+      const claim = drifted ? aDriftedClaim(MODEL.node, AGE_SECONDS) : aConsolidatableClaim(MODEL.node);
       const model = await api.create({ ...claim, metadata: { name: MODEL.node, labels: node.metadata.labels } });
-      const copies = all.filter((at) => isDrifted(at) === drifted).map(copy);
+      const copies = all.filter((at) => layout.isDrifted(at) === drifted).map(copy);
       await storeCopies(plane.etcd, "karpenter.sh/nodeclaims", model, copies);
     }
     return new Fleet(rig, nodes, layout);
@@ -76,6 +80,10 @@ export class Fleet {
     return [...new Set(range(0, this.#workloads).map(this.#layout.namespaceOf))];
   }
 
+  nodeName(at: number): string {
+    return named("node", at % this.nodes);
+  }
+
   /** Those that hold a drifted node, or with `allNodes` all of them. */
   budgets(allNodes = false): KubeObject[] {
     const { namespaceOf, isHolding } = this.#layout;
@@ -86,7 +94,7 @@ export class Fleet {
 
   async growTo(pods: number): Promise<void> {
     const { api, plane } = this.#rig;
-    const { namespaceOf, isHolding } = this.#layout;
+    const { namespaceOf, isHolding, isDrifted } = this.#layout;
     const [workloads, namespaces] = [range(this.#workloads, Math.ceil(pods / REPLICAS)), this.namespaces.length];
     this.#workloads += workloads.length;
     await api.createAll(this.namespaces.slice(namespaces).map((name) => aNamespace(name)));
@@ -117,11 +125,6 @@ export class Fleet {
   }
 }
 
-function aNodePool(name: string): KubeObject {
-  const spec = { disruption: { budgets: [{ nodes: "10%" }] } };
-  return { apiVersion: "karpenter.sh/v1", kind: "NodePool", metadata: { name }, spec };
-}
-
 function aKarpenterNode(): KubeObject {
   const labels = {
     "karpenter.sh/nodepool": MODEL.pool,
@@ -142,7 +145,9 @@ function aKarpenterNode(): KubeObject {
     "topology.kubernetes.io/zone": "eu-west-1a",
   };
   const conditions = [{ type: "Ready", status: "True", lastTransitionTime: secondsFromNow(-AGE_SECONDS) }];
-  return { ...aNode(MODEL.node, {}, { labels }), status: { conditions } };
+  // Eight replicas request 1.6 cores, which leaves room for four more, so a node's pods have to go to several others.
+  const allocatable = { cpu: "2500m", memory: "30Gi", "ephemeral-storage": "76Gi", pods: "58" };
+  return { ...aNode(MODEL.node, {}, { labels }), status: { conditions, allocatable } };
 }
 
 function aReplicaSet(): KubeObject {

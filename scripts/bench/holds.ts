@@ -7,10 +7,9 @@ import { exitCodeOf, output, start } from "../lib/processes.ts";
 import { PodChurn } from "./churn.ts";
 import { removeEvents } from "./copies.ts";
 import { quantile, type Figures } from "./figures.ts";
-import { AGE_SECONDS, Fleet, REPLICAS } from "./fleet.ts";
+import { AGE_SECONDS, Fleet, NODES, REPLICAS } from "./fleet.ts";
 import { peakMiB, POLICIES, Rig } from "./rig.ts";
 
-const NODES = Number(process.env.BENCH_NODES ?? 5000);
 const MOST_PODS = Number(process.env.BENCH_PODS ?? 30 * NODES);
 const CHANGES = 160;
 const CHURN_SECONDS = 15;
