@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { BLOCKING_REASON } from "../../../src/cli/report.ts";
+import { BLOCKING_REASON } from "../../../src/cli/report-blocks.ts";
 
 const read = (file: string) => readFileSync(`manifests/${file}`, "utf8");
 
