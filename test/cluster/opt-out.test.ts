@@ -130,6 +130,10 @@ describe("mirrors", () => {
     await outcomeOf(operator, await cluster.block(unknown), "Mirrored");
     await eventually(async () => assert.match(await status(), /needs the RBAC rule.*example\.com.*pipelines/));
     assert.match((await cli(["explain", "--kubeconfig", cluster.plane.kubeconfig])).stdout, /RBAC\s+rule[^]*pipelines/);
+    const { namespace = "" } = unknown.metadata;
+    const { stdout } = await cli(["explain", "--kubeconfig", cluster.plane.kubeconfig, "-n", namespace]);
+    assert.match(stdout, /can\s+miss\s+an\s+opt-out/);
+    assert.doesNotMatch(stdout, /pipelines/);
 
     await grant(cluster, "example.com", "pipelines");
     await eventually(async () => assert.doesNotMatch(await status(), /RBAC/));

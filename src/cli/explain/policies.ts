@@ -31,8 +31,7 @@ export async function clusterPolicies(client: Client, { notes, namespace }: Find
       }
       // We look objects up with the user's rights. The operator's may be fewer, and its status says so.
       const status = readyCondition(stored.status ?? {})?.message ?? "";
-      if (!namespace && status.includes(NEEDS_RULE))
-        notes.push(`Policy ${name} may do otherwise in the operator: ${status}`);
+      if (status.includes(NEEDS_RULE)) notes.push(lacksRule(name, status, namespace));
       const parsed = parseSpec(specAsApplied(stored));
       if (!parsed.ok) notes.push(invalid(name, parsed.problems, namespace));
       return parsed.ok ? [{ name, spec: parsed.value }] : [];
@@ -67,6 +66,14 @@ export function activePolicies(
         notes.push(`Policy ${name} writes a repeat of the same words only every ${spec.mirror.repeatEvery}.`);
       return compiled.ok && !spec.suspend && compiled.value.type === "mirror" ? [compiled.value] : [];
     });
+}
+
+/** Under -n the rule is hidden, because it may name a kind that only another tenant uses. */
+function lacksRule(name: string, status: string, tenant: string | undefined): string {
+  const cause = tenant
+    ? "It may not read some kinds, so it can miss an opt-out. Run explain without -n to see which."
+    : status;
+  return `Policy ${name} may do otherwise in the operator: ${cause}`;
 }
 
 /** Under -n the details are hidden, because they may quote a pattern or expression that names another tenant. */
