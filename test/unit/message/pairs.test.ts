@@ -43,8 +43,8 @@ test("a cut inside a sentence is marked, and quotes are closed", () => {
     ["pvc ml/x, pod shop/web", "pvc [...] pod shop/web"],
     ['ml/x said "no" to "it, and pod shop/web" too', "pod shop/web too"],
     [
-      "pod shop/web did not tolerate taint (taint=ml/gpu=true:NoSchedule); no instance type",
-      "pod shop/web did not tolerate taint (taint=[...])",
+      "pod shop/web is repelled by taint (taint=ml/gpu=true:NoSchedule); no room",
+      "pod shop/web is repelled by taint (taint=[...])",
     ],
     ["pod shop/web needs pod ml/x; pod shop/api is fine", "pod shop/web needs [...] pod shop/api is fine"],
     ["blocked by pod ml/x, pod shop/web", "blocked by pod shop/web"],

@@ -80,6 +80,26 @@ test("no word of a pool, a taint or a label reaches any tenant, however the targ
   );
 });
 
+test("a scheduling error in a layout that we do not know reaches its pods without the pools", () => {
+  const layouts = [
+    (pod: string, error: string) => `pod ${pod}: ${error};`,
+    (pod: string, error: string) => `Pod "${pod}" => ${error}`,
+    (pod: string, error: string) => `(Pod=${pod}, error=${error})`,
+  ];
+  for (const [wording, kinds] of ERRORS) {
+    const error = filled(wording, ["qzpool", "qzkey", "qzvalue"]);
+    for (const opening of kinds ? [LEAD_IN, "Scheduling simulation failed for "] : [LEAD_IN]) {
+      for (const entry of layouts) {
+        const told = textsFor(`${opening}${entry("shop/web", error)} ${entry("ml/train", error)}`);
+        assert.match(told["shop/web"] ?? "", /shop\/web/);
+        assert.doesNotMatch(`${told["shop/web"]} ${told["ml/train"] ?? assert.fail()}`, /qz/);
+      }
+    }
+  }
+  for (const text of ["Stuck: did not tolerate qz:NoSchedule, for pod shop/web", "pod shop/web => did not tolerate qz"])
+    assert.doesNotMatch(textsFor(text)["shop/web"] ?? assert.fail(), /qz/);
+});
+
 test("attempts that try other pools, or the same ones in another order, are one mirror", () => {
   const attempts = [
     "did not tolerate tenant=acme-bank:NoSchedule; incompatible requirements, key team, team In [acme-bank]",
