@@ -206,7 +206,8 @@ spec:
                             maxLength: 1024
                           maxProperties: 64
                         resources:
-                          description: Only pods that request one of these resources, such as nvidia.com/gpu. An empty list accepts all.
+                          description: Only pods that request one of these resources, such as nvidia.com/gpu. A * at the end stands for any
+                            ending, as in nvidia.com/mig-*. An empty list accepts all.
                           maxItems: 64
                           type: array
                           items:

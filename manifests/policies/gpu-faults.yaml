@@ -24,14 +24,15 @@ spec:
       - custom-plugin-nvlink-status
       - amdgpu-custom-plugin-monitor
       - kernel-monitor
-    # Skips recoveries, a check that could not run, and the crash of a process in NCCL, which is no fault of the node.
+    # Skips recoveries and checks that could not run. Also skips what is no fault of the GPU: a crash in NCCL, and the
+    # Xid errors that NVIDIA's device plugin puts down to the application.
     when: >-
       event.reason == 'AcceleratedHardwareReady'
       ? (event.type == 'Warning' || event.message.contains('-> False'))
-      && !event.message.matches('(DCGMError|NvidiaNCCLError)[:,]')
+      && !event.message.matches('(DCGMError|NvidiaNCCLError|NvidiaXID(13|31|43|45|68)Warning)[:,]')
       : (event.reason in ['GPUMissing', 'XIDErrorIsPresent', 'NVLinkStatusBad', 'AMDGPUIsDown']
       || event.message.contains('NVRM: Xid'))
-      && !event.message.matches('is now: (False|Unknown)|message: "Error: ')
+      && !event.message.matches('is now: (False|Unknown)|message: "Error: |Xid [(][^)]*[)]: (13|31|43|45|68),')
     maxAge: 15m
   find:
     related: false
@@ -39,23 +40,16 @@ spec:
     podsOnNode:
       # Add any other name that your device plugin gives a GPU. Pods that use only a ResourceClaim are not found.
       resources:
-        - nvidia.com/gpu
-        - nvidia.com/gpu.shared
-        - nvidia.com/mig-1g.5gb
-        - nvidia.com/mig-1g.10gb
-        - nvidia.com/mig-1g.20gb
-        - nvidia.com/mig-2g.10gb
-        - nvidia.com/mig-2g.20gb
-        - nvidia.com/mig-3g.20gb
-        - nvidia.com/mig-3g.40gb
-        - nvidia.com/mig-4g.20gb
-        - nvidia.com/mig-4g.40gb
-        - nvidia.com/mig-7g.40gb
-        - nvidia.com/mig-7g.80gb
-        - amd.com/gpu
-        - aws.amazon.com/neuron
-        - aws.amazon.com/neuroncore
-        - aws.amazon.com/neurondevice
+        - nvidia.com/gpu*
+        - nvidia.com/mig-*
+        - amd.com/gpu*
+        # The partitions of an AMD GPU, such as amd.com/cpx_nps4.
+        - amd.com/spx_*
+        - amd.com/dpx_*
+        - amd.com/tpx_*
+        - amd.com/qpx_*
+        - amd.com/cpx_*
+        - aws.amazon.com/neuron*
   target:
     kinds: [Pod]
   mirror:

@@ -108,7 +108,10 @@ const find = z.strictObject({
         .array(text(317).min(1))
         .max(64)
         .optional()
-        .describe("Only pods that request one of these resources, such as nvidia.com/gpu. An empty list accepts all."),
+        .describe(
+          "Only pods that request one of these resources, such as nvidia.com/gpu. " +
+            "A * at the end stands for any ending, as in nvidia.com/mig-*. An empty list accepts all.",
+        ),
     })
     .optional()
     .describe(

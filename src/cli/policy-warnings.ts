@@ -29,9 +29,12 @@ export function warningsAbout({ spec, kinds }: Policy, written: Fields): Problem
     ...Object.entries(find.podsOnNode?.annotations ?? {}).flatMap(([key, value]) =>
       [key, value].flatMap((text) => literal(["find", "podsOnNode", "annotations", key], text, "give the exact text")),
     ),
-    ...(find.podsOnNode?.resources ?? []).flatMap((text, at) =>
-      literal(["find", "podsOnNode", "resources", at], text, "list each one"),
-    ),
+    ...(find.podsOnNode?.resources ?? []).flatMap((text, at) => {
+      const message = `"${text}" matches no resource; the only wildcard is a * at the end`;
+      return PATTERN.test(text.replace(/\*$/, ""))
+        ? [{ path: ["spec", "find", "podsOnNode", "resources", at], message }]
+        : [];
+    }),
     ...target.kinds.flatMap((spelling, at) => {
       const message = kinds[at]?.resource && doubtAbout(spelling);
       return message ? [{ path: ["spec", "target", "kinds", at], message }] : [];

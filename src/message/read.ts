@@ -11,6 +11,7 @@ import { karpenter } from "./presets/karpenter.ts";
 import { kubectlDrain } from "./presets/kubectl-drain.ts";
 import { nvsentinel } from "./presets/nvsentinel.ts";
 import { printable, withoutColours } from "./text.ts";
+import { withoutXidProcess } from "./xid.ts";
 
 export interface Reading {
   text: string;
@@ -40,11 +41,8 @@ export function readField(value: string, source: Source, policy: MirrorPolicy): 
   return read(scan(value), source, policy);
 }
 
-/** After the number of an Xid error, NVIDIA's driver names the process that was running, which may be any tenant's. */
-const XID_PROCESS = /(NVRM: Xid \([^()]{0,32}\): \d{1,4}),? pid=.*?("?)$/;
-
 export function scan(value: string): Scan {
-  const text = printable(withoutColours(value)).replace(XID_PROCESS, "$1$2");
+  const text = withoutXidProcess(printable(withoutColours(value)));
   const byEmitters: Found = [
     ["karpenter", karpenter(text)],
     ["cluster-autoscaler", clusterAutoscaler(text)],

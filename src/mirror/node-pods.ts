@@ -36,12 +36,15 @@ interface PodSpec extends Container {
   initContainers?: Container[];
 }
 
-/** The API server copies a limit to a missing request, so limits need not be read. */
-function requests(pod: unknown, resource: string): boolean {
+/** A `*` at the end of `wanted` stands for any ending, because each way of partitioning a GPU has its own name. */
+function requests(pod: unknown, wanted: string): boolean {
+  const isWanted = (name: string): boolean =>
+    wanted.endsWith("*") ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
   const { spec } = pod as { spec: PodSpec };
-  return [spec, ...(spec.containers ?? []), ...(spec.initContainers ?? [])].some(
-    ({ resources }) => Number.parseFloat(resources?.requests?.[resource] ?? "0") > 0,
-  );
+  // The API server copies a limit to a missing request, so limits need not be read.
+  return [spec, ...(spec.containers ?? []), ...(spec.initContainers ?? [])]
+    .flatMap(({ resources }) => Object.entries(resources?.requests ?? {}))
+    .some(([name, quantity]) => isWanted(name) && Number.parseFloat(quantity) > 0);
 }
 
 export class NodePods {

@@ -252,6 +252,12 @@ test("a wildcard is a warning wherever the schema lets one through", async () =>
   );
 });
 
+test("a resource may end in a wildcard, and any other is a warning", async () => {
+  const spec = 'spec: {source: {reasons: [Xid]}, find: {podsOnNode: {resources: ["nvidia.com/mig-*", "*/gpu"]}}}';
+  const { stderr } = await cli("validate -", policyYaml(spec));
+  assert.match(stderr, /^warning: .*resources\[1\]: "\*\/gpu" matches no resource.*\n$/);
+});
+
 test("a check that finds no policy fails, and explain does not fall back to the default", async () => {
   for (const command of ["validate", `explain -f ${SAVED} --policy`]) {
     assert.deepEqual(await cli(`${command} -`, "kind: Service\n"), {
