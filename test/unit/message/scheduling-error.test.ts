@@ -72,7 +72,7 @@ test("no word of a pool, a taint or a label reaches any tenant, however the targ
         const text = opening + listed.map((pod, at) => `${pod} => ${reasons[at]}`).join(" ") + tail;
         // The error can name a pod that does not exist, such as shop/qz1. That one is never written to.
         const told = Object.entries(textsFor(text, spec, { related })).filter(([pod]) => !pod.includes("qz"));
-        assert.ok(told.length > (/all pods/.test(opening) ? listed.length : 0));
+        assert.ok(told.length > (opening.includes("all pods") ? listed.length : 0));
         for (const [, message] of told) assert.doesNotMatch(message, /qz/);
       },
     ),
