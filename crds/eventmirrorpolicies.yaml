@@ -39,6 +39,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
+          title: Schema size 121
           description: An EventMirrorPolicy copies Events about Nodes and other cluster-scoped objects onto the namespaced objects
             that they concern, where those objects' tenants can see them.
           properties:

@@ -18,7 +18,20 @@ function structural(schema: z.ZodType): object {
   });
 }
 
+interface Schema {
+  properties?: Record<string, Schema>;
+  items?: Schema;
+  enum?: unknown[];
+}
+
+/** Counts the fields and the enumerated values. No release removes one, so a CRD with fewer is an older one. */
+function sizeOf({ properties = {}, items, enum: values = [] }: Schema): number {
+  const children = [...Object.values(properties), ...(items ? [items] : [])];
+  return children.reduce((size, child) => size + 1 + sizeOf(child), values.length);
+}
+
 export function policyCrd(): object {
+  const [spec, status] = [structural(specSchema), structural(statusSchema)];
   const ready = '.status.conditions[?(@.type=="Ready")]';
   return {
     apiVersion: "apiextensions.k8s.io/v1",
@@ -50,6 +63,9 @@ export function policyCrd(): object {
           schema: {
             openAPIV3Schema: {
               type: "object",
+              // The chart's crd-guard.yaml refuses an update that lowers this number. An annotation would not do:
+              // it can have another field manager, and then stays behind when the schema is replaced.
+              title: `Schema size ${sizeOf({ properties: { spec, status } })}`,
               description:
                 "An EventMirrorPolicy copies Events about Nodes and other cluster-scoped objects " +
                 "onto the namespaced objects that they concern, where those objects' tenants can see them.",
@@ -58,8 +74,8 @@ export function policyCrd(): object {
                 kind: { type: "string" },
                 // The name becomes a label's value on each mirror.
                 metadata: { type: "object", properties: { name: { type: "string", maxLength: 63 } } },
-                spec: { ...structural(specSchema), default: {} },
-                status: structural(statusSchema),
+                spec: { ...spec, default: {} },
+                status,
               },
             },
           },

@@ -214,6 +214,8 @@ for (const major of [3, 4] as const) {
     async function installed(t: TestContext, crd: object, chart = olderChart(crd)) {
       t.after(() => helm("uninstall event-mirror --ignore-not-found"));
       t.after(() => cluster.kubectl(`delete crd ${CRD.metadata.name}`));
+      // Other tests put an older CRD in place. Before Kubernetes 1.30 there is no guard to delete.
+      t.after(() => cluster.kubectl("delete validatingadmissionpolicybinding event-mirror-crd-guard").catch(String));
       // Helm 4 does not wait for its CRD to be served.
       await eventually(() => helm(`upgrade --install event-mirror ${chart}`), 60_000);
     }
@@ -274,6 +276,37 @@ for (const major of [3, 4] as const) {
       await (major === 3 ? withHook : helm)(`install event-mirror ${CHART}`, { policies: { custom: { mine: WHEN } } });
 
       assert.equal((await specOf("mine")).source.when, WHEN.source.when);
+    });
+
+    test("an older chart that is installed after an uninstall takes no field from a stored policy", async (t) => {
+      const guards = "validatingadmissionpolicies";
+      if (!(await cluster.kubectl("api-resources -o name")).includes(guards)) return t.skip("needs Kubernetes 1.30");
+      await installed(t, CRD, CHART);
+      const policy = await cluster.api.create(aPolicy("newer", WHEN));
+      await helm("uninstall event-mirror");
+      const install = `install event-mirror ${olderChart(FIRST_CRD)}`;
+      // An admission policy takes effect a moment after it is stored.
+      const apply = "apply --server-side --force-conflicts --field-manager=helm --dry-run=server -f -";
+      await eventually(() => assert.rejects(cluster.kubectl(apply, JSON.stringify(FIRST_CRD)), /CRD is older/));
+
+      // Helm 3 leaves an existing CRD alone.
+      if (major === 4) await assert.rejects(helm(install), /This CRD is older .* pass --skip-crds/);
+      await helm(major === 4 ? `${install} --skip-crds` : install);
+
+      assert.deepEqual(await storedSchema(), specSchemaOf(CRD));
+      assert.deepEqual(await cluster.api.get(policy), policy);
+    });
+
+    test("a rollback restores the custom policies of that revision, and leaves later ones as they are", async (t) => {
+      await installed(t, CRD, CHART);
+      await helm(`upgrade event-mirror ${CHART}`, { policies: { custom: { earlier: { dryRun: true } } } });
+      await helm(`upgrade event-mirror ${CHART}`, { policies: { custom: { earlier: WHEN, later: WHEN } } });
+
+      await helm("rollback event-mirror");
+
+      const { dryRun, source } = await specOf("earlier");
+      assert.deepEqual([dryRun, source.when], [true, undefined]);
+      assert.equal((await specOf("later")).source.when, WHEN.source.when);
     });
 
     test("a field to come is brought along, and an older chart does not take it away", async (t) => {
