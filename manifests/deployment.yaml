@@ -52,6 +52,15 @@ spec:
               containerPort: 8080
             - name: health
               containerPort: 8081
+          # Holds back the other probes until the port is open. The delay keeps this one from being refused too.
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            initialDelaySeconds: 5
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 30
           livenessProbe:
             httpGet:
               path: /healthz
