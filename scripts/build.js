@@ -42,27 +42,32 @@ const lazyBuiltIns = {
   },
 };
 
-const { metafile } = await build({
-  metafile: true,
+/** What dist/ and the executable (scripts/executable.ts) have in common, so that they are the same program. */
+export const bundleOptions = {
   absWorkingDir: root,
   entryPoints: ["src/main.ts"],
-  outdir,
   bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
   target: "node20.19",
   // V8 keeps the source in memory. Names stay, so that a stack trace still reads.
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
+  plugins: [lazyClientLibrary, lazyBuiltIns],
+  logLevel: "warning",
+};
+
+const { metafile } = await build({
+  ...bundleOptions,
+  metafile: true,
+  outdir,
+  splitting: true,
+  format: "esm",
   legalComments: "linked",
   // The CommonJS dependencies require Node's own modules.
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },
-  plugins: [lazyClientLibrary, lazyBuiltIns],
-  logLevel: "warning",
 });
 chmodSync(path.join(outdir, "main.js"), 0o755);
 

@@ -2,10 +2,12 @@
 # The steps of a release, in order. Each needs REGISTRY (a host), REPOSITORY (owner/name), TAG (v0.2.0) and OUT (a folder).
 #
 #   package    Writes the chart and install.yaml to OUT. Needs helm and kubectl.
+#   archive    Writes an archive of each executable, their checksums and a krew manifest to OUT. Its argument is a folder
+#              with one subfolder for each platform, such as linux-amd64, that has what `npm run executable` built there.
 #   build      Builds the image for amd64 and arm64. Further arguments go to buildah.
 #              BUILD_IMAGE and RUNTIME_IMAGE replace the Dockerfile's base images.
 #   push       Pushes the image, then the chart, as REGISTRY_USER with REGISTRY_PASSWORD.
-#   announce   Creates the GitHub release, with the packaged files. Needs gh.
+#   announce   Creates the GitHub release, with the files that package and archive wrote. Needs gh.
 set -euo pipefail
 
 fail() {
@@ -43,6 +45,46 @@ YAML
   kubectl kustomize "$work" >"$OUT/install.yaml"
 }
 
+archive() {
+  local built=${1:?name the folder that has the executables} folder platform program file
+  local home=${GITHUB_SERVER_URL:-https://github.com}/$REPOSITORY
+  mkdir -p "$OUT"
+  : >"$OUT/checksums.txt"
+  cat >"$OUT/event-mirror.yaml" <<YAML
+apiVersion: krew.googlecontainertools.github.com/v1alpha2
+kind: Plugin
+metadata:
+  name: event-mirror
+spec:
+  version: $TAG
+  homepage: $home
+  shortDescription: Show which pods and PDBs block a node's removal
+  description: |
+    Shows what each node that is due for removal is waiting for, which pods and
+    PodDisruptionBudgets hold it, and what their owners can do about it.
+    It needs nothing installed in the cluster.
+  platforms:
+YAML
+  for folder in "$built"/*-*/; do
+    platform=$(basename "$folder")
+    program=kubectl-event_mirror
+    [[ $platform != windows-* ]] || program+=.exe
+    [[ -f $folder$program ]] || fail "there is no $folder$program."
+    # A workflow's artifact does not keep the permissions of its files.
+    chmod 755 "$folder$program"
+    file=kubectl-event_mirror-$version-$platform.tar.gz
+    tar -czf "$OUT/$file" -C "$folder" "$program" THIRD-PARTY-NOTICES.txt
+    (cd "$OUT" && shasum -a 256 "$file" >>checksums.txt)
+    cat >>"$OUT/event-mirror.yaml" <<YAML
+    - selector:
+        matchLabels: {os: ${platform%-*}, arch: ${platform#*-}}
+      uri: $home/releases/download/$TAG/$file
+      sha256: "$(tail -n 1 "$OUT/checksums.txt" | cut -d ' ' -f 1)"
+      bin: $program
+YAML
+  done
+}
+
 build() {
   # buildah would add to the list of an earlier run.
   buildah manifest rm "$list" &>/dev/null || true
@@ -74,11 +116,12 @@ push() {
 announce() {
   local prerelease=false
   [[ $version != *-* ]] || prerelease=true
-  gh release create "$TAG" "$OUT/install.yaml" "$chart" --repo "$REPOSITORY" --verify-tag --prerelease="$prerelease" \
+  local files=("$OUT"/{install.yaml,checksums.txt,event-mirror.yaml} "$chart" "$OUT/kubectl-event_mirror-$version"-*.tar.gz)
+  gh release create "$TAG" "${files[@]}" --repo "$REPOSITORY" --verify-tag --prerelease="$prerelease" \
     --generate-notes --notes "The image is \`$image:$version\`, and the chart is \`oci://$image/charts/event-mirror\`."
 }
 
 case ${1:-} in
-  package | build | push | announce) "$@" ;;
-  *) fail "name a step: package, build, push or announce." ;;
+  package | archive | build | push | announce) "$@" ;;
+  *) fail "name a step: package, archive, build, push or announce." ;;
 esac

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { EXIT } from "./cli/errors.ts";
 import { main } from "./cli/program.ts";
 import { exitProcess } from "./runtime/shutdown.ts";
 
@@ -8,7 +9,16 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   exitProcess(0);
 });
 
-process.exitCode = await main(process.argv);
+// Node exits when it has nothing left to wait for. If the command has not finished by then, that is no success.
+const failUnfinished = (): void => {
+  process.exitCode = EXIT.failed;
+};
+process.once("beforeExit", failUnfinished);
 
-// A hung exec plugin would keep the process alive, so force an exit one second after both streams have been flushed.
-process.stdout.write("", () => process.stderr.write("", () => setTimeout(exitProcess, 1000, process.exitCode).unref()));
+// The single executable is a CommonJS bundle, which cannot have a top-level await.
+void main(process.argv).then((code) => {
+  process.off("beforeExit", failUnfinished);
+  process.exitCode = code;
+  // A hung exec plugin would keep the process alive, so force an exit one second after both streams have been flushed.
+  process.stdout.write("", () => process.stderr.write("", () => setTimeout(exitProcess, 1000, code).unref()));
+});
