@@ -81,7 +81,7 @@ export function askedNodesIn(cluster: Cluster, question: Question): DueNode[] {
 
 /** The kinds of context that could change the answer. */
 export function contextNeededFor(cluster: Cluster, question: Question): ContextKind[] {
-  const { by, allNodes, consolidation } = question;
+  const { by, allNodes, consolidation = false } = question;
   const asked = askedNodesIn(cluster, question);
   const nodes = by === "node" ? asked : [];
   const dues = nodes.flatMap((it) => it.dues.filter(isDue));
