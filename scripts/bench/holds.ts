@@ -12,6 +12,8 @@ import { peakMiB, POLICIES, Rig } from "./rig.ts";
 
 const MOST_PODS = Number(process.env.BENCH_PODS ?? 30 * NODES);
 const CHANGES = 160;
+/** The settling time of a policy with `holds.after: 0s`. */
+const SETTLING_SECONDS = 5;
 const CHURN_SECONDS = 15;
 /** The defaults of --qps and --burst. */
 const [QPS, BURST] = [100, 200];
@@ -38,7 +40,10 @@ export async function holds(figures: Figures): Promise<void> {
 
   await onceTold(rig, fleet, false, figures, async (_, add) => {
     const churn = new PodChurn(rig.api, fleet.namespaces);
-    add("seconds within which 99% of changes reach their Event", quantile(await changeDelays(rig, fleet), 0.99));
+    add(
+      "seconds within which 99% of changes reach their Event once settled",
+      quantile(await changeDelays(rig, fleet), 0.99),
+    );
     await churn.stop();
   });
 
@@ -97,7 +102,10 @@ async function onceTold(
   await removeEvents(rig.plane.etcd, "team-");
 }
 
-/** Ten a second: every other budget lets go, and the rest change their cause. Afterwards they hold as before. */
+/**
+ * Ten PDBs change each second: every other one lets go, and the rest get a new text. Returns the seconds until each
+ * Event was written, less the time for which the operator deliberately lets a change settle.
+ */
 async function changeDelays(rig: Rig, fleet: Fleet): Promise<number[]> {
   const all = fleet.budgets();
   const some = all.filter((_, at) => at % Math.ceil(all.length / CHANGES) === 0);
@@ -106,9 +114,11 @@ async function changeDelays(rig: Rig, fleet: Fleet): Promise<number[]> {
   const delays: Promise<number>[] = [];
   for (const [at, budget] of budgets.entries()) {
     const sentAt = performance.now();
-    const status = budgetStatus({ pods: REPLICAS, desired: REPLICAS - 1, healthy: REPLICAS - (at % 2) });
+    const status = budgetStatus({ pods: REPLICAS, desired: at % 2 === 0 ? REPLICAS - 1 : REPLICAS + 1 });
     delays.push(
-      rig.api.patch(budget, status, "status").then(async () => ((await arrivals.of(budget)) - sentAt) / 1000),
+      rig.api
+        .patch(budget, status, "status")
+        .then(async () => ((await arrivals.of(budget)) - sentAt) / 1000 - SETTLING_SECONDS),
     );
     await sleep(100);
   }
