@@ -14,7 +14,9 @@ import {
   runPod,
 } from "../../scripts/lib/nodes.ts";
 import { MAIN } from "../../scripts/lib/operator.ts";
-import { aPdb, aPod, aPolicy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
+import { toObjectRef } from "../../src/api/source.ts";
+import { holdEventName } from "../../src/events/hold-events.ts";
+import { anEvent, aPdb, aPod, aPolicy, eventually, secondsFromNow, unique, useCluster } from "../support/cluster.ts";
 import { ENDED, holdsOn } from "../support/holds.ts";
 import { defineKind, ownedBy } from "../support/kinds.ts";
 import { onTerminal, scriptProgram } from "../support/programs.ts";
@@ -522,6 +524,24 @@ test("holds needs only the right to list, and shows a tenant who may not read No
   await ended(budget);
   assert.match((await cli(["holds", ...tenant])).stdout, /^Nothing in team-\w+ is being told/);
   assert.equal((await cli(["holds", "--exit-code", ...tenant])).code, 1);
+
+  const { metadata, involvedObject } = await told(budget);
+  const name = holdEventName({ ...toObjectRef(involvedObject), namespace }, "idle", "HoldingNode");
+  const idle = { namespace, name, annotations: { "eventmirror.dev/underutilized": "true" } };
+  await cluster.api.create(
+    anEvent("This PDB keeps 2 underused nodes from being removed.", {
+      metadata: { ...idle, labels: { ...metadata.labels, "eventmirror.dev/policy": "idle" } },
+      involvedObject,
+      reason: "HoldingNode",
+      source: { component: "event-mirror" },
+      lastTimestamp: secondsFromNow(5),
+    }),
+  );
+  const asked = (...flags: string[]) => cli(["holds", "--exit-code", "-n", namespace, ...flags, ...tenant]);
+  const [plain, withIdle] = [await asked(), await asked("--consolidation")];
+  assert.deepEqual([plain.code, withIdle.code], [1, 3], withIdle.stderr);
+  assert.match(plain.stderr, /add --consolidation/);
+  assert.match(withIdle.stdout, /2 underused nodes/);
 });
 
 test("holds shows its progress on a terminal and wipes it, and shows none in a pipe", scriptProgram(), async (t) => {

@@ -4,7 +4,7 @@ import { isObjectName } from "../../api/names.ts";
 import { formatTime } from "../../api/source.ts";
 import { listOurEvents } from "../../events/store.ts";
 import { historiesIn, standingEvent } from "../../events/hold-events.ts";
-import { endsEveryHold } from "../../hold/notify/stored.ts";
+import { endsEveryHold, isAboutIdleNodes } from "../../hold/notify/stored.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
@@ -15,6 +15,8 @@ import { show, type Format } from "../output/show.ts";
 import { labelColumnsFor, namespaceLabelsOf } from "./labels.ts";
 import { NO_LABELS, readNamespace } from "./namespace.ts";
 import type { Question } from "./question.ts";
+
+const IDLE_LEFT_OUT = "Holds on underused nodes are left out. To see those, add --consolidation and -n.";
 
 /** Prints the HoldingNode Events that no HoldEnded has followed, and returns their number. */
 export async function showTold(client: Client, question: Question, format: Format): Promise<number> {
@@ -27,7 +29,8 @@ export async function showTold(client: Client, question: Question, format: Forma
     // Another policy's HoldEnded counts only if that policy watches every node.
     const stands = (event: Mirror): boolean =>
       standingEvent(history.filter((it) => it.policy === event.policy || endsEveryHold(it))) === event;
-    return history.find((it) => it.reason === "HoldingNode" && stands(it)) ?? [];
+    const isAskedFor = (event: Mirror): boolean => question.consolidation === true || !isAboutIdleNodes(event);
+    return history.find((it) => it.reason === "HoldingNode" && isAskedFor(it) && stands(it)) ?? [];
   });
   const told = (await stillStanding(standingEvents, client)).sort((a, b) => a.state.firstMs - b.state.firstMs);
 
@@ -52,6 +55,7 @@ export async function showTold(client: Client, question: Question, format: Forma
         : paragraph(`Nothing in ${namespace} is being told that it holds a node.`, screen),
     [
       `You may not list Nodes, so this is what event-mirror has told ${namespace}. It leaves out holds that are new or began during an opt-out. If the cluster has no holds policy, it shows nothing.`,
+      ...(!question.consolidation && events.some(isAboutIdleNodes) ? [IDLE_LEFT_OUT] : []),
       ...(labelColumns.length > 0 && !namespaceLabels ? [NO_LABELS] : []),
     ],
   );
