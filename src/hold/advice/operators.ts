@@ -17,6 +17,7 @@ import {
   type PostgresLabels,
 } from "../assess/operators.ts";
 import type { Pdb } from "../model/pdb.ts";
+import { hasToGo } from "./pods.ts";
 import { unreadyReasonOf } from "./unready-pods.ts";
 import type { Topic } from "./words.ts";
 
@@ -96,8 +97,10 @@ export const OPERATOR_ADVICE: Record<OperatorId, OperatorAdvice> = {
   kubeVirtMachine: {
     name: "KubeVirt",
     inDrain: () => "migrates the virtual machine on an eviction, if it can migrate, which we cannot see",
-    cure: ({ lead }) =>
-      `Migrate or stop the virtual machine.${lead.due.drainer.attemptsEviction ? "" : " Draining the node starts a migration."}`,
+    cure(topic): string {
+      if (!hasToGo(topic)) return "If the virtual machine can be live-migrated, migrate it.";
+      return `Migrate or stop the virtual machine.${topic.lead.due.drainer.attemptsEviction ? "" : " Draining the node starts a migration."}`;
+    },
   },
   kubeVirtComponent: {
     name: "KubeVirt",

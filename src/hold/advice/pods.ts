@@ -203,8 +203,8 @@ function markedToStay(topic: Topic, mark: string, key: string, takesDuration = f
   return { why, cure: [`${They} never ${verb("finish")}: ${drop}${orDuration}.`, orDelete, where] };
 }
 
-/** A node that is only underused is no reason to delete a running pod. */
-function hasToGo({ lead }: Topic): boolean {
+/** A node that is only underused is no reason to end anything that is running. */
+export function hasToGo({ lead }: Topic): boolean {
   return lead.due.state !== "Underutilized";
 }
 

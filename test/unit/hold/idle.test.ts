@@ -122,6 +122,26 @@ test("a PDB that a rollout has used up for a moment holds no underused node, and
   assert.deepEqual([await causesWith(10), await causesWith(600)], [[], ["BudgetUsedUp"]]);
 });
 
+test("a PDB that a working job has used up is no rollout, and holds an underused node", async () => {
+  const spec = { restartPolicy: "Never" };
+  const pods = [
+    pod(owner("Job"), running(600), spec),
+    pod({ name: "other", node: "spare", ...owner("Job") }, running(600, "False"), spec),
+  ];
+  const pdb = budget({ pods: 2, desired: 1, healthy: 1 }, { minAvailable: 1 });
+  const [hold] = await idleHolds("", POOL, SPARE, ...nodeOf("n"), ...pods, pdb);
+  assert.equal(hold?.cause, "BudgetUsedUp");
+  assert.match(hold.message, /let them finish/);
+});
+
+test("nobody is advised to stop a virtual machine for an underused node", async () => {
+  const machine = owner("VirtualMachineInstance", "kubevirt.io/v1");
+  const pdb = budget({}, { minAvailable: 1 }, machine);
+  const [hold] = await idleHolds("", POOL, SPARE, ...nodeOf("n"), pod(machine), pdb);
+  assert.match(hold?.message ?? "", /can be live-migrated, migrate it/);
+  assert.doesNotMatch(hold?.message ?? "", /stop|drain/i);
+});
+
 test("Karpenter's Unconsolidatable is quoted for 20 minutes, unless the node has a protected pod", async () => {
   const waitsWith = (minutesAgo: number, metadata: object) => {
     const lastTimestamp = secondsFromNow(-60 * minutesAgo);

@@ -29,9 +29,11 @@ export function keepsIdle(block: Block): boolean {
 /** Whether the holder is a PDB that a rollout has used up for a moment, and that will allow evictions again by itself. */
 export function isPassing({ holder, cause, tenant }: Block): boolean {
   if (holder.kind === "Pod" || cause !== "BudgetUsedUp") return false;
-  const { faulty, transitioning, missingCount, potentialHealthy } = tenant.coverageOf(holder);
+  const { unready, transitioning, missingCount, potentialHealthy } = tenant.coverageOf(holder);
+  // A pod can stay unready without being faulty, as a job's does once one of its containers has finished.
+  const hasLastinglyUnreadyPod = unready.filter(({ isFinished }) => !isFinished).length > transitioning.length;
   const isMoving = transitioning.length > 0 || missingCount === 0;
-  return isMoving && faulty.length === 0 && potentialHealthy > holder.desiredHealthy;
+  return isMoving && !hasLastinglyUnreadyPod && potentialHealthy > holder.desiredHealthy;
 }
 
 /**
