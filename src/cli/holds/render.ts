@@ -2,10 +2,11 @@
 import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
 import { figure } from "../../hold/advice/idle.ts";
-import { listed, qualifiedName } from "../../hold/advice/words.ts";
+import { listed, paragraphOf, qualifiedName } from "../../hold/advice/words.ts";
 import type { Caution } from "../../hold/assess/cautions.ts";
 import { nodeCount } from "../../hold/assess/block.ts";
 import { keepsIdle } from "../../hold/assess/consolidation/underuse.ts";
+import { nodesDelayedBy } from "../../hold/assess/delays.ts";
 import { isDue } from "../../hold/assess/due.ts";
 import { printable } from "../../message/text.ts";
 import { paragraph, table, type Column } from "../output/layout.ts";
@@ -35,9 +36,15 @@ export function* toTables(report: Report, screen: Screen): Iterable<string> {
   const hint = !isWide && fixes.length > 0 ? "For the commands that fix PDBs, add -o wide." : "";
   const doubt = unjudgedIn(report).length > 0 ? "That leaves out what could not be judged." : "";
   yield* paragraph(
-    [heldSummary(report), idleSummary(report), doubt, hint, otherWaits(report, isWide), consolidationHint(report)]
-      .filter(Boolean)
-      .join(" "),
+    paragraphOf([
+      heldSummary(report),
+      idleSummary(report),
+      delaySummary(report),
+      doubt,
+      hint,
+      otherWaits(report, isWide),
+      consolidationHint(report),
+    ]),
     screen,
   );
 }
@@ -62,11 +69,14 @@ export function unjudgedIn({ unjudged, snapshot, consolidation, askedNodes }: An
 }
 
 /** Counts the due nodes that wait for something other than a holder, so that an empty table is not taken for an all-clear. */
-export function otherWaits({ nodes, by, namespace }: Answer, isWide = false): string {
+export function otherWaits({ nodes, by, namespace, blocks }: Answer, isWide = false): string {
+  // A delayed node waits for a budget, but it is these holders that use the budget up.
+  const delayed = new Set(nodesDelayedBy(blocks));
   const isOwnView = namespace !== undefined && by !== "node";
   const count = nodes.filter(
-    ({ first, waits, blocks }) =>
+    ({ node, first, waits, blocks }) =>
       first.state !== "NotDue" &&
+      !delayed.has(node) &&
       (isOwnView ? blocks.every(({ due }) => due.state === "NotDue") : waits[0]?.reason !== "Holders"),
   ).length;
   if (count === 0) return "";
@@ -102,6 +112,11 @@ function idleSummary(report: Report): string {
   if (blocks.length === 0) return "";
   const nodes = counted(nodeCount(blocks), "underused node");
   return `That keeps ${figure(idleCoresOf(blocks, report))} cores idle on ${nodes}.`;
+}
+
+function delaySummary({ blocks }: Report): string {
+  const count = nodesDelayedBy(blocks).length;
+  return count > 0 ? `Held nodes use up a NodePool's budget, which delays ${counted(count, "node")}.` : "";
 }
 
 function consolidationHint({ consolidation, by, blocks, nodes, askedNodes }: Report): string {

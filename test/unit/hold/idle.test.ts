@@ -207,6 +207,10 @@ test("whoever holds the node that uses up a NodePool's budget is blamed for the 
   assert.equal(hold?.delays, 3);
   assert.match(hold.message, /More nodes wait behind that one/);
   assert.doesNotMatch(hold.message, /general/);
+  for (const view of ["-A", "-n notebooks", "--by node"]) {
+    assert.match((await run(view, POOL, ...roll)).stdout, /budget, which delays 3 nodes\.\n$/, view);
+  }
+  assert.match((await run("-n ci", POOL, ...roll)).stdout, /namespace ci\. 2 due nodes wait for something other/);
 
   const down = [{ ...aPoolNode("down", "general"), status: {} }, aConsolidatableClaim("down")];
   const withBudget = (nodes: string) => [aNodePool("general", { budgets: [{ nodes }] })];
