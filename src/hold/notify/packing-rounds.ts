@@ -121,7 +121,8 @@ export class PackingRounds implements Runnable {
 
   /**
    * A verdict can change with any pod that comes or goes anywhere. So a node stays in doubt for a while after the last
-   * round that found it Underutilized or could not judge it. That includes all that came before this leader's first.
+   * round that found it Underutilized, which may have been an earlier leader's. Only a verdict can lift the doubt, so it
+   * lasts for as long as the node is Undecided.
    */
   #publish(series: Series, uses: ReadonlyMap<string, { use?: NodeUse; namespaces: number }>, nowMs: number): void {
     const { clock, onNodeChange, onFirstRound } = this.#parts;
@@ -130,7 +131,8 @@ export class PackingRounds implements Runnable {
     for (const [name, { use, namespaces }] of uses) {
       const underuse = underuseOf(use, before?.get(name)?.underuse?.sinceMs ?? nowMs);
       if (underuse) round.set(name, { underuse, namespaces });
-      if (underuse !== undefined || !before || isUnjudged(use)) doubtEndsAt.set(name, clock.now() + SHORT_GAP_MS);
+      const isStillInDoubt = doubtEndsAt.has(name) && use?.verdict.reason === "Undecided";
+      if (underuse !== undefined || !before || isStillInDoubt) doubtEndsAt.set(name, clock.now() + SHORT_GAP_MS);
     }
     for (const [name, endsAt] of doubtEndsAt) {
       if (endsAt <= clock.now()) doubtEndsAt.delete(name);
@@ -173,10 +175,6 @@ function namespacesIn(cluster: ClusterView): Set<string> {
   const namespaces = new Set<string>();
   for (const node of cluster.nodes.keys()) for (const { namespace } of cluster.podsOn(node)) namespaces.add(namespace);
   return namespaces;
-}
-
-function isUnjudged(use: NodeUse | undefined): boolean {
-  return use?.verdict.reason === "Undecided" && ["NoNodePool", "NoNodeClaim"].includes(use.verdict.cause);
 }
 
 function keyOf({ drainer, expiringWithinMs }: Series["options"]): string {

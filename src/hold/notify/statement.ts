@@ -25,14 +25,16 @@ export function foundHold(
 ): Found {
   const pressingBlocks = blocks.filter(({ due }) => isPressing(due));
   const idleBlocks = blocks.filter(({ due }) => !isPressing(due));
-  if (!isNonEmpty(idleBlocks)) return foundPressing(policy, recipient, blocks);
-  const idle = foundIdle(policy, recipient, idleBlocks);
-  if (!isNonEmpty(pressingBlocks)) return idle;
-
-  // `holds.after` keeps a healthy drain silent, also for a target that has been told of idle nodes.
+  if (!isNonEmpty(pressingBlocks)) return foundIdle(policy, recipient, blocks);
   const pressing = foundPressing(policy, recipient, pressingBlocks);
   const isTold = state.name === "Holding" && !isToldOfIdleNodes(state);
-  return isTold || pressing.tellAtMs <= blocks[0].tenant.nowMs ? pressing : { ...idle, changesAtMs: pressing.tellAtMs };
+  if (isTold || pressing.tellAtMs <= blocks[0].tenant.nowMs) return pressing;
+
+  // `holds.after` keeps a healthy drain silent, also for a target that has been told of idle nodes, and also if it is
+  // the last of those nodes that is being drained.
+  const changesAtMs = pressing.tellAtMs;
+  if (isNonEmpty(idleBlocks)) return { ...foundIdle(policy, recipient, idleBlocks), changesAtMs };
+  return state.name === "Holding" ? { ...pressing, statement: () => state.statement, changesAtMs } : pressing;
 }
 
 function foundIdle(policy: HoldPolicy, recipient: HoldRecipient, blocks: Blocks<TimedBlock>): Found {

@@ -74,6 +74,21 @@ test("a hold on a node that has to go replaces the text only after holds.after, 
   assert.equal(timeline.writes[1]?.event.type, "Warning");
 });
 
+test("the drain of an idle node turns its Event into a Warning only after holds.after", async () => {
+  const logAfterDrainOf = async (minutes: number) => {
+    const spec = { holds: { states: ["Draining", "Underutilized"] }, target: { owner: "Only" } };
+    const timeline = new Timeline(spec, JOB, node("idle"), aConsolidatableClaim("idle"), pod("worker", "idle"));
+    timeline.underused.set("idle", 7);
+    await timeline.pass(61 * MINUTE);
+    const metadata = { name: "idle", deletionTimestamp: at(61 * MINUTE) };
+    await timeline.put({ ...aConsolidatableClaim("idle"), metadata }).pass(minutes * MINUTE);
+    await timeline.remove("Pod/worker").pass(MINUTE);
+    return timeline.writes.map(({ event }) => `${event.type} ${event.reason}`);
+  };
+  assert.deepEqual(await logAfterDrainOf(4), ["Normal HoldingNode", "Normal HoldEnded"]);
+  assert.deepEqual(await logAfterDrainOf(7), ["Normal HoldingNode", "Warning HoldingNode", "Normal HoldEnded"]);
+});
+
 test("a job that takes over an idle node is not told until it has run for an hour itself", async () => {
   const timeline = keepingIdle();
   await timeline.pass(50 * MINUTE);
@@ -110,6 +125,8 @@ test("a node stays in doubt for as long as it cannot be judged, and for ten minu
 
   assert.deepEqual(await after(3), ["idle found"]);
   cluster.context.pools = undefined;
+  assert.deepEqual(await after(15), ["idle in doubt"]);
+  cluster.context.pools = pools?.map((pool) => ({ ...pool, isUnready: true }));
   assert.deepEqual(await after(15), ["idle in doubt"]);
   cluster.context.pools = pools;
   assert.deepEqual(await after(1), ["idle found"]);
