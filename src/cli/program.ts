@@ -23,13 +23,14 @@ export function buildProgram(name: string = PROGRAM): Command {
     `\nExamples:\n${pairs.map(([purpose, line]) => `  # ${purpose}\n  ${line.replace("$0", name)}`).join("\n\n")}`;
 
   const program = new Command(name)
-    .description("Mirrors Events about Nodes onto the tenant objects that they concern.")
+    .description("Shows who keeps nodes from leaving, and mirrors Events about Nodes onto tenants' objects.")
     .version(PROGRAM_VERSION)
     .addHelpText("after", "\nA command's flags, such as --context or -n, may also come before it.")
     .addHelpText(
       "after",
       examples(
         ["See which pods and PDBs block the removal of nodes, before installing anything", "$0 holds -A"],
+        ["See who keeps half-empty nodes running", "$0 holds --consolidation"],
         ["See what would be mirrored in your cluster, before installing anything", "$0 explain"],
       ),
     )
