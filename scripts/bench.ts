@@ -15,6 +15,7 @@ import { holds, scale } from "./bench/holds.ts";
 import { idleNodes } from "./bench/idle.ts";
 import { largeCluster } from "./bench/large.ts";
 import { flood, interruption, memory } from "./bench/load.ts";
+import { narrow } from "./bench/narrow.ts";
 import { cli, parsers, savedHolds } from "./bench/offline.ts";
 import { recovery } from "./bench/recovery.ts";
 import { restore } from "./bench/restore.ts";
@@ -51,6 +52,7 @@ const SCENARIOS: Record<string, Scenario> = {
   large: onCluster(largeCluster),
   busy: onCluster(busyNamespace),
   idle: onCluster(idleNodes),
+  narrow: onCluster(narrow),
   recovery: onCluster(recovery),
   restore,
   day,

@@ -28,7 +28,7 @@ export interface Layout {
   isDrifted: (node: number) => boolean;
 }
 
-const MANY_TEAMS: Layout = {
+export const MANY_TEAMS: Layout = {
   namespaceOf: (workload) => named("team", workload >> 2),
   isHolding: (workload) => workload % 5 < 4,
   isDrifted: (node) => node % 5 < 2,

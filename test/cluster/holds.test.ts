@@ -544,6 +544,36 @@ test("holds needs only the right to list, and shows a tenant who may not read No
   assert.match(withIdle.stdout, /2 underused nodes/);
 });
 
+test("holds --node lists that node's pods from the watch cache, and then only the namespaces that hold it", async (t) => {
+  const [{ namespace, node }, elsewhere, bystander] = [await blocked(600), await blocked(600), await cluster.tenant()];
+  const { name } = node.metadata;
+  await runPod(cluster.api, aPod(bystander, "free", { node: name }));
+  const onOtherNode = { node: elsewhere.node.metadata.name, labels: { app: "web" } };
+  await cluster.api.create(aPod(namespace, "web-1", onOtherNode));
+  const proxy = await cluster.proxy(t);
+  const kubeconfig = await cluster.plane.operatorKubeconfig(proxy.port);
+  const podLists = async () => {
+    proxy.requests.length = 0;
+    const { stdout, stderr } = await cli(["holds", "--node", name, "-o", "json", "--kubeconfig", kubeconfig]);
+    const holds = JSON.parse(stdout) as { pods: string[]; unready: { name: string }[] }[];
+    assert.deepEqual(
+      holds.map((it) => [it.pods, it.unready.map((pod) => pod.name)]),
+      [[["web-0"], ["web-1"]]],
+      stderr,
+    );
+    const urls = proxy.requests.map(({ url }) => decodeURIComponent(url).replace(/[?&]limit=\d+/, ""));
+    return urls.filter((url) => /\/pods\b/.test(url) && !url.includes("continue="));
+  };
+  const byNode = `/api/v1/pods?fieldSelector=spec.nodeName=${name}&resourceVersion=0`;
+  await eventually(async () => assert.deepEqual(await podLists(), [byNode, `/api/v1/namespaces/${namespace}/pods`]));
+
+  // The cache does not page, and a list by node that etcd answers costs as much as a list of every pod.
+  t.after(() => cluster.api.request("DELETE", `/api/v1/namespaces/${bystander}/pods?gracePeriodSeconds=0`));
+  const spec = { nodeName: name, containers: [{ name: "main", image: "none", args: ["x".repeat(1_100_000)] }] };
+  for (let at = 0; at < 6; at++) await cluster.api.create({ ...aPod(bystander, `large-${at}`), spec });
+  await eventually(async () => assert.deepEqual([...new Set(await podLists())], [byNode, "/api/v1/pods"]));
+});
+
 test("holds shows its progress on a terminal and wipes it, and shows none in a pipe", scriptProgram(), async (t) => {
   const { namespace } = await blocked();
   const proxy = await cluster.proxy(t);

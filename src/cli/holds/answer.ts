@@ -1,4 +1,5 @@
 /** Runs the rules on a snapshot, and narrows the result to the nodes and the namespace that were asked about. */
+import pMap from "p-map";
 import { distinct, groupBy } from "../../api/collections.ts";
 import { describeWait, type WaitWords } from "../../hold/advice/waits.ts";
 import type { Block } from "../../hold/assess/block.ts";
@@ -17,7 +18,14 @@ import type { Remark } from "../../hold/model/remarks.ts";
 import type { Resources } from "../../hold/model/resources.ts";
 import { OwnerReader } from "../../hold/owner-reader.ts";
 import { systemClock } from "../../runtime/clock.ts";
-import { isAskedAbout, nodesWithoutClaim, scopeOf, type Question, type Snapshot } from "./question.ts";
+import {
+  CONCURRENT_LISTS,
+  isAskedAbout,
+  nodesWithoutClaim,
+  scopeOf,
+  type Question,
+  type Snapshot,
+} from "./question.ts";
 
 /** With `-n`, the blocks and cautions are only those of that namespace, and there is no evidence, which can name any. */
 export interface NodeAnswer extends AssessedNode {
@@ -111,6 +119,8 @@ async function assessWithOwners(question: Question, { cluster, ownersIn }: Snaps
       throw error;
     },
   });
-  for (const [namespace, inNamespace] of byNamespace) await reader.read(namespace, inNamespace);
+  await pMap(byNamespace, ([namespace, inNamespace]) => reader.read(namespace, inNamespace), {
+    concurrency: CONCURRENT_LISTS,
+  });
   return blocks.length > 0 ? assess() : assessment;
 }

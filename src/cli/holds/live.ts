@@ -1,15 +1,12 @@
 /** Reads a snapshot from the API server. It needs only the right to list. */
 import { distinct, getOrCompute } from "../../api/collections.ts";
-import { EVENT, NAMESPACE, NODE, NODE_CLAIM, PDB, POD } from "../../api/kinds.ts";
+import { EVENT, NAMESPACE, NODE, NODE_CLAIM } from "../../api/kinds.ts";
 import { metadataOf } from "../../api/live-object.ts";
 import { listed } from "../../hold/advice/words.ts";
-import { dueNodesIn } from "../../hold/assess/nodes.ts";
 import { Cluster } from "../../hold/model/cluster.ts";
 import { toAutoscaler, toEvictionWebhooks, type Context } from "../../hold/model/context.ts";
 import { toNodePool } from "../../hold/model/node-pool.ts";
 import { toNode, toNodeClaim, type NodeClaim } from "../../hold/model/node.ts";
-import { toPdb } from "../../hold/model/pdb.ts";
-import { toPod } from "../../hold/model/pod.ts";
 import {
   toEventRemark,
   toObjectRemarks,
@@ -21,19 +18,22 @@ import type { OwnerSource } from "../../hold/owner-reader.ts";
 import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { pages, type Collection } from "../../kube/list-watch.ts";
 import type { Progress } from "../output/progress.ts";
-import { number } from "../output/terminal.ts";
+import { ifRefused, lister, livePods, type List } from "./lists.ts";
 import { NO_LABELS, readNamespace } from "./namespace.ts";
 import { listedOwnerSource, toListedOwner, type ListedOwner } from "./owners.ts";
-import { askedNodesIn, CONTEXT_KINDS, contextNeededFor, isAboutNodes, nodesWithoutClaim, scopeOf } from "./question.ts";
+import { readPodsAndPdbs } from "./pods.ts";
+import {
+  askedNodesIn,
+  CONTEXT_KINDS,
+  contextNeededFor,
+  FEW_NAMESPACES,
+  isAboutNodes,
+  nodesWithoutClaim,
+  tenantOf,
+} from "./question.ts";
 import type { ContextKind, Question, Snapshot } from "./question.ts";
 
-/** Lists a collection page by page, and keeps only what `transform` returns for each object. */
-type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
-
-/** Up to this many lists of single namespaces cost less than one list of the whole cluster. */
-const FEW_NAMESPACES = 20;
 const NODE_POOLS = { apiVersion: NODE_CLAIM.apiVersion, plural: "nodepools" };
 const AUTOSCALERS = { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" };
 const WEBHOOKS = ["validating", "mutating"].map((type) => ({
@@ -53,34 +53,38 @@ export async function readLive(client: Client, question: Question, progress: Pro
     notes: [],
   };
 
-  const remarks: Remark[] = [];
-  cluster.context.remarks = remarks;
-
-  try {
-    const nodes = await list({ resource: NODE }, keepingRemarks("Node", toNode, remarks));
-    for (const node of nodes) cluster.nodes.set(node.name, node);
-  } catch (error) {
+  const [nodeRemarks, claimRemarks]: [Remark[], Remark[]] = [[], []];
+  const [nodes, claims] = await Promise.allSettled([
+    list({ resource: NODE }, keepingRemarks("Node", toNode, nodeRemarks)),
+    readClaims(list, discovery, claimRemarks),
+  ]);
+  if (nodes.status === "rejected") {
     // The operator's Events tell of underused nodes too.
     const wouldEventsAnswer = !isAboutNodes({ ...question, consolidation: false });
-    if (question.namespace && wouldEventsAnswer && hasCode(error, 403)) return undefined;
-    throw error;
+    if (question.namespace && wouldEventsAnswer && hasCode(nodes.reason, 403)) return undefined;
+    throw nodes.reason;
   }
-  for (const claim of await readClaims(list, discovery, remarks)) cluster.claims.add(claim);
+  if (claims.status === "rejected") throw claims.reason;
+  for (const node of nodes.value) cluster.nodes.set(node.name, node);
+  for (const claim of claims.value) cluster.claims.add(claim);
   await requireClaims(list, cluster, question);
 
-  // What a node waits for depends on every tenant on it, and whether it could go on all the pods of the others.
-  const namespace = question.by === "node" || question.consolidation ? undefined : question.namespace;
-  const readers = contextReaders(list, question, namespace, remarks);
+  const remarks = [...nodeRemarks, ...claimRemarks];
+  cluster.context.remarks = remarks;
+  const readers = contextReaders(list, question, remarks);
   // Only an Event shows that a node is due for a repair, so Events are read in every view, and before the pods.
   const hasClaims = askedNodesIn(cluster, question).some(({ claim }) => claim);
-  for (const kind of distinct([...contextNeededFor(cluster, question), ...(hasClaims ? (["events"] as const) : [])])) {
-    const objects = await readers[kind]().catch(ifRefused);
+  const kinds = distinct([...contextNeededFor(cluster, question), ...(hasClaims ? (["events"] as const) : [])]);
+  const context = await Promise.all(
+    kinds.map(async (kind) => ({ kind, objects: await readers[kind]().catch(ifRefused) })),
+  );
+  for (const { kind, objects } of context) {
     Object.assign(cluster.context, { [kind]: objects });
     const { noun, unchecked } = CONTEXT_KINDS[kind];
     if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
   }
   if (question.consolidation || askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
-    await readPodsAndPdbs(list, cluster, question, namespace);
+    await readPodsAndPdbs(livePods(client, progress), cluster, question);
   }
   await readNamespaces(client, list, snapshot, question);
   return snapshot;
@@ -106,19 +110,6 @@ function keepingRemarks<T>(kind: SubjectKind, transform: (object: unknown) => T,
   return (object) => {
     remarks.push(...toObjectRemarks(kind, object));
     return transform(object);
-  };
-}
-
-function lister(client: Client, progress: Progress): List {
-  return async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
-    const kept: T[] = [];
-    let read = 0;
-    for await (const { items } of pages(client, collection)) {
-      kept.push(...items.flatMap((item) => transform(item) ?? []));
-      read += items.length;
-      progress(() => `Reading ${collection.resource.plural}: ${number(read)}`);
-    }
-    return kept;
   };
 }
 
@@ -148,28 +139,6 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
   );
 }
 
-/**
- * To save memory, a pod is kept only if its node has a state, a PDB may count it, or a peer may wait for it.
- * The check for consolidation needs them all.
- */
-async function readPodsAndPdbs(list: List, cluster: Cluster, question: Question, namespace?: string): Promise<void> {
-  const listedPdbs = await list({ resource: PDB, namespace }, toPdb).catch(ifRefused);
-  cluster.arePdbsUnread = !listedPdbs;
-  const pdbs = listedPdbs ?? [];
-  for (const pdb of pdbs) cluster.pdbs.add(pdb);
-  const withPdbs = new Set(pdbs.map((pdb) => pdb.namespace));
-  const nodes = dueNodesIn(cluster, scopeOf(question), question.nowMs);
-  const withState = new Set(nodes.flatMap(({ node, dues }) => (dues.length > 0 ? node.name : [])));
-  const pods = await list({ resource: POD, namespace }, (object) => {
-    const pod = toPod(object);
-    if (question.consolidation) return pod;
-    return withState.has(pod.nodeName) || withPdbs.has(pod.namespace) || (pod.unready && !pod.isFinished)
-      ? pod
-      : undefined;
-  });
-  for (const pod of pods) cluster.pods.add(pod);
-}
-
 function liveOwners(list: List, discovery: Discovery, namespaces: readonly string[]): OwnerSource {
   const lists = new Map<string, Promise<ListedOwner[] | undefined>>();
   return listedOwnerSource({
@@ -188,7 +157,6 @@ function liveOwners(list: List, discovery: Discovery, namespaces: readonly strin
 function contextReaders(
   list: List,
   question: Question,
-  namespace: string | undefined,
   remarks: Remark[],
 ): { [Kind in ContextKind]: () => Promise<NonNullable<Context[Kind]>> } {
   const about = (kind: SubjectKind, namespace?: string): Promise<EventRemark[]> =>
@@ -199,19 +167,15 @@ function contextReaders(
     pools: () => list({ resource: NODE_POOLS }, keepingRemarks("NodePool", toNodePool, remarks)),
     async events(): Promise<EventRemark[]> {
       // Karpenter reports a blocked repair on the NodeClaim as well as on the Node.
-      const ofClaims = await about("NodeClaim", "default");
+      const ofClaims = about("NodeClaim", "default");
       if (question.by !== "node") return ofClaims;
       // Some upgrade tools write their Events about Nodes into a namespace of their own.
-      const ofNodes = (await about("Node").catch(ifRefused)) ?? (await about("Node", "default"));
-      return [...ofClaims, ...ofNodes, ...(await about("NodePool", "default"))];
+      const ofNodes = async (): Promise<EventRemark[]> =>
+        (await about("Node").catch(ifRefused)) ?? about("Node", "default");
+      return (await Promise.all([ofClaims, ofNodes(), about("NodePool", "default")])).flat();
     },
     webhooks: async () =>
       (await Promise.all(WEBHOOKS.map((resource) => list({ resource }, toEvictionWebhooks)))).flat(),
-    autoscalers: () => list({ resource: AUTOSCALERS, namespace }, toAutoscaler),
+    autoscalers: () => list({ resource: AUTOSCALERS, namespace: tenantOf(question) }, toAutoscaler),
   };
-}
-
-function ifRefused(error: unknown): undefined {
-  if (hasCode(error, 403, 404)) return undefined;
-  throw error;
 }

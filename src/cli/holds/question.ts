@@ -35,6 +35,11 @@ export interface Snapshot {
   notes: string[];
 }
 
+/** How many small lists are in flight at once. Each holds a page in memory. */
+export const CONCURRENT_LISTS = 8;
+/** Up to this many lists of single namespaces cost less than one list of the whole cluster. */
+export const FEW_NAMESPACES = 20;
+
 export type ContextKind = Exclude<keyof Context, "remarks">;
 
 /** For the notes about objects that could not be read: what they are, how to save them, and what was not checked. */
@@ -68,6 +73,14 @@ export function isAboutNodes({
   nodeNames,
 }: Question): boolean {
   return by === "node" || allNodes || consolidation || (drainer ?? nodeSelector ?? nodeNames) !== undefined;
+}
+
+/**
+ * The one namespace that is enough to answer the question, if there is one. What a node waits for depends on every
+ * tenant on it, and whether it could be consolidated on the pods of all the other nodes.
+ */
+export function tenantOf({ by, consolidation, namespace }: Question): string | undefined {
+  return by === "node" || consolidation ? undefined : namespace;
 }
 
 /** Whether `-l` and `--node` choose this node. */

@@ -1,0 +1,70 @@
+/** The command's lists on the API server. */
+import pMap from "p-map";
+import { PDB, POD } from "../../api/kinds.ts";
+import { toPdb } from "../../hold/model/pdb.ts";
+import { toPod, type Pod } from "../../hold/model/pod.ts";
+import type { Sender } from "../../kube/client.ts";
+import { hasCode, ResponseTooLargeError } from "../../kube/errors.ts";
+import { pages, type Collection } from "../../kube/list-watch.ts";
+import type { Progress } from "../output/progress.ts";
+import { number } from "../output/terminal.ts";
+import type { PodSource } from "./pods.ts";
+import { CONCURRENT_LISTS } from "./question.ts";
+
+/** Lists a collection page by page, and keeps only what `transform` returns for each object. */
+export type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
+
+export function lister(client: Sender, progress: Progress): List {
+  const counts = new Map<string, number>();
+  return async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
+    const { plural } = collection.resource;
+    const kept: T[] = [];
+    for await (const { items } of pages(client, collection)) {
+      kept.push(...items.flatMap((item) => transform(item) ?? []));
+      const count = (counts.get(plural) ?? 0) + items.length;
+      counts.set(plural, count);
+      progress(() => `Reading ${plural}: ${number(count)}`);
+    }
+    return kept;
+  };
+}
+
+export function livePods(client: Sender, progress: Progress): PodSource {
+  const list = lister(client, progress);
+  return {
+    pdbsIn: (namespace) => list({ resource: PDB, namespace }, toPdb).catch(ifRefused),
+    podsIn: (namespace, isKept) =>
+      list({ resource: POD, namespace }, (object) => {
+        const pod = toPod(object);
+        return isKept(pod) ? pod : undefined;
+      }),
+    podsOn: (nodeNames) => cachedPodsOn(nodeNames, client, progress),
+  };
+}
+
+class TooLargeForOnePage extends Error {}
+
+/**
+ * Only the API server's watch cache, which `resourceVersion=0` selects, has an index by node. Without it, each of these
+ * lists would scan every pod in etcd. That is where `pages` turns if a response is too large, so we give up instead.
+ */
+async function cachedPodsOn(names: readonly string[], client: Sender, progress: Progress): Promise<Pod[] | undefined> {
+  const send: Sender["send"] = (request) =>
+    client.send(request).catch((error: unknown) => {
+      throw error instanceof ResponseTooLargeError ? new TooLargeForOnePage() : error;
+    });
+  const list = lister({ send }, progress);
+  const podsOn = (name: string): Promise<Pod[]> =>
+    list({ resource: POD, query: { fieldSelector: `spec.nodeName=${name}`, resourceVersion: "0" } }, toPod);
+  try {
+    return (await pMap(names, podsOn, { concurrency: CONCURRENT_LISTS })).flat();
+  } catch (error) {
+    if (error instanceof TooLargeForOnePage) return undefined;
+    throw error;
+  }
+}
+
+export function ifRefused(error: unknown): undefined {
+  if (hasCode(error, 403, 404)) return undefined;
+  throw error;
+}
