@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The steps of a release, in order. Each needs REGISTRY (a host), REPOSITORY (owner/name), TAG (v0.2.0) and OUT (a folder).
+# The steps of a release, in order. Each needs REGISTRY (a host), REPOSITORY (owner/name), TAG (v0.3.0) and OUT (a folder).
 #
 #   package    Writes the chart and install.yaml to OUT. Needs helm and kubectl.
 #   archive    Writes an archive of each executable, their checksums and a krew manifest to OUT. Its argument is a folder

@@ -1,4 +1,4 @@
-# Publishes the image, the chart, install.yaml and the executables for a tag such as v0.2.0.
+# Publishes the image, the chart, install.yaml and the executables for a tag such as v0.3.0.
 # The steps are in scripts/release.sh.
 name: Release
 
