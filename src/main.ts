@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+// Compiles each schema when it is first used, which halves the time to parse a pod. It must load before any schema.
+import "zod/compile";
 import { EXIT } from "./cli/errors.ts";
 import { main } from "./cli/program.ts";
 import { exitProcess } from "./runtime/shutdown.ts";

@@ -81,14 +81,14 @@ async function onceTold(
   };
   // Each budget, and the owner of its pods.
   const events = 2 * fleet.budgets(allNodes).length;
-  const operator = await rig.operator();
   await rig.plane.kubectl(["apply", "-f", "manifests/policies/karpenter.yaml"]);
+  await rig.applyPolicy("node-holds", { holds: { after: "0s", allNodes }, target: { owner: "Top" } });
+  let operator!: OperatorProcess;
   // As Prometheus would, only more often.
   const scraper = setInterval(() => void operator.metrics().catch(() => undefined), 5000);
-  const spec = { holds: { after: "0s", allNodes }, target: { owner: "Top" } };
-  const { first, last } = await rig.timeMirrors(events, () => rig.applyPolicy("node-holds", spec));
+  const { first, last } = await rig.timeMirrors(events, () => (operator = rig.operatorAsInItsPod()));
   add("Events", events);
-  add("seconds until the first is written", first);
+  add("seconds from the operator's start until the first is written", first);
   add("seconds until every holder and owner is told", last);
   const requests = (verb: string): Promise<number> => operator.metric("api_requests_total", { verb });
   add("of those, seconds that --qps takes", ((await requests("get")) + (await requests("create")) - BURST) / QPS);

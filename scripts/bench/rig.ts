@@ -5,11 +5,14 @@ import { Api, type KubeEvent, type KubeObject } from "../lib/api.ts";
 import { ControlPlane } from "../lib/control-plane.ts";
 import { eventually } from "../lib/eventually.ts";
 import { aNamespace, anEvent, aPod, aPolicy, blockedBy, onNode } from "../lib/objects.ts";
-import { OperatorProcess } from "../lib/operator.ts";
+import { MAIN, OperatorProcess } from "../lib/operator.ts";
 import { output } from "../lib/processes.ts";
 import { removeEvents } from "./copies.ts";
 
 export const POLICIES = "/apis/eventmirror.dev/v1alpha1/eventmirrorpolicies";
+
+/** A heap limit of 259 MiB, as V8 chooses in a container of 384 MiB. */
+const HEAP_IN_POD = ["--max-old-space-size=256", "--max-semi-space-size=1"];
 
 export class Rig {
   readonly plane: ControlPlane;
@@ -66,6 +69,11 @@ export class Rig {
 
   operator(...flags: string[]): Promise<OperatorProcess> {
     return new OperatorProcess(this.kubeconfig, flags).ready();
+  }
+
+  /** A build of the operator, with the heap that V8 allows it under the chart's memory limit. It is not ready yet. */
+  operatorAsInItsPod(main = MAIN): OperatorProcess {
+    return new OperatorProcess(this.kubeconfig, [], [process.execPath, ...HEAP_IN_POD, main]);
   }
 
   async applyPolicy(name = "bench", spec: object = {}): Promise<void> {

@@ -18,8 +18,8 @@ import {
   StoppedError,
   TimeoutError,
 } from "./errors.ts";
-import { acceptOf, describeRequest, METHODS, pathOf, type ApiRequest } from "./request.ts";
-import { jsonOrText, lines, readText, warningsIn } from "./response.ts";
+import { acceptOf, describeRequest, METHODS, pathOf, PROTOBUF, type ApiRequest } from "./request.ts";
+import { jsonOrText, lines, readBody, warningsIn } from "./response.ts";
 
 export interface ClientOptions {
   rateLimiter?: RateLimiter;
@@ -67,12 +67,10 @@ export class Client {
     this.#server = { hostname, port, prefix: credentials.server.pathname.replace(/\/$/, "") };
   }
 
-  /** Returns the parsed JSON body, or throws one of the errors in errors.ts. */
+  /** Returns the parsed body, or throws one of the errors in errors.ts. */
   send(request: ApiRequest): Promise<unknown> {
     return this.#retrying(request, async (response) => {
-      const text = await readText(response, request.maxBytes ?? MAX_OBJECT_BYTES);
-      request.onSize?.(text.length);
-      const body = jsonOrText(text);
+      const body = await bodyOf(response, request);
       if (typeof body === "string") throw new Error("the response is not JSON");
       return body;
     });
@@ -133,7 +131,7 @@ export class Client {
         clusterTime.observe(response.headers.date, systemClock.now() - sentAt);
         return await read(response);
       }
-      const body = jsonOrText(await readText(response, MAX_OBJECT_BYTES));
+      const body = await bodyOf(response, request);
       const refusal = new ApiError(request, code, body, response.headers["retry-after"]);
       const isUnauthenticated = code === 401 || refusal.message.includes('User "system:anonymous"');
       throw isUnauthenticated && this.#credentials.server.protocol === "http:"
@@ -209,4 +207,11 @@ export class Client {
     );
     return isOurs ? error : new ConnectionError(this.#credentials.server.origin, error);
   }
+}
+
+/** The parsed body, or its text if it is neither protobuf nor JSON. */
+async function bodyOf(response: IncomingMessage, { maxBytes, onSize, decodeProtobuf }: ApiRequest): Promise<unknown> {
+  const body = await readBody(response, maxBytes ?? MAX_OBJECT_BYTES);
+  onSize?.(body.length);
+  return decodeProtobuf && response.headers["content-type"] === PROTOBUF ? decodeProtobuf(body) : jsonOrText(body);
 }

@@ -1,4 +1,5 @@
 import type { KubernetesObject } from "@kubernetes/client-node";
+import { onePageAhead } from "./list-watch.ts";
 import { Reflector, type ReflectorOptions } from "./reflector.ts";
 
 export interface InformerOptions<T> extends ReflectorOptions {
@@ -42,7 +43,7 @@ export class Informer<T> {
     const { listWatch, transform, reporter } = this.#options;
     const gone = new Set(this.store.keys());
     let version = "";
-    for await (const { items, resourceVersion } of listWatch.list(signal)) {
+    for await (const { items, resourceVersion } of onePageAhead(listWatch.list(signal))) {
       for (const item of items) {
         gone.delete(keyOf(item));
         try {

@@ -1,4 +1,5 @@
 /** Paged lists and watches of one collection. */
+import { setImmediate } from "node:timers/promises";
 import type { V1ObjectMeta, V1Status } from "@kubernetes/client-node";
 import * as z from "zod";
 import { MAX_OBJECT_BYTES, type Client, type Sender } from "./client.ts";
@@ -6,7 +7,10 @@ import { ApiError, ConnectionError, hasCode, isBusy, isExpiry, ResponseTooLargeE
 import type { ApiRequest } from "./request.ts";
 
 /** A set of objects that can be listed or watched. */
-export type Collection = Pick<ApiRequest, "resource" | "namespace" | "query" | "metadataOnly" | "signal">;
+export type Collection = Pick<
+  ApiRequest,
+  "resource" | "namespace" | "query" | "metadataOnly" | "decodeProtobuf" | "signal"
+>;
 
 export interface Page {
   items: unknown[];
@@ -78,6 +82,20 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
     if (!metadata.continue) return;
     query = { ...query, resourceVersion: undefined, continue: metadata.continue };
     limit = Math.min(Math.ceil((limit * PAGE_BYTES) / bytes), limit * 5, PAGE_SIZE);
+  }
+}
+
+/** Requests each page before handing over the previous one, so that the API server and the caller work side by side. */
+export async function* onePageAhead(source: AsyncIterable<Page>): AsyncIterable<Page> {
+  const iterator = source[Symbol.asyncIterator]();
+  for (let current = await iterator.next(); !current.done;) {
+    const next = iterator.next();
+    // A failure is thrown below, unless the caller has stopped by then.
+    next.catch(() => undefined);
+    // The request is written to its socket only once the event loop has had a turn.
+    await setImmediate();
+    yield current.value;
+    current = await next;
   }
 }
 

@@ -10,7 +10,7 @@ import { distinct } from "../api/collections.ts";
 import { secureContextOf } from "./certificates.ts";
 import { proxyAgent } from "./proxy-agent.ts";
 import { proxyFor } from "./proxy.ts";
-import { jsonOrText, readText } from "./response.ts";
+import { jsonOrText, readBody } from "./response.ts";
 
 export interface OidcClient {
   issuer: string;
@@ -81,7 +81,7 @@ async function send(url: URL, ca: Buffer | undefined, options: https.RequestOpti
     : new https.Agent(tls);
   const request = https.request(url, { ...options, agent }).end(body);
   const [response] = (await once(request, "response")) as [IncomingMessage];
-  const content = jsonOrText(await readText(response, MAX_ANSWER_BYTES));
+  const content = jsonOrText(await readBody(response, MAX_ANSWER_BYTES));
   // Some issuers answer with a form instead of JSON.
   const fields = typeof content === "string" ? Object.fromEntries(new URLSearchParams(content)) : content;
   return { status: response.statusCode ?? 0, location: response.headers.location, fields: answerSchema.parse(fields) };

@@ -20,6 +20,8 @@ export interface ApiRequest {
   isApply?: boolean;
   /** Requests only the objects' metadata (PartialObjectMetadata). */
   metadataOnly?: boolean;
+  /** Requests a list as protobuf, and decodes the response if the server agrees. */
+  decodeProtobuf?: (body: Buffer) => unknown;
   /** Overrides the URL path and the Accept header, for discovery. */
   raw?: { path: string; accept: string };
   /** Overrides the client's limit on the size of the response. */
@@ -31,6 +33,8 @@ export interface ApiRequest {
   onSize?: (bytes: number) => void;
   signal?: AbortSignal;
 }
+
+export const PROTOBUF = "application/vnd.kubernetes.protobuf";
 
 export const METHODS: Record<Verb, string> = {
   get: "GET",
@@ -57,10 +61,10 @@ export function pathOf({ verb, resource, namespace, name, subresource, query, ra
   return parameters.length > 0 ? `${path}?${parameters.join("&")}` : path;
 }
 
-/** The Accept header. Plain JSON is the fallback, because an aggregated API may not support metadata-only responses. */
-export function acceptOf({ verb, metadataOnly, raw }: ApiRequest): string {
+/** The Accept header. Plain JSON is the fallback, because an aggregated API or a proxy may support nothing else. */
+export function acceptOf({ verb, metadataOnly, decodeProtobuf, raw }: ApiRequest): string {
   if (raw) return raw.accept;
-  if (!metadataOnly) return "application/json";
+  if (!metadataOnly) return decodeProtobuf && verb === "list" ? `${PROTOBUF},application/json` : "application/json";
   const kind = verb === "list" ? "PartialObjectMetadataList" : "PartialObjectMetadata";
   return `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 }

@@ -7,7 +7,7 @@ import { ResponseTooLargeError } from "./errors.ts";
 const WARNING = /(?:^|,)\s*(\d{3}) \S+ "((?:[^"\\]|\\.)*)"/g;
 
 /** Reads the whole body. `maxBytes` applies both before and after decompression. */
-export async function readText(response: IncomingMessage, maxBytes: number): Promise<string> {
+export async function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
   const body = await new Promise<Buffer>((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
@@ -19,9 +19,9 @@ export async function readText(response: IncomingMessage, maxBytes: number): Pro
       resolve(Buffer.concat(chunks));
     });
   });
-  if (response.headers["content-encoding"] !== "gzip") return body.toString();
+  if (response.headers["content-encoding"] !== "gzip") return body;
   try {
-    return gunzipSync(body, { maxOutputLength: maxBytes }).toString();
+    return gunzipSync(body, { maxOutputLength: maxBytes });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_BUFFER_TOO_LARGE") throw error;
     throw new ResponseTooLargeError(`The response is over ${maxBytes >> 20} MiB`);
@@ -41,11 +41,12 @@ export async function* lines(chunks: AsyncIterable<Buffer>, maxBytes: number): A
   }
 }
 
-export function jsonOrText(body: string): unknown {
+export function jsonOrText(body: Buffer): unknown {
+  const text = body.toString();
   try {
-    return JSON.parse(body);
+    return JSON.parse(text);
   } catch {
-    return body;
+    return text;
   }
 }
 

@@ -1,4 +1,6 @@
 /** Loaded before every test file. */
+// As in src/main.ts, so that unit tests parse in the same way as the program.
+import "zod/compile";
 import assert from "node:assert/strict";
 
 // The API server, kubectl and Helm start with a third less CPU when they collect garbage this seldom.

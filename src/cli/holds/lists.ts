@@ -1,11 +1,12 @@
 /** The command's lists on the API server. */
 import pMap from "p-map";
-import { PDB, POD } from "../../api/kinds.ts";
+import { PDB } from "../../api/kinds.ts";
 import { toPdb } from "../../hold/model/pdb.ts";
 import { toPod, type Pod } from "../../hold/model/pod.ts";
 import type { Sender } from "../../kube/client.ts";
 import { hasCode, ResponseTooLargeError } from "../../kube/errors.ts";
-import { pages, type Collection } from "../../kube/list-watch.ts";
+import { onePageAhead, pages, type Collection } from "../../kube/list-watch.ts";
+import { PODS } from "../../kube/protobuf.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
 import type { PodSource } from "./pods.ts";
@@ -19,7 +20,7 @@ export function lister(client: Sender, progress: Progress): List {
   return async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
     const { plural } = collection.resource;
     const kept: T[] = [];
-    for await (const { items } of pages(client, collection)) {
+    for await (const { items } of onePageAhead(pages(client, collection))) {
       kept.push(...items.flatMap((item) => transform(item) ?? []));
       const count = (counts.get(plural) ?? 0) + items.length;
       counts.set(plural, count);
@@ -34,7 +35,7 @@ export function livePods(client: Sender, progress: Progress): PodSource {
   return {
     pdbsIn: (namespace) => list({ resource: PDB, namespace }, toPdb).catch(ifRefused),
     podsIn: (namespace, isKept) =>
-      list({ resource: POD, namespace }, (object) => {
+      list({ ...PODS, namespace }, (object) => {
         const pod = toPod(object);
         return isKept(pod) ? pod : undefined;
       }),
@@ -55,7 +56,7 @@ async function cachedPodsOn(names: readonly string[], client: Sender, progress: 
     });
   const list = lister({ send }, progress);
   const podsOn = (name: string): Promise<Pod[]> =>
-    list({ resource: POD, query: { fieldSelector: `spec.nodeName=${name}`, resourceVersion: "0" } }, toPod);
+    list({ ...PODS, query: { fieldSelector: `spec.nodeName=${name}`, resourceVersion: "0" } }, toPod);
   try {
     return (await pMap(names, podsOn, { concurrency: CONCURRENT_LISTS })).flat();
   } catch (error) {

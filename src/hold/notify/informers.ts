@@ -2,13 +2,14 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
-import { NODE, NODE_CLAIM, NODE_POOL, PDB, POD } from "../../api/kinds.ts";
+import { NODE, NODE_CLAIM, NODE_POOL, PDB } from "../../api/kinds.ts";
 import { LIMITS } from "../../api/limits.ts";
 import type { Reporter } from "../../api/reporter.ts";
 import type { Labels } from "../../api/selector.ts";
 import type { Client } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import { listWatch, type ListWatch } from "../../kube/list-watch.ts";
+import { PODS } from "../../kube/protobuf.ts";
 import type { Reflector } from "../../kube/reflector.ts";
 import { whenServed } from "../../kube/when-served.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -69,7 +70,7 @@ export class ClusterInformers implements Runnable {
       if (nodeName) onNode(nodeName);
     });
     void this.#claims.reflector.firstAttempt.then(() => (this.#hasTriedClaims = true));
-    this.#inform(listWatch(client, { resource: POD }), this.#toPod, pods, onPod);
+    this.#inform(listWatch(client, PODS), this.#toPod, pods, onPod);
     this.#inform(listWatch(client, { resource: PDB }), this.#toPdb, pdbs, onPdb);
   }
 
