@@ -1,6 +1,7 @@
 /** The end of a hold is told once and never falsely, and its times are true. */
 import assert from "node:assert/strict";
-import { test, type TestContext } from "node:test";
+import { writeFileSync } from "node:fs";
+import { beforeEach, test, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
 import {
@@ -12,6 +13,8 @@ import {
   holdEvents,
   runPod,
 } from "../../scripts/lib/nodes.ts";
+import { MAIN } from "../../scripts/lib/operator.ts";
+import { scratchFolder } from "../../scripts/lib/processes.ts";
 import {
   aCustomKind,
   aNamespace,
@@ -29,11 +32,18 @@ import { cli } from "../unit/cli/support.ts";
 
 const cluster = useCluster({ speed: 3 });
 const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+beforeEach(() => cluster.clearNodes());
 
 async function driftedNode(secondsAgo: number) {
   const node = unique("node");
   await cluster.api.createAll([aNode(node, {}, KARPENTERS), aDriftedClaim(node, secondsAgo)]);
   return node;
+}
+
+/** As the namespace controller would, once a terminating namespace is empty. */
+async function finalize(namespace: string) {
+  const emptied = { ...(await cluster.api.get(aNamespace(namespace))), spec: {} };
+  await cluster.api.request("PUT", `/api/v1/namespaces/${namespace}/finalize`, emptied);
 }
 
 test("annotating an old pod starts a new clock, which a restart does not lose", async (t) => {
@@ -139,7 +149,7 @@ test("while NodeClaims cannot be read, plain nodes' holds are told and ended, an
   await operator.stop("SIGKILL");
   await cluster.launch(t, { proxy });
   await plainHoldComesAndGoes();
-  assert.match((await cluster.readiness(policy, "NotSynced")).message, /^Waiting to read nodeclaims\./);
+  await cluster.readiness(policy, "NotSynced", /^Waiting to read nodeclaims\./);
 
   proxy.rule = undefined;
   await cluster.readiness(policy, "Active");
@@ -151,10 +161,12 @@ test("while NodeClaims cannot be read, plain nodes' holds are told and ended, an
 });
 
 test("the Events of a deleted policy are left to expire, and another policy tells and ends its own", async (t) => {
-  const { policy } = await cluster.mirroring(t, EAGER_HOLDS);
+  const { operator, policy } = await cluster.mirroring(t, EAGER_HOLDS);
   const [ending, standing] = [await blocked(), await blocked()];
   for (const { budget } of [ending, standing]) await told(budget);
   await cluster.api.delete(policy);
+  // Nodes come through another watch than policies, which could overtake it.
+  await holdsOf(operator, ending.namespace, 0);
   await cluster.api.delete(ending.node);
 
   await cluster.policy(t, EAGER_HOLDS);
@@ -366,7 +378,7 @@ for (const watch of ["up", "hung"]) {
       assert.ok(operator.logs.some((it) => it.outcome === "NamespaceGone" && it.target?.namespace === namespace)),
     );
     for (const kind of ["pods", "events"]) await cluster.api.request("DELETE", `${path}/${kind}?gracePeriodSeconds=0`);
-    await cluster.api.request("PUT", `${path}/finalize`, { ...(await cluster.api.request("GET", path)), spec: {} });
+    await finalize(namespace);
     await eventually(() => cluster.api.create(aNamespace(namespace)));
     await eventually(probe);
 
@@ -456,3 +468,54 @@ test("on a node that expires tomorrow, only a job that has run for longer than t
     { events: 1, nodes: 1, hasDeadline: true },
   ]);
 });
+
+test("a hold that begins by time alone, while another holder's owner is being read, is told", async (t) => {
+  const { namespace, node, pod } = await blocked(0, aNode(unique("node")));
+  const { replicaSet, revision } = await deployed(namespace);
+  await cluster.api.patch(pod, { metadata: ownedBy(replicaSet) });
+  const made = aPod(namespace, "slow", { node: node.metadata.name, ...ownedBy(await revision("2")) });
+  const slow = await runPod(cluster.api, {
+    ...made,
+    spec: { ...(made.spec as object), terminationGracePeriodSeconds: 3600 },
+  });
+  await cluster.api.request("DELETE", `/api/v1/namespaces/${namespace}/pods/slow`);
+  const file = `${scratchFolder()}/offset`;
+  writeFileSync(file, "0");
+  const command = [process.execPath, `--import=./scripts/lib/stepped-clock.js?file=${file}`, MAIN];
+  const proxy = await cluster.proxy(t);
+  // The PDB's hold is too young to be told, so neither its Event nor its timer brings another reconcile.
+  await cluster.mirroring(t, { holds: { after: "10m" } }, { proxy, command });
+  await caughtUp();
+
+  proxy.rule = ({ url }) => {
+    if (url.endsWith(`/${namespace}/replicasets/web-1`)) writeFileSync(file, String(15 * 60_000));
+    return undefined;
+  };
+  await cluster.api.patch(node, { spec: cordoned() });
+
+  await told(slow, /shutting down/);
+});
+
+for (const watches of ["keep up", "lag"]) {
+  test(`a deleted namespace's cost is dropped, when the watches of its pods and PDBs ${watches}`, async (t) => {
+    const { namespace, pod, budget } = await blocked();
+    await cluster.api.patch(aNamespace(namespace), { metadata: { labels: { team: "shop" } } });
+    const proxy = await cluster.proxy(t);
+    const { operator } = await cluster.mirroring(t, { holds: {} }, { proxy, flags: ["--namespace-labels=team"] });
+    const isNamed = async () => (await operator.metric("namespace_labels", { namespace, label_team: "shop" })) === 1;
+    const costs = async () => (await operator.metric("held_node_seconds_total", { namespace })) > 0;
+    await eventually(async () => assert.ok((await costs()) && (await isNamed())));
+
+    const release = proxy.delayWatches(({ url }) => watches === "lag" && /\/pod\w+\?/.test(url));
+    for (const object of [pod, budget]) await cluster.api.delete(object);
+    if (watches === "keep up") await holdsOf(operator, namespace, 0);
+    assert.ok(await costs());
+    await cluster.api.delete(aNamespace(namespace));
+    await finalize(namespace);
+    await eventually(async () => assert.ok(!(await isNamed())));
+    if (watches === "lag") await holdsOf(operator, namespace, 1);
+    release();
+
+    await eventually(async () => assert.doesNotMatch(await operator.metrics(), new RegExp(namespace)));
+  });
+}

@@ -1,6 +1,6 @@
 /** The holds that are not urgent (warnings and Underutilized nodes), delayed nodes, and the metrics by team. */
 import assert from "node:assert/strict";
-import { test, type TestContext } from "node:test";
+import { beforeEach, test, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
@@ -25,6 +25,7 @@ import { stagePool, stalledRoll } from "../support/pool.ts";
 
 const cluster = useCluster();
 const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+beforeEach(() => cluster.clearNodes());
 
 const ALL_NODES = { holds: { allNodes: true, after: "0s" }, mirror: { minInterval: "0s" }, target: { owner: "Top" } };
 const TWO_HOURS = 7200;
@@ -326,7 +327,7 @@ test("without the right to read NodePools, the other states go on and no Underut
 
   const restore = await withEarlierRbac(t);
   const operator = await cluster.launch(t, { speed: 8 });
-  assert.match((await cluster.readiness(policy, "Forbidden")).message, /^Underutilized in .*nodepools/);
+  await cluster.readiness(policy, "Forbidden", /^Underutilized in .*nodepools/);
   const { budget, node } = await blocked();
   await told(budget, /cordoned/);
   await cluster.api.patch(node, { spec: { unschedulable: false } });

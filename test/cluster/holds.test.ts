@@ -1,6 +1,6 @@
 /** A hold's life. There is no kubelet or disruption controller here, so the tests write what those would. */
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { beforeEach, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
@@ -8,9 +8,9 @@ import {
   aDriftedClaim,
   aNode,
   budgetStatus,
+  cordoned,
   DO_NOT_DISRUPT,
   holdEvents,
-  judgedBudget,
   runPod,
 } from "../../scripts/lib/nodes.ts";
 import { MAIN } from "../../scripts/lib/operator.ts";
@@ -25,6 +25,7 @@ import { cli } from "../unit/cli/support.ts";
 const cluster = useCluster({ speed: 3 });
 const IGNORE = { metadata: { annotations: { "eventmirror.dev/ignore": "true" } } };
 const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+beforeEach(() => cluster.clearNodes());
 
 test("a holder is silent before after, is told in place, and hears of the end once", async (t) => {
   const { namespace, node, budget } = await blocked(60);
@@ -388,15 +389,14 @@ test("with owner: Top, the owner of a budget's pods hears too, until it opts out
 });
 
 test("a new hold costs one read of its owner, which also shows any opt-out", async (t) => {
-  const { namespace, pod, budget } = await blocked();
+  const { namespace, node, pod } = await blocked(0, aNode(unique("node")));
   const { replicaSet, deployment } = await deployed(namespace);
   await cluster.api.patch(pod, { metadata: ownedBy(replicaSet) });
-  await cluster.api.delete(budget);
   const proxy = await cluster.proxy(t);
   await cluster.mirroring(t, { ...EAGER_HOLDS, target: { owner: "Top" } }, { proxy });
   await caughtUp();
 
-  await judgedBudget(cluster.api, namespace, "web");
+  await cluster.api.patch(node, { spec: cordoned() });
 
   await told(deployment);
   assert.equal(proxy.requests.filter(({ url }) => url.includes(`/${namespace}/deployments/`)).length, 1);
@@ -425,8 +425,9 @@ test("a missing right is Forbidden with the rule, mirroring goes on, and holds b
   await cluster.api.patch(role, { rules: without });
   const { operator } = await cluster.mirroring(t);
   const policy = await cluster.policy(t, EAGER_HOLDS);
-  assert.match(
-    (await cluster.readiness(policy, "Forbidden")).message,
+  await cluster.readiness(
+    policy,
+    "Forbidden",
     /^spec.holds needs the RBAC rule \{apiGroups: \[""\], resources: \["nodes"\], verbs: \["list", "watch"\]\}/,
   );
 

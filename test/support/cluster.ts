@@ -16,7 +16,8 @@ export class Cluster {
   plane!: ControlPlane;
   /** How many times faster the operators' timers run. Their deadlines for requests shrink too, so keep it low. */
   speed = 1;
-  #latest?: OperatorProcess;
+  /** The operator that was launched last, and its speed. */
+  latest?: { operator: OperatorProcess; speed: number };
 
   get api() {
     return this.plane.api;
@@ -48,8 +49,8 @@ export class Cluster {
     return policy;
   }
 
-  /** Waits until the policy's Ready condition has this reason for its latest spec, and returns the condition. */
-  readiness(policy: KubeObject, reason: string) {
+  /** Waits until the policy's Ready condition has this reason and message for its latest spec, and returns it. */
+  readiness(policy: KubeObject, reason: string, message = /^/) {
     return eventually(async () => {
       const { metadata, status } = (await this.api.get(policy)) as KubeObject & {
         status?: { observedGeneration: number; conditions: { status: string; reason: string; message: string }[] };
@@ -57,6 +58,7 @@ export class Cluster {
       const condition = status?.conditions[0];
       assert.equal(condition?.reason, reason, condition?.message ?? "no status yet");
       assert.equal(status?.observedGeneration, metadata.generation);
+      assert.match(condition.message, message);
       return condition;
     });
   }
@@ -75,7 +77,7 @@ export class Cluster {
       ["--log-level=debug", ...flags],
       command ?? (speed === 1 ? undefined : atSpeed(speed)),
     );
-    this.#latest = operator;
+    this.latest = { operator, speed: command ? 1 : speed };
     t.after(async () => {
       await operator.stop("SIGKILL");
       // A crash, or one of Node's warnings.
@@ -96,6 +98,11 @@ export class Cluster {
 
   async clearSources() {
     await this.api.request("DELETE", "/api/v1/namespaces/default/events");
+  }
+
+  /** Ends the holds of earlier tests, which every new policy would have to tell before it got to this test's. */
+  async clearNodes() {
+    await this.api.request("DELETE", "/api/v1/nodes");
   }
 
   /** Sources and mirrors alike, for a test that looks at the whole cluster. */
@@ -123,7 +130,7 @@ export class Cluster {
   mirrorOn(target: KubeObject, fields: Record<string, unknown> = {}, timeoutMs?: number) {
     return eventually(async () => {
       const [mirror, ...others] = await this.mirrorsOn(target);
-      const logs = this.#latest?.logs.slice(-10).map((line) => `\n${JSON.stringify(line)}`);
+      const logs = this.latest?.operator.logs.slice(-10).map((line) => `\n${JSON.stringify(line)}`);
       assert.ok(
         mirror,
         `no mirror on ${target.kind} ${target.metadata.name}; the operator last said:${logs?.join("")}`,

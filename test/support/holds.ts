@@ -1,9 +1,11 @@
 /** Holds on a control plane with no kubelet or disruption controller, so the tests write what those would. */
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { aNode, cordoned, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
 import type { OperatorProcess } from "../../scripts/lib/operator.ts";
+import { NOT_SYNCED_MS } from "../../src/hold/notify/reconcile.ts";
 import { aPod, eventually, unique, type Cluster } from "./cluster.ts";
 import { defineKind, ownedBy } from "./kinds.ts";
 
@@ -50,17 +52,33 @@ export function holdsOn(cluster: Cluster) {
     eventually(async () => assert.equal(await operator.metric("held_nodes", { namespace }), nodes), 60_000);
 
   /**
-   * Resolves when the operator has dealt with a hold that began after everything so far. A pod that came back to a
-   * cordoned node dates from the cordon, so it is told at once whatever the policy's `after`.
+   * Resolves when the latest operator has seen every change so far to nodes, pods and PDBs, and has reconciled every
+   * namespace since. It does not cover the other watches, a retry after a failure, or a settling time.
    */
   async function caughtUp() {
+    const { operator, speed } = cluster.latest ?? assert.fail("no operator was launched");
+    // Each watch keeps its order, so these come last in theirs. A pod that came back to a cordoned node dates from the
+    // cordon, so it is told at once whatever the policy's `after`.
     const [namespace, node] = [await cluster.tenant(), unique("node")];
     await cluster.api.create(aNode(node, cordoned(7200)));
     const gone = { apiVersion: "apps/v1", kind: "ReplicaSet", metadata: { name: "gone", uid: unique("uid") } };
-    const pod = aPod(namespace, "back", { node, ...ownedBy(gone) });
-    const spec = { ...(pod.spec as object), tolerations: [{ operator: "Exists" }] };
-    await cluster.api.create({ ...pod, spec });
-    await eventually(async () => assert.notDeepEqual(await eventsOn(pod, "HoldingNode"), []), 60_000);
+    const pod = aPod(namespace, "back", { node, labels: { app: "back" }, ...ownedBy(gone) });
+    await runPod(cluster.api, { ...pod, spec: { ...(pod.spec as object), tolerations: [{ operator: "Exists" }] } });
+    await judgedBudget(cluster.api, namespace, "back");
+    await eventually(async () => {
+      assert.notDeepEqual(await eventsOn(pod, "HoldingNode"), []);
+      assert.ok((await operator.metric("holder_nodes", { namespace, kind: "PodDisruptionBudget" })) > 0);
+    });
+
+    // A namespace that came up before the watches had synced is waiting on a timer of its own, which no metric shows.
+    await sleep(NOT_SYNCED_MS / speed);
+    await eventually(async () => {
+      const busy = (await operator.metrics()).match(/^event_mirror_queue_depth\{state="(ready|running)"\} .*/gm);
+      assert.deepEqual(
+        busy?.map((line) => line.split(" ")[1]),
+        ["0", "0"],
+      );
+    });
   }
 
   async function withClaims(t: TestContext) {
