@@ -3,6 +3,11 @@ import { aNode, budgetStatus, cordoned, running, type BudgetState } from "../../
 import { aNodeClaim, aPdb, aPod, secondsFromNow } from "../../../scripts/lib/objects.ts";
 import { inProcess } from "../../support/in-process.ts";
 
+// The command runs in this process, so its time of day stands still too. An object is then as old as its test says,
+// however long the tests before it took.
+const STARTED_AT = Date.now();
+Date.now = () => STARTED_AT;
+
 export interface Hold {
   node: string;
   state: string;
