@@ -154,6 +154,9 @@ await runScript(async () => {
   await kubectl(`delete node ${HELD_NODE} --wait=false`);
   await holds(`--by node --at ${secondsFromNow(3600)}`);
 
+  say("The end of a hold is told once it has lasted a minute. A shorter holds.after spares this demo that wait.");
+  await kubectl('patch emp node-holds --type=merge -p {"spec":{"holds":{"after":"5s"}}}');
+
   say("Each tenant does as it was told, and hears that it is over.");
   await kubectl("annotate pod nightly-driver -n spark karpenter.sh/do-not-disrupt-");
   await kubectl('patch pdb checkout -n shop -p {"spec":{"maxUnavailable":1}}');
