@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, describe, test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeEvent } from "../../scripts/lib/api.ts";
 import { aDriftedClaim, aNode, cordoned, holdEvents, judgedBudget, runPod } from "../../scripts/lib/nodes.ts";
 import { anEvent, aPdb, aPod, secondsFromNow, onNode, useCluster } from "../support/cluster.ts";
@@ -74,10 +75,12 @@ const CURES = {
   wait: (it) => it.kubelet.resume(it.namespace),
   "lift the quota that the Events name": async (it, hold) => {
     const [kind, name] = read(hold, /Look at the Events of (\w+) (\S+)/);
-    const events = await it.api.list<KubeEvent>(
-      `/api/v1/namespaces/${it.namespace}/events?fieldSelector=involvedObject.kind=${kind},involvedObject.name=${name},reason=FailedCreate`,
-    );
-    const [quota] = read({ message: events[0]?.message ?? "" }, /exceeded quota: (\w+)/);
+    const [quota] = await until(async () => {
+      const events = await it.api.list<KubeEvent>(
+        `/api/v1/namespaces/${it.namespace}/events?fieldSelector=involvedObject.kind=${kind},involvedObject.name=${name},reason=FailedCreate`,
+      );
+      return read({ message: events[0]?.message ?? "" }, /exceeded quota: (\w+)/);
+    });
     await it.api.delete(it.ref("v1", "ResourceQuota", quota));
     // Any change spares us the controller's back-off.
     await it.patchDeployment({ minReadySeconds: 1 });
@@ -473,7 +476,8 @@ void describe("with Kubernetes' own controllers", { concurrency: 16 }, () => {
       operator: "Exists",
     }));
     await cordonedWith(it, 1, { spec: { affinity, tolerations } });
-    // Twice, which also puts the last pod in a later second than the cordon.
+    // Timestamps are whole seconds, and the pod that comes back must be younger than the cordon.
+    await sleep(1000);
     for (let round = 0; round < 2; round++) {
       await it.drain();
       await it.running(1, it.node);

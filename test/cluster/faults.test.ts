@@ -6,7 +6,16 @@ import { test } from "node:test";
 import { scratchFolder } from "../../scripts/lib/processes.ts";
 import type { Fault } from "../../scripts/lib/proxy.ts";
 import { EAGER_POLICY } from "../../scripts/lib/traffic.ts";
-import { anEvent, aPod, blockedBy, eventually, outcomeOf, useCluster, warningsOf } from "../support/cluster.ts";
+import {
+  anEvent,
+  aPod,
+  blockedBy,
+  eventually,
+  outcomeOf,
+  secondsFromNow,
+  useCluster,
+  warningsOf,
+} from "../support/cluster.ts";
 import { startTraffic, underTraffic } from "../support/faults.ts";
 
 const cluster = useCluster();
@@ -66,12 +75,19 @@ test("429 with Retry-After is obeyed", async (t) => {
 
 test("a write succeeds and its answer is lost", async (t) => {
   const { proxy, operator, traffic } = await underTraffic(t, cluster);
-  proxy.rule = ({ isEventWrite }) => (isEventWrite ? "lose-answer" : undefined);
-  await traffic.more(20);
+  // Updates come first, because none would get its turn behind a queue of failing creates.
+  for (const method of ["PUT", "POST"]) {
+    let lost = 0;
+    proxy.rule = (it) => (it.isEventWrite && it.method === method ? (lost++, "lose-answer") : undefined);
+    await traffic.more(10);
+    await eventually(() => assert.ok(lost > 0));
+  }
   proxy.rule = undefined;
   await traffic.verify();
-  assert.ok((await operator.metric("api_requests_total", { verb: "create", code: "409" })) > 0);
-  assert.ok((await operator.metric("api_requests_total", { verb: "update", code: "409" })) > 0);
+  // The mirror is right before the retry that finds it so.
+  for (const verb of ["create", "update"]) {
+    await eventually(async () => assert.ok((await operator.metric("api_requests_total", { verb, code: "409" })) > 0));
+  }
 });
 
 test("someone changes a mirror just before each update", async (t) => {
@@ -142,11 +158,8 @@ test("RBAC is taken away and given back", async (t) => {
   t.after(() => cluster.api.patch(role, { rules }));
 
   await cluster.api.patch(role, { rules: rules.filter(({ apiGroups }) => apiGroups.includes("eventmirror.dev")) });
-  assert.match(
-    (await cluster.readiness(policy, "Forbidden")).message,
-    /resources: \["events"\], verbs: \["get", "create", "update"\]/,
-  );
-  assert.ok((await operator.metric("outcomes_total", { outcome: "Forbidden" })) > 0);
+  await cluster.readiness(policy, "Forbidden", /resources: \["events"\], verbs: \["get", "create", "update"\]/);
+  await eventually(async () => assert.ok((await operator.metric("outcomes_total", { outcome: "Forbidden" })) > 0));
   await cluster.api.patch(role, { rules: [] });
   proxy.cut();
   await eventually(async () => assert.equal(await operator.probe("readyz"), 503));
@@ -218,7 +231,7 @@ test("a pod that was replaced while its watch lagged still gets its mirror", asy
   const release = proxy.delayWatches(isOfPods);
   await cluster.api.delete(predecessor);
   const pod = await cluster.api.create(aPod(predecessor.metadata.namespace ?? "", "web"));
-  await cluster.api.patch(source, { count: 2 });
+  await cluster.api.patch(source, { count: 2, lastTimestamp: secondsFromNow(0) });
   await eventually(async () => assert.ok((await cluster.mirrorsOn(pod)).some(({ count }) => count === 2)));
   release();
 

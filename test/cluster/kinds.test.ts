@@ -37,8 +37,9 @@ test("a CRD installed later starts working by itself, for related, generic and p
     { find: { patterns }, target: { kinds: ["Pod", "Widget.example.com"] } },
     { proxy },
   );
-  assert.match(
-    (await cluster.readiness(policy, "UnknownKind")).message,
+  await cluster.readiness(
+    policy,
+    "UnknownKind",
     /^spec.target.kinds\[1\]: the cluster serves no kind Widget.example.com/,
   );
   const pod = await cluster.pod();
@@ -110,13 +111,11 @@ test("a cluster-scoped kind and an aggregated API that is down give a condition,
   const { operator, policy } = await cluster.mirroring(t, {
     target: { owner: "Top", kinds: ["Pod", "StorageClass.storage.k8s.io", "Thing.down.example.com"] },
   });
-  await eventually(async () => {
-    const { message } = await cluster.readiness(policy, "UnknownKind");
-    assert.match(
-      message,
-      /kinds\[1\]: StorageClass.storage.k8s.io is cluster-scoped.*kinds\[2\]: the API group .* is not answering/,
-    );
-  });
+  await cluster.readiness(
+    policy,
+    "UnknownKind",
+    /kinds\[1\]: StorageClass.storage.k8s.io is cluster-scoped.*kinds\[2\]: the API group .* is not answering/,
+  );
 
   const pod = await cluster.pod(
     ownedBy({ apiVersion: "down.example.com/v1", kind: "Thing", metadata: { name: "t", uid: "u" } }),
@@ -248,9 +247,14 @@ test("the pods of one workload share one mirror on it, written without a conflic
     Array.from({ length: 20 }, (_, at) => aPod(namespace, `exec-${at}`, ownedBy(driver))),
   );
 
-  await Promise.all(pods.map((pod) => cluster.block(pod)));
+  const sources = await Promise.all(pods.map((pod) => cluster.block(pod)));
 
-  await eventually(async () => assert.equal(await operator.metric("outcomes_total", { outcome: "Unchanged" }), 19));
+  // A source that comes through both the first list and the watch has a second outcome, so we count the first ones.
+  const firstOutcome = ({ metadata }: KubeObject) =>
+    operator.logs.find((it) => it.source?.name === metadata.name)?.outcome;
+  await eventually(() =>
+    assert.deepEqual(sources.map(firstOutcome).sort(), ["Mirrored", ...Array(19).fill("Unchanged")]),
+  );
   assert.match((await cluster.mirrorOn(driver)).message ?? "", /^Pod (exec-\d+): .*\/\1\)/);
   assert.equal(proxy.requests.filter(({ url }) => url.includes(`/namespaces/${namespace}/events`)).length, 1);
 });
@@ -283,10 +287,7 @@ test("a PersistentVolume's Event goes to its claim, and to nothing else that it 
     target: { kinds: ["PersistentVolumeClaim"] },
   };
   const { operator, policy } = await cluster.mirroring(t, spec, { proxy });
-  assert.match(
-    (await cluster.readiness(policy, "Forbidden")).message,
-    /spec.find.subjectRefs needs .*persistentvolumes/,
-  );
+  await cluster.readiness(policy, "Forbidden", /spec.find.subjectRefs needs .*persistentvolumes/);
   for (const resource of ["persistentvolumes", "persistentvolumeclaims"]) await grant(cluster, "", resource);
   await cluster.readiness(policy, "Active");
 
@@ -360,9 +361,7 @@ test("a Crossplane managed resource's Event goes to its claim, through four owne
 
   const source = await failureOf(instance);
   await outcomeOf(operator, source, "Forbidden");
-  await eventually(async () =>
-    assert.match((await cluster.readiness(policy, "Active")).message, /RBAC rule.*xdatabases/),
-  );
+  await cluster.readiness(policy, "Active", /RBAC rule.*xdatabases/);
   await grant(cluster, "platform.example.org", "xdatabases");
 
   await cluster.mirrorOn(claim, { message: `the disk is gone [Instance ${instance.metadata.name}]` });

@@ -208,7 +208,7 @@ test("a policy with podsOnNode is Forbidden when the cluster serves NodeClaims a
   await serveNodeClaims(t);
   const { policy } = await cluster.mirroring(t, ON_NODE);
 
-  assert.match((await cluster.readiness(policy, "Forbidden")).message, /nodeclaims/);
+  await cluster.readiness(policy, "Forbidden", /nodeclaims/);
 });
 
 test("a policy with podsOnNode needs no right to NodeClaims when the cluster serves none", async (t) => {

@@ -337,6 +337,12 @@ test("selectors and opt-outs keep a mirror back, and an opt-out holds from the n
   const source = await cluster.block(pod);
   await cluster.mirrorOn(pod);
   await cluster.kubectl(`annotate namespace ${pod.metadata.namespace} eventmirror.dev/ignore=true`);
+  // Sources come through another watch than namespaces, which could overtake it.
+  const neighbour = await cluster.api.create(aPod(pod.metadata.namespace ?? "", "neighbour"));
+  await eventually(async () => {
+    await cluster.block(neighbour);
+    assert.ok(operator.logs.some(({ outcome, target }) => outcome === "OptedOut" && target?.name === "neighbour"));
+  });
   await cluster.api.patch(source, { count: 2 });
   await outcomeOf(operator, source, "OptedOut");
   await cluster.mirrorOn(pod, { count: 1 });

@@ -78,13 +78,14 @@ function queriesOf(title: string, namespace: string = variable("namespace").allV
     );
 }
 
-/** Returns a check that a panel shows exactly these series, apart from those that are 0. */
+/** Returns a function that waits until a panel shows exactly these series, apart from those that are 0. */
 function panelsOf(prometheus: Prometheus) {
-  return async (title: string, expected: object[], round = (value: number) => value) => {
-    const series = await prometheus.query(queriesOf(title).join());
-    const shown = series.flatMap(({ labels, value }) => (value ? { ...labels, value: round(value) } : []));
-    assert.deepEqual(new Set(shown), new Set(expected), title);
-  };
+  return (title: string, expected: object[], round = (value: number) => value) =>
+    eventually(async () => {
+      const series = await prometheus.query(queriesOf(title).join());
+      const shown = series.flatMap(({ labels, value }) => (value ? { ...labels, value: round(value) } : []));
+      assert.deepEqual(new Set(shown), new Set(expected), title);
+    });
 }
 
 function namespacesOffered(prometheus: Prometheus) {
@@ -266,7 +267,7 @@ test("holds, a forecast and a node with no holder are on their panels, and raise
     { namespace, ...team, kind: "PodDisruptionBudget", name: "db", cause: "BudgetNeverAllows", value: 1 },
   ]);
   await shows("Would-be holders by team", [{ ...team, value: 1 }]);
-  await eventually(() => shows("Node-hours lost by team", [{ ...team, value: 1 }], Math.ceil));
+  await shows("Node-hours lost by team", [{ ...team, value: 1 }], Math.ceil);
   assert.ok((await namespacesOffered(prometheus)).includes(namespace));
 });
 
@@ -287,7 +288,7 @@ test("idle and delayed nodes are on their panels, and raise no alert", { skip },
 
   const shows = panelsOf(prometheus);
   const resource = "nvidia.com/gpu";
-  await eventually(() => shows("Idle cores by team", [{ ...team, value: 14 }]));
+  await shows("Idle cores by team", [{ ...team, value: 14 }]);
   await shows("Idle cores by namespace", [
     { namespace, value: 7 },
     { namespace: other, value: 7 },
@@ -309,12 +310,14 @@ test("idle and delayed nodes are on their panels, and raise no alert", { skip },
   );
   await shows("Top holders", [holder(roll.pod, "Draining")]);
   await shows("Delayed nodes", [{ namespace: other, policy: policy.metadata.name, value: 3 }]);
-  await eventually(() => shows("Idle core-hours by team", [{ ...team, value: 1 }], Math.ceil));
+  await shows("Idle core-hours by team", [{ ...team, value: 1 }], Math.ceil);
   const [lost] = queriesOf("Node-hours lost by team");
-  const [ratio] = await prometheus.query(
-    `3600 * sum(${lost}) / sum(increase(event_mirror_held_node_seconds_total[1m]))`,
-  );
-  assert.equal(Math.round(ratio?.value ?? 0), 1 + 3);
+  await eventually(async () => {
+    const [ratio] = await prometheus.query(
+      `3600 * sum(${lost}) / sum(increase(event_mirror_held_node_seconds_total[1m]))`,
+    );
+    assert.equal(Math.round(ratio?.value ?? 0), 1 + 3);
+  });
   await prometheus.alerts();
 });
 
@@ -408,8 +411,8 @@ test("a broken policy, a stalled watch and a lost leader each raise their own al
   const proxy = await cluster.proxy(t);
   const { operator } = await cluster.mirroring(t, {}, { proxy });
   const prometheus = await Prometheus.start(t, file, [operator]);
-  const shows = async (title: string, value: number) =>
-    assert.deepEqual(await prometheus.query(queriesOf(title).join()), [{ labels: {}, value }]);
+  const shows = (title: string, value: number) =>
+    eventually(async () => assert.deepEqual(await prometheus.query(queriesOf(title).join()), [{ labels: {}, value }]));
   await prometheus.alerts();
 
   const broken = await cluster.policy(t, { target: { kinds: ["Service"] } }, "services");

@@ -126,13 +126,10 @@ test("a bare holds never becomes a policy that mirrors, however it is applied", 
   const policy = aPolicy("bare");
   for (const command of ["create", "apply", "apply --server-side"]) {
     await cluster.kubectl(`${command} -f -`, policyYaml("spec:\n  holds:\n", "bare"));
-    assert.match(
-      (await cluster.readiness(policy, "InvalidSpec")).message,
-      /^spec.holds: has no value; write holds: {}/,
-    );
+    await cluster.readiness(policy, "InvalidSpec", /^spec.holds: has no value; write holds: {}/);
 
     await cluster.kubectl(`${command.replace("create", "replace")} -f -`, policyYaml("spec:\n  holds: {}\n", "bare"));
-    assert.match((await cluster.readiness(policy, "Active")).message, /^Telling who holds/);
+    await cluster.readiness(policy, "Active", /^Telling who holds/);
     await cluster.api.delete(policy);
   }
 });
