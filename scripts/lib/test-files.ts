@@ -5,7 +5,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { run } from "./processes.ts";
 
-const NODE_FLAGS = ["--import=tsx", "--import=./test/support/setup.ts", "--test-reporter=spec"];
+export const NODE_FLAGS = ["--import=tsx", "--import=./test/support/setup.ts", "--test-reporter=spec"];
 const TOTAL = /^ℹ (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ([\d.]+)\n/gm;
 
 /** Starts them in this order, and returns whether all passed. */
