@@ -27,7 +27,7 @@ function chooseFiles(words: readonly string[]): string[] {
 async function runTests(files: readonly string[], env: NodeJS.ProcessEnv, prefix: string[] = []): Promise<number> {
   const failed: string[] = [];
   for (const file of files) {
-    const [command = "", ...args] = [...prefix, process.execPath, ...NODE_FLAGS, `${TESTS}/${file}`];
+    const [command, ...args] = [...prefix, process.execPath, ...NODE_FLAGS, `${TESTS}/${file}`];
     console.log(`▶ ${TESTS}/${file}`);
     if ((await exitCodeOf(start(command, args, { env, stdio: ["ignore", 1, 2] }))) !== 0) failed.push(file);
   }
@@ -46,15 +46,15 @@ await runScript(async () => {
   }
 
   checkHost();
-  const sandbox = new Sandbox(await clusterPrograms());
+  const programs = await clusterPrograms();
+  const sandbox = new Sandbox(programs);
   const images = await buildImages(sandbox);
   const { env, enter } = await startCluster(sandbox);
   const code = await runTests(files, { ...env, ...images }, [...enter, ...sandbox.command]);
   if (!args.includes("--keep")) return code;
 
   console.log(`The logs are in ${sandbox.folder}/logs. Ctrl-C removes the cluster. Until then, reach it with:`);
-  console.log(
-    `  ${enter.join(" ")} env KUBECONFIG=${env.E2E_KUBECONFIG ?? ""} PATH=${env.PATH ?? ""} kubectl get pods -A`,
-  );
+  const kubectl = path.join(programs.kubernetes[0] ?? "", "kubectl");
+  console.log(`  ${enter.join(" ")} ${kubectl} --kubeconfig ${env.E2E_KUBECONFIG ?? ""} get pods -A`);
   return untilInterrupted();
 });
