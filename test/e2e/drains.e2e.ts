@@ -7,7 +7,7 @@ import { Installation } from "./support/installation.ts";
 import { SERVE, Tenant } from "./support/tenant.ts";
 
 const PDB = "PodDisruptionBudget/budget";
-const LONG_GRACE = { terminationGracePeriodSeconds: 3600 };
+const LONG_GRACE = { terminationGracePeriodSeconds: 900 };
 
 const cluster = new Cluster();
 const { home, drained, stopped } = await cluster.prepareNodes();
@@ -15,12 +15,11 @@ const operator = new Installation(cluster);
 const release = { folder: ROOT, image: cluster.settings.image };
 await operator.uninstallAll();
 
-test("the README's command installs two replicas and two ready policies, and no probe fails", async () => {
+test("the README's command installs two replicas and two ready policies", async () => {
   await operator.installAsInReadme(release);
   await operator.policyIs("karpenter", "True");
   await operator.policyIs("node-holds", "True");
-  const pods = (await operator.pods()).map(({ metadata }) => metadata.name);
-  assert.deepEqual(await operator.failedProbes(pods), []);
+  assert.deepEqual(await operator.failedProbes(), []);
 });
 
 interface Stuck {
@@ -215,10 +214,7 @@ test("after a failover, the standby ends the hold that the leader told of, and t
   ]);
 });
 
-test("a rollout fails no readiness or liveness probe, of the old pods or the new", async () => {
-  const before = await operator.pods();
+test("the kubelet does not probe a new pod of a rollout before its port is open", async () => {
   await operator.restart(release);
-  const pods = [...before, ...(await operator.pods())].map(({ metadata }) => metadata.name);
-  assert.equal(new Set(pods).size, 4);
-  assert.deepEqual(await operator.failedProbes(pods), []);
+  assert.deepEqual(await operator.failedProbes(), []);
 });

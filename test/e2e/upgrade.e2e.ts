@@ -93,8 +93,7 @@ describe(`an installation of ${OLD_COMMIT}`, { skip }, async () => {
     await reportAsKarpenter(first, 2);
     toldSecond = await holdNode(second);
     assert.deepEqual(await eventsOf(first), toldFirst);
-    const pods = (await operator.pods()).map(({ metadata }) => metadata.name);
-    assert.deepEqual(await operator.failedProbes(pods), []);
+    assert.deepEqual(await operator.failedProbes(), []);
   });
 
   test("is rolled back as docs/install.md says, and no Event is doubled", async () => {

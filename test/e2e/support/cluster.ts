@@ -60,9 +60,19 @@ export class Cluster {
     const [home, ...others]: string[] = workers.map(({ metadata }) => metadata.name).sort();
     const [drained, stopped] = others;
     assert.ok(home && drained && stopped, "The tests need three nodes besides the control plane.");
-    await this.kubectl(`delete namespace -l ${MARK} --timeout=${TIMEOUT_S}s`);
+    await this.#removeTenants();
     await this.kubectl(["uncordon", home, ...others]);
     await this.kubectl(["taint", "--overwrite", "node", ...others, `${MARK}:NoSchedule`]);
     return { home, drained, stopped };
+  }
+
+  /** Their pods are deleted by force, because some never stop by themselves. */
+  async #removeTenants() {
+    await this.kubectl(`delete namespace -l ${MARK} --wait=false`);
+    await until(async () => {
+      const names = (await this.list(`namespaces -l ${MARK}`)).map(({ metadata }) => metadata.name);
+      await Promise.all(names.map((name) => this.kubectl(`delete pods --all --force -n ${name}`)));
+      assert.deepEqual(names, []);
+    });
   }
 }

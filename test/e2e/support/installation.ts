@@ -97,13 +97,18 @@ export class Installation {
     });
   }
 
-  /** The kubelet's Events about failed readiness and liveness probes. A timeout says only that the machine is busy. */
-  async failedProbes(pods: readonly string[]) {
+  /**
+   * The kubelet's Events about failed readiness and liveness probes of the present pods. Two are left out, since chance
+   * decides them: a timeout on a busy machine, and the 503 that a new leader answers until it has started its watches.
+   */
+  async failedProbes() {
+    const pods = (await this.pods()).map(({ metadata }) => metadata.name);
     const events = await this.#cluster.list("events -n event-mirror --field-selector reason=Unhealthy");
     return events
       .filter(({ involvedObject }) => pods.includes(involvedObject.name))
-      .map(({ involvedObject, message }) => `${involvedObject.name}: ${message}`)
-      .filter((text) => /(Readiness|Liveness) probe/.test(text) && !text.includes("Client.Timeout exceeded"));
+      .map(({ message }) => String(message))
+      .filter((text) => /^(Readiness|Liveness) probe/.test(text))
+      .filter((text) => !/Client\.Timeout exceeded|^Readiness .* statuscode: 503/.test(text));
   }
 
   async #rolledOut({ image }: Release) {

@@ -51,7 +51,6 @@ export class Tenant {
     const spec = {
       containers: [app],
       securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: "RuntimeDefault" } },
-      // The kubelet ends a pod whose node has lost a label only when it starts, which no test with such a pod minds.
       nodeSelector: { [this.#label]: "true" },
       tolerations: [{ key: MARK, operator: "Exists" }],
       ...pod,
