@@ -31,7 +31,7 @@ import { defineKind, grant, ownedBy } from "../support/kinds.ts";
 import { cli } from "../unit/cli/support.ts";
 
 const cluster = useCluster({ speed: 3 });
-const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, settled, withClaims, deployed } = holdsOn(cluster);
 beforeEach(() => cluster.clearNodes());
 
 async function driftedNode(secondsAgo: number) {
@@ -253,7 +253,7 @@ test("a custom resource's hold does not end while the Deployment under it may no
   proxy.rule = ({ url }) => (url.includes("/deployments") ? { status: 403 } : undefined);
   await cluster.launch(t, { proxy });
   await told(deployment);
-  await caughtUp();
+  await settled();
   assert.deepEqual(await endsOn(shop), []);
   await cluster.api.delete(node);
   await ended(shop, ENDED.replace("PDB", "Shop"));

@@ -1,7 +1,6 @@
 /** The holds that are not urgent (warnings and Underutilized nodes), delayed nodes, and the metrics by team. */
 import assert from "node:assert/strict";
 import { beforeEach, test, type TestContext } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../scripts/lib/api.ts";
 import { EAGER_HOLDS } from "../../scripts/lib/hold-traffic.ts";
 import {
@@ -24,7 +23,7 @@ import { ownedBy } from "../support/kinds.ts";
 import { stagePool, stalledRoll } from "../support/pool.ts";
 
 const cluster = useCluster();
-const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, settled, withClaims, deployed } = holdsOn(cluster);
 beforeEach(() => cluster.clearNodes());
 
 const ALL_NODES = { holds: { allNodes: true, after: "0s" }, mirror: { minInterval: "0s" }, target: { owner: "Top" } };
@@ -93,7 +92,7 @@ test("turning allNodes off is no all-clear", async (t) => {
   const { policy } = await cluster.mirroring(t, ALL_NODES);
   await warned(budget);
   await cluster.readiness(await cluster.api.patch(policy, { spec: { holds: { allNodes: false } } }), "Active");
-  await caughtUp();
+  await settled();
   assert.deepEqual(await endsOn(budget), []);
 });
 
@@ -152,7 +151,7 @@ test("pods that move between nodes, a rollout and a restart write nothing", asyn
   // Nor does a new leader take that for the end.
   await restarted.stop("SIGKILL");
   await holdsOf(await cluster.launch(t), namespace, 2);
-  await caughtUp();
+  await settled();
   assert.deepEqual(await endsOn(budget), []);
   before = await holdEvents(cluster.api, namespace);
   await cluster.api.delete(moved);
@@ -245,8 +244,6 @@ test("mirror.message shapes a warning and a hold, and a long message cuts neithe
 });
 
 const IDLE = { states: ["Draining", "Cordoned", "Underutilized"], after: "0s", underutilizedAfter: "0s" };
-/** A little longer than an end waits under `after: 0s`. */
-const SETTLING_MS = 6000;
 
 const roundsOf = ({ logs }: OperatorProcess) => logs.filter(({ part }) => part === "consolidation").length;
 const shows = (operator: OperatorProcess, metric: string, labels: Record<string, string>, value: number) =>
@@ -300,14 +297,14 @@ test("each workload that keeps idle nodes is told once, its share is counted, an
   await pool.pod(await cluster.tenant(), withGpus);
   await markConsolidatable(false);
   await holdsOf(operator, ml, 0);
-  await sleep(SETTLING_MS);
+  await settled();
   await markConsolidatable(true);
   await shows(operator, "held_idle_resources", { namespace: ml, resource: "cpu" }, 3 + 6);
 
   await operator.stop();
   const next = await cluster.launch(t);
   await shows(next, "held_idle_resources", { namespace: ml, resource: "cpu" }, 3 + 6);
-  await sleep(SETTLING_MS);
+  await settled();
   assert.deepEqual([await holdEvents(cluster.api, ml), await holdEvents(cluster.api, shop)], [[event], [onPdb]]);
 
   await cluster.api.patch(policy, { spec: { holds: { remindEvery: "5s" } } });

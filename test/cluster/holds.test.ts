@@ -24,7 +24,7 @@ import { cli } from "../unit/cli/support.ts";
 
 const cluster = useCluster({ speed: 3 });
 const IGNORE = { metadata: { annotations: { "eventmirror.dev/ignore": "true" } } };
-const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed } = holdsOn(cluster);
+const { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, settled, withClaims, deployed } = holdsOn(cluster);
 beforeEach(() => cluster.clearNodes());
 
 test("a holder is silent before after, is told in place, and hears of the end once", async (t) => {
@@ -159,7 +159,7 @@ test("an opt-out, a dry run and a suspension silence the Events, and the first t
   for (const { budget } of [shy, shyTenant, suspended]) await told(budget);
   await cluster.api.patch(shy.budget, IGNORE);
   await cluster.kubectl(`annotate namespace ${shyTenant.namespace} eventmirror.dev/ignore=true`);
-  await caughtUp();
+  await settled();
   for (const { namespace } of [shy, shyTenant]) await holdsOf(operator, namespace, 1);
 
   for (const { budget } of [shy, shyTenant]) assert.deepEqual(await endsOn(budget), []);
@@ -216,7 +216,7 @@ test("while an owner cannot be read, its hold does not end, and with owner: Only
   proxy.rule = ({ url }) => (url.endsWith("/pods/boss") ? { status: 500 } : undefined);
   const restarted = await cluster.launch(t, { proxy });
   await eventually(() => assert.ok(restarted.logs.some((line) => line.part === "owner")));
-  await caughtUp();
+  await settled();
   assert.deepEqual([await endsOn(owner), await eventsOn(budget, "HoldingNode")], [[], []]);
 });
 
@@ -347,7 +347,7 @@ test("a Deployment's hold does not end while its ReplicaSet may not be read, and
   proxy.rule = ({ url }) => (url.includes("/replicasets/") ? { status: 403 } : undefined);
   await cluster.launch(t, { proxy });
   await told(replicaSet);
-  await caughtUp();
+  await settled();
   assert.deepEqual(await endsOn(deployment), []);
 
   await cluster.readiness(await cluster.api.patch(policy, { spec: { target: { owner: "None" } } }), "Active");

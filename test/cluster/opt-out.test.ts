@@ -53,7 +53,10 @@ async function workload() {
 /** Waits until the operator has logged these outcomes for the source, by the kind of the target. */
 function outcomesFor(operator: OperatorProcess, source: KubeObject, expected: Record<string, string>) {
   return eventually(() => {
-    const lines = operator.logs.filter((line) => line.outcome && line.source?.name === source.metadata.name);
+    // A source that comes through both a list and the watch is Unchanged the second time.
+    const lines = operator.logs.filter(
+      (line) => line.outcome && line.outcome !== "Unchanged" && line.source?.name === source.metadata.name,
+    );
     assert.deepEqual(Object.fromEntries(lines.map(({ target, outcome }) => [target?.kind, outcome])), expected);
   });
 }

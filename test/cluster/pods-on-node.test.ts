@@ -48,7 +48,12 @@ test("a node with no pods, and a claim with no CRD, no object or no Node, end in
 test("twins tell only the pods that are concerned, with no read for each pod", async (t) => {
   await defineNodeClaims(t);
   const proxy = await cluster.proxy(t);
-  const { operator } = await cluster.mirroring(t, SPOT, { proxy });
+  await cluster.clearSources();
+  await cluster.policy(t, SPOT);
+  // Once this has come, the first list is over, and cannot bring the twins a second time.
+  const listed = await interrupt(onNode("empty"));
+  const operator = await cluster.launch(t, { proxy });
+  await outcomeOf(operator, listed, "NoPodsOnNode");
   const [node, namespace] = [unique("node"), await cluster.tenant()];
   const told = [await cluster.pod({ node }), await cluster.api.create(aPod(namespace, "running", { node }))];
   const [finished] = await cluster.api.createAll([

@@ -13,6 +13,19 @@ export const ENDED = "Normal HoldEnded x1 This PDB no longer holds any node.";
 export const POD_ENDED = ENDED.replace("PDB", "pod");
 /** The metadata of a node that Karpenter made. */
 export const KARPENTERS = { labels: { "karpenter.sh/nodepool": "general" } };
+/** A little longer than an end waits under `after: 0s`. It goes by the time of day, so `speed` does not shorten it. */
+const SETTLING_MS = 5200;
+
+/** Waits until no key is ready or running in any of the operator's queues. */
+async function idle(operator: OperatorProcess) {
+  await eventually(async () => {
+    const busy = (await operator.metrics()).match(/^event_mirror_queue_depth\{state="(ready|running)"\} .*/gm);
+    assert.deepEqual(
+      busy?.map((line) => line.split(" ")[1]),
+      ["0", "0"],
+    );
+  });
+}
 
 export function holdsOn(cluster: Cluster) {
   /** A budget that keeps a pod on a node, by default a cordoned one, in a namespace of its own. */
@@ -72,13 +85,14 @@ export function holdsOn(cluster: Cluster) {
 
     // A namespace that came up before the watches had synced is waiting on a timer of its own, which no metric shows.
     await sleep(NOT_SYNCED_MS / speed);
-    await eventually(async () => {
-      const busy = (await operator.metrics()).match(/^event_mirror_queue_depth\{state="(ready|running)"\} .*/gm);
-      assert.deepEqual(
-        busy?.map((line) => line.split(" ")[1]),
-        ["0", "0"],
-      );
-    });
+    await idle(operator);
+  }
+
+  /** As `caughtUp`, and then past the time for which an end or a new text is held back under `after: 0s`. */
+  async function settled() {
+    await caughtUp();
+    await sleep(SETTLING_MS);
+    await idle(cluster.latest?.operator ?? assert.fail());
   }
 
   async function withClaims(t: TestContext) {
@@ -106,5 +120,5 @@ export function holdsOn(cluster: Cluster) {
     return { deployment, replicaSet: await revision("1"), revision };
   }
 
-  return { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, withClaims, deployed };
+  return { blocked, eventsOn, told, endsOn, ended, holdsOf, caughtUp, settled, withClaims, deployed };
 }
