@@ -3,7 +3,9 @@
  * and are written by earlier leaders. We do not watch them: to serve that watch, the API server would have to decode
  * every Event in the cluster.
  */
+import { EventEmitter } from "node:events";
 import pRetry from "p-retry";
+import { getOrCompute } from "../api/collections.ts";
 import { EVENT } from "../api/kinds.ts";
 import { fromEvent, type Mirror } from "../api/mirror.ts";
 import { MIRROR_SELECTOR } from "../api/names.ts";
@@ -47,6 +49,13 @@ export interface StoreParts {
   resyncIntervalMs: number;
 }
 
+interface Notifications {
+  /** Emitted after each list, and when an Event is new, changed or gone, but not when a read finds it as it was. */
+  change: [namespace: string];
+  /** Emitted when a list begins, with a promise that resolves when the list has succeeded or failed. */
+  list: [listed: Promise<void>];
+}
+
 /** One namespace's part of the store. */
 interface Shelf {
   bytes: number;
@@ -76,18 +85,17 @@ export function parseOurs(object: unknown): ListedEvent | undefined {
 }
 
 /** The store is bounded, since a tenant can put our labels on any number of Events. The fullest namespace gives way. */
-export class EventStore implements Runnable {
+export class EventStore extends EventEmitter<Notifications> implements Runnable {
   /** A whole list has been stored since `run` was called. */
   hasSynced = false;
   readonly #scope: Scope;
   readonly #parts: StoreParts;
   readonly #shelves = new Map<string, Shelf>();
-  readonly #changeHandlers: ((namespace: string) => void)[] = [];
-  readonly #listHandlers: ((listed: Promise<void>) => void)[] = [];
   #bytes = 0;
   #listDueAt = 0;
 
   constructor(scope: Scope, parts: StoreParts) {
+    super();
     this.#scope = scope;
     this.#parts = parts;
   }
@@ -105,23 +113,13 @@ export class EventStore implements Runnable {
         reporter.error(`list of ${this.#scope.name}`, error);
         if (!this.hasSynced) this.#listDueAt = clock.now() + FIRST_LIST_RETRY_MS;
       });
-      for (const handler of this.#listHandlers) handler(listed);
+      this.emit("list", listed);
       await listed;
     });
   }
 
   requestList(): void {
     this.#listDueAt = 0;
-  }
-
-  /** Calls `handler` after each list, and when an Event is new, changed or gone, but not when a read finds it as it was. */
-  onChange(handler: (namespace: string) => void): void {
-    this.#changeHandlers.push(handler);
-  }
-
-  /** Calls `handler` when a list begins, with a promise that resolves when the list has succeeded or failed. */
-  onList(handler: (listed: Promise<void>) => void): void {
-    this.#listHandlers.push(handler);
   }
 
   get(namespace: string, name: string): StoredEvent | undefined {
@@ -145,8 +143,7 @@ export class EventStore implements Runnable {
     const before = this.get(namespace, event.name);
     const stored = { event, resourceVersion, knownAt: this.#parts.clock.now(), writes: writes ?? before?.writes };
     this.#remove(namespace, event.name);
-    let shelf = this.#shelves.get(namespace);
-    if (!shelf) this.#shelves.set(namespace, (shelf = { bytes: 0, events: new Map<string, StoredEvent>() }));
+    const shelf = getOrCompute(this.#shelves, namespace, () => ({ bytes: 0, events: new Map() }));
     shelf.events.set(event.name, stored);
     const bytes = sizeOf(event);
     shelf.bytes += bytes;
@@ -157,13 +154,13 @@ export class EventStore implements Runnable {
       const [fullest, shelf] = [...this.#shelves].reduce((a, b) => (b[1].bytes > a[1].bytes ? b : a));
       this.#evict(fullest, shelf, event);
     }
-    if (before?.resourceVersion !== resourceVersion) this.#notify(namespace);
+    if (before?.resourceVersion !== resourceVersion) this.emit("change", namespace);
     return stored;
   }
 
   delete(namespace: string, name: string): void {
     this.#remove(namespace, name);
-    this.#notify(namespace);
+    this.emit("change", namespace);
   }
 
   deleteNamespace(namespace: string): void {
@@ -185,11 +182,7 @@ export class EventStore implements Runnable {
       for (const [name, { knownAt }] of events) if (knownAt < startedAt) this.delete(namespace, name);
     }
     this.hasSynced = true;
-    for (const namespace of this.namespaces()) this.#notify(namespace);
-  }
-
-  #notify(namespace: string): void {
-    for (const handler of this.#changeHandlers) handler(namespace);
+    for (const namespace of this.namespaces()) this.emit("change", namespace);
   }
 
   /** The group of the `newest` Event goes last, because a list may be about to bring the rest of that group. */

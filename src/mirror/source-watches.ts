@@ -38,9 +38,9 @@ export class SourceWatches implements Runnable {
 
   constructor(parts: SourceWatchesParts) {
     this.#parts = parts;
-    parts.objects.onStale(() => (this.#servedStale = true));
+    parts.objects.on("stale", () => (this.#servedStale = true));
     // The periodic resync catches what we do not watch for, such as a deleted or edited mirror or a withdrawn opt-out.
-    parts.events.mirrors.onList((listed) => {
+    parts.events.mirrors.on("list", (listed) => {
       this.#mirrorsListed = waitAtMost(parts.clock, MIRRORS_PATIENCE_MS, listed);
       this.requestLists();
     });

@@ -92,7 +92,7 @@ export function newOperator(clients: Clients, reporter: Reporter, options: Opera
     ...{ clock, reporter, discovery, objects, status, unreadable, events, watches, reader: mirrors },
     policyExists: (name) => !policies.informer.hasSynced || policies.get(name) !== undefined,
   });
-  policies.onActiveChange((active) => {
+  policies.on("active", (active) => {
     objects.follow(active);
     sources.follow(active.filter(isMirrorPolicy));
     holds.follow(active.filter(isHoldPolicy));

@@ -64,7 +64,7 @@ export class PolicyController implements Runnable {
           throw error;
         }),
     });
-    parts.policies.onChange((name) => {
+    parts.policies.on("change", (name) => {
       const uid = parts.policies.get(name)?.stored.metadata.uid;
       if (uid === undefined) this.#observed.delete(name);
       else if (uid !== this.#observed.get(name)?.uid)

@@ -2,6 +2,7 @@
  * Caches and compiles the cluster's policies. A change takes effect when the informer sees it, before its status is
  * written.
  */
+import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { byName } from "../api/collections.ts";
 import { findSpelled } from "../api/kinds.ts";
@@ -51,7 +52,13 @@ export interface PolicyEntry {
   resources?: unknown[];
 }
 
-export class PolicyStore {
+interface Notifications {
+  /** A stored policy has changed in any way, which includes a status update and a deletion. */
+  change: [name: string];
+  active: [active: readonly Policy[]];
+}
+
+export class PolicyStore extends EventEmitter<Notifications> {
   readonly informer: Informer<StoredPolicy>;
   /**
    * The policies that are valid, unpruned and not suspended, sorted by name. Editing a spec creates a new Policy
@@ -61,10 +68,9 @@ export class PolicyStore {
   readonly #client: Client;
   readonly #discovery: Discovery;
   readonly #entries = new Map<string, PolicyEntry>();
-  readonly #activeHandlers: ((active: readonly Policy[]) => void)[] = [];
-  readonly #changeHandlers: ((name: string) => void)[] = [];
 
   constructor(parts: { client: Client; discovery: Discovery; clock: Clock; reporter: Reporter }) {
+    super();
     this.#client = parts.client;
     this.#discovery = parts.discovery;
     this.informer = new Informer({
@@ -79,15 +85,6 @@ export class PolicyStore {
         this.#changed(name);
       },
     });
-  }
-
-  onActiveChange(handler: (active: readonly Policy[]) => void): void {
-    this.#activeHandlers.push(handler);
-  }
-
-  /** Calls `handler` on any change to a stored policy, including a status update and a deletion. */
-  onChange(handler: (name: string) => void): void {
-    this.#changeHandlers.push(handler);
   }
 
   get(name: string): PolicyEntry | undefined {
@@ -130,7 +127,7 @@ export class PolicyStore {
 
   #changed(name: string): void {
     this.#update(name);
-    for (const handler of this.#changeHandlers) handler(name);
+    this.emit("change", name);
   }
 
   #update(name: string): void {
@@ -160,6 +157,6 @@ export class PolicyStore {
       .flatMap(({ compiled }) => (compiled?.ok && !compiled.value.spec.suspend ? [compiled.value] : []))
       .sort(byName);
     this.active = new Set(active);
-    for (const handler of this.#activeHandlers) handler(active);
+    this.emit("active", active);
   }
 }

@@ -3,6 +3,7 @@
  * metadata that feeds a store of bounded size, so that a mirror usually costs only its write, in a cluster of any size.
  * An object that the store lacks is read on demand, and so is every object while its kind's watch is down.
  */
+import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { NAMESPACE, type Resource } from "../api/kinds.ts";
 import { metadataOf, toLiveObject, type LiveObject } from "../api/live-object.ts";
@@ -32,18 +33,24 @@ interface KindWatch extends Runnable {
   listed: Promise<void>;
 }
 
+interface Notifications {
+  /** A namespace was created or deleted, or its opt-out or a label that we keep has changed. */
+  namespace: [name: string, wasDeleted: boolean];
+  /** An answer that the cache has already given may have been out of date. */
+  stale: [];
+}
+
 const SYNC_PATIENCE_MS = 2000;
 
-export class ObjectCache implements Runnable {
+export class ObjectCache extends EventEmitter<Notifications> implements Runnable {
   readonly #parts: ObjectCacheParts;
   readonly #watches = new RunnableSet<KindWatch>();
   /** Has at most one informer, which is replaced when the policies start to read different labels. */
   readonly #namespaces = new RunnableSet<Informer<LiveObject>>();
   #informer?: Informer<LiveObject>;
-  readonly #namespaceHandlers: ((name: string, wasDeleted: boolean) => void)[] = [];
-  readonly #staleHandlers: (() => void)[] = [];
 
   constructor(parts: ObjectCacheParts) {
+    super();
     this.#parts = parts;
   }
 
@@ -69,26 +76,16 @@ export class ObjectCache implements Runnable {
           if (isDeepStrictEqual(before, after)) return;
           // A new UID means that the namespace was deleted and created again while our watch was down.
           const wasDeleted = before !== undefined && before.uid !== after?.uid;
-          for (const handler of this.#namespaceHandlers) handler(name, wasDeleted);
+          this.emit("namespace", name, wasDeleted);
         },
       });
     this.#namespaces.keep(new Map(policies.length > 0 ? [[keys.join(), informer]] : []));
     this.#informer = this.#namespaces.get(keys.join());
   }
 
-  /** Calls `handler` when a namespace is created or deleted, or its opt-out or a label that we keep changes. */
-  onNamespace(handler: (name: string, wasDeleted: boolean) => void): void {
-    this.#namespaceHandlers.push(handler);
-  }
-
   /** The cached namespace, however old that may be. */
   lastSeenNamespace(name: string): LiveObject | undefined {
     return this.#informer?.store.get(name);
-  }
-
-  /** Calls `handler` when we learn that an answer which the cache has already given may have been out of date. */
-  onStale(handler: () => void): void {
-    this.#staleHandlers.push(handler);
   }
 
   /** Waits briefly for the first lists. Without them objects are read one by one, which is slower but still correct. */
@@ -121,13 +118,10 @@ export class ObjectCache implements Runnable {
   #watch(resource: Resource): KindWatch {
     const { reader, client, clock } = this.#parts;
     const options = this.#optionsFor(resource);
-    const reportStale = (): void => {
-      for (const handler of this.#staleHandlers) handler();
-    };
     const reflector = new Reflector(options, {
       resume: async (signal, lastVersion): Promise<string> => {
         const version = await options.listWatch.currentVersion(signal);
-        if (lastVersion !== undefined) reportStale();
+        if (lastVersion !== undefined) this.emit("stale");
         // The list starts on the next tick, after the reflector has set `currentSince`. If it fails, we read on demand.
         watch.listed = sleep(clock, 0)
           .then(() => reader.fill(client, resource, { signal }))
@@ -135,7 +129,7 @@ export class ObjectCache implements Runnable {
         return version;
       },
       onEvent: (object, deleted): void => {
-        if (reader.update(resource, metadataOf(object), deleted)) reportStale();
+        if (reader.update(resource, metadataOf(object), deleted)) this.emit("stale");
       },
     });
     const watch = { reflector, listed: Promise.resolve(), run: reflector.run.bind(reflector) };

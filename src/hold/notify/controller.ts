@@ -68,10 +68,10 @@ export class HoldController implements Runnable {
     });
     this.loops = [this.#namespaceLoop, this.#nodeLoop];
 
-    events.holds.onChange((namespace) => {
+    events.holds.on("change", (namespace) => {
       this.#enqueue(namespace);
     });
-    objects.onNamespace((namespace, wasDeleted) => {
+    objects.on("namespace", (namespace, wasDeleted) => {
       if (wasDeleted) this.#forget(namespace);
       this.#reconcilers.get(namespace)?.forgetRefusals();
       this.#enqueue(namespace);

@@ -71,7 +71,7 @@ test("an end that the store has missed is not written again, and a read that fin
   const writer = new EventWriter({ ...parts, client: { send }, lister: { send } });
   writer.holds.set({ event: told, resourceVersion: "1" });
   let changes = 0;
-  writer.holds.onChange(() => changes++);
+  writer.holds.on("change", () => changes++);
 
   assert.equal(await writer.endHold(told.name, holdEvent("web", "HoldEnded", 20_000), 0), "NotStanding");
   assert.deepEqual([verbs, changes], [["get", "create", "get"], 1]);
@@ -109,7 +109,7 @@ test("hold Events are listed by themselves, and do not wait for the list of mirr
   );
   const [changed, stop] = [[] as string[], new AbortController()];
   t.after(() => stop.abort());
-  writer.holds.onChange((namespace) => changed.push(namespace));
+  writer.holds.on("change", (namespace) => changed.push(namespace));
 
   for (const store of [writer.mirrors, writer.holds]) void store.run(stop.signal);
   await clock.advance(1);
