@@ -70,6 +70,12 @@ export function pluralOf(kind: string): string {
   return `${stem.replace(/(s|x|ch|sh)$/, "$1e")}s`;
 }
 
+/** There is no discovery without a cluster, so a kind that is not built in is assumed to be namespaced. */
+export function assumedResource(apiVersion: string, kind: string): Resource {
+  const known = BUILT_IN.find((it) => it.kind === kind && it.group === groupOf(apiVersion));
+  return known ?? builtIn(apiVersion, kind, pluralOf(kind));
+}
+
 /** Splits a "spelling", which is a kind as typed for kubectl: `Service`, `Deployment.apps` or `deployments.v1.apps`. */
 export function parseSpelling(spelling: string): { word: string; group?: string } {
   const [word = "", ...rest] = spelling.split(".");

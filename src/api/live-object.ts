@@ -77,6 +77,11 @@ export function toLiveObject(kind: string, metadata: Metadata, labelKeys: readon
   };
 }
 
+/** The UID by which kubectl finds an object's Events. For a static pod, that is not its `metadata.uid`. */
+export function eventUidOf({ staticUid, uid }: LiveObject): string {
+  return staticUid ?? uid;
+}
+
 /** The annotation is `true`, or a list of reasons such as `DisruptionBlocked, WouldHoldNode`. */
 function parseOptOut(annotation: string | undefined): LiveObject["optedOut"] {
   if (annotation === undefined) return false;

@@ -11,7 +11,7 @@ import { DNS_LABEL, NAMED_DRAINERS } from "./names.ts";
 import { matching, stringMap, text, withRules, type Rule } from "./schema-rules.ts";
 import { selectorSchema } from "./selector.ts";
 
-export const PRESETS = ["karpenter", "cluster-autoscaler", "kubectl-drain", "generic"] as const;
+const PRESETS = ["karpenter", "cluster-autoscaler", "kubectl-drain", "generic"] as const;
 export type PresetName = (typeof PRESETS)[number];
 
 /**

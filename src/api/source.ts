@@ -81,7 +81,8 @@ export interface Source {
 const COMBINED_PREFIX = "(combined from similar events): ";
 /** A timestamp that is further in the future than this is treated as wrong. */
 export const CLOCK_SKEW_MS = 5 * 60_000;
-const MAX_COUNT = 2 ** 31 - 1;
+/** An Event's count is an int32. */
+export const MAX_COUNT = 2 ** 31 - 1;
 
 export function toSource(event: CoreEvent, nowMs: number): Source {
   const message = event.message ?? "";

@@ -1,5 +1,5 @@
 /** Replaces API discovery for the commands that run without a cluster. */
-import { BUILT_IN, findSpelled, groupOf, parseSpelling, pluralOf, spell, type Resource } from "../api/kinds.ts";
+import { assumedResource, BUILT_IN, findSpelled, parseSpelling, spell, type Resource } from "../api/kinds.ts";
 import type { PolicySpec } from "../api/policy-schema.ts";
 import type { ObjectRef } from "../api/source.ts";
 import { targetSpellingsIn } from "../policy/compile.ts";
@@ -38,7 +38,7 @@ const KNOWN: readonly Resource[] = [...BUILT_IN, ...tabled(NAMESPACED, true), ..
  * references from Events, which supply the exact name and version of such a kind.
  */
 export function assumedResources(spec: PolicySpec, seen: readonly ObjectRef[] = []): Resource[] {
-  const resources = [...KNOWN, ...seen.map(({ apiVersion, kind }) => resourceOf(apiVersion, kind, true))];
+  const resources = [...KNOWN, ...seen.map(({ apiVersion, kind }) => assumedResource(apiVersion, kind))];
   for (const spelling of targetSpellingsIn(spec)) {
     const { word, group } = parseSpelling(spelling);
     // A CRD's group has a dot in it, so `Deploymnet.apps` is a mistake on any cluster.
@@ -61,11 +61,7 @@ function tabled(table: Record<string, string>, namespaced: boolean): Resource[] 
   return Object.entries(table).flatMap(([apiVersion, kinds]) =>
     kinds.split(" ").map((entry) => {
       const [kind = "", ...shortNames] = entry.split(":");
-      return { ...resourceOf(apiVersion, kind, namespaced), shortNames };
+      return { ...assumedResource(apiVersion, kind), namespaced, shortNames };
     }),
   );
-}
-
-function resourceOf(apiVersion: string, kind: string, namespaced: boolean): Resource {
-  return { apiVersion, group: groupOf(apiVersion), kind, plural: pluralOf(kind), namespaced, shortNames: [] };
 }

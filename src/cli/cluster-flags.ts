@@ -10,9 +10,7 @@ export function clusterOptions(): Option[] {
     new Option("--cluster <name>", "the kubeconfig's cluster to use"),
     new Option("--user <name>", "the kubeconfig's user to use"),
     new Option("--as <user>", "the user to impersonate"),
-    new Option("--as-group <group>", "a group to impersonate; may be repeated").argParser(
-      (group: string, earlier?: string[]) => [...(earlier ?? []), group],
-    ),
+    new Option("--as-group <group>", "a group to impersonate; may be repeated").argParser(append),
     new Option("--as-uid <uid>", "the uid to impersonate"),
     new Option("--request-timeout <time>", "the timeout for each request except watches; 0 for no limit").argParser(
       parseTimeout,
@@ -30,6 +28,11 @@ export function clusterOptions(): Option[] {
       .argParser(parseBoolean)
       .preset("true"),
   ].map((option) => option.helpGroup("Connection options, as in kubectl:"));
+}
+
+/** Parses a flag that may be repeated. */
+export function append(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 export function parseBoolean(text: string): boolean {

@@ -7,7 +7,7 @@ import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 
 import { NAMED_DRAINERS, PROGRAM } from "../api/names.ts";
 import { PROGRAM_VERSION } from "../api/version.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
-import { clusterOptions } from "./cluster-flags.ts";
+import { append, clusterOptions } from "./cluster-flags.ts";
 import { forCommander } from "./command-line.ts";
 import { complete, SCRIPTS } from "./completion.ts";
 import { EXIT, UsageError } from "./errors.ts";
@@ -39,12 +39,9 @@ export function buildProgram(name: string = PROGRAM): Command {
     options.reduce((it, option) => it.addOption(option), program.command(usage).description(description));
 
   command("holds", "show which pods and PDBs hold a node (block its removal), why, and how to fix it; writes nothing", [
-    new Option(
-      "-n, --namespace <name>",
+    ...namespaceOptions(
       "the namespace (default: the context's, or all namespaces with -f or a flag about nodes)",
-    ).argParser(parseNamespace),
-    new Option("-A, --all-namespaces", "rank all namespaces by the nodes that they hold or delay").conflicts(
-      "namespace",
+      "rank all namespaces by the nodes that they hold or delay",
     ),
     new Option("--by <what>", "how to group; node lists every node that is due for removal, and what it waits for")
       .choices(["namespace", "node"])
@@ -57,10 +54,7 @@ export function buildProgram(name: string = PROGRAM): Command {
     ).choices(NAMED_DRAINERS),
     new Option("-l, --selector <selector>", "only the nodes that have these labels").argParser(parseSelector),
     new Option("--node <name>", "only this node; may be repeated").argParser(append),
-    new Option(
-      "-f, --filename <file>",
-      "read saved objects from a file or folder instead of a cluster; - for standard input",
-    ).argParser(append),
+    filenameOption("read saved objects from a file or folder instead of a cluster; - for standard input"),
     new Option("--at <time>", "use this as the current time, such as when the file was saved").argParser(parseInstant),
     new Option("-L, --label-columns <key>", "show this label of each namespace").argParser(
       (keys: string, earlier?: string[]) => [...(earlier ?? []), ...keys.split(",")],
@@ -87,14 +81,11 @@ export function buildProgram(name: string = PROGRAM): Command {
     "explain",
     "show which Events would be mirrored onto which objects, and why others would not; writes nothing",
     [
-      new Option("-n, --namespace <name>", "show only what concerns this namespace (default: all)").argParser(
-        parseNamespace,
+      ...namespaceOptions(
+        "show only what concerns this namespace (default: all)",
+        "show every namespace, which is the default",
       ),
-      new Option("-A, --all-namespaces", "show every namespace, which is the default").conflicts("namespace"),
-      new Option(
-        "-f, --filename <file>",
-        "a file or folder of saved Events or logs to read instead of a cluster; - for standard input",
-      ).argParser(append),
+      filenameOption("a file or folder of saved Events or logs to read instead of a cluster; - for standard input"),
       new Option(
         "--policy <file>",
         "a file or folder of policies to use instead of the cluster's or the default",
@@ -119,7 +110,7 @@ export function buildProgram(name: string = PROGRAM): Command {
     });
 
   command("validate", "check policies, with no cluster", [
-    new Option("-f, --filename <file>", "the same as giving the file as an argument").argParser(append),
+    filenameOption("the same as giving the file as an argument"),
     outputOption(),
     ...ignoredClusterOptions(),
   ])
@@ -141,8 +132,7 @@ export function buildProgram(name: string = PROGRAM): Command {
     });
 
   command("report", "list the mirrored Events in the cluster, with their object, reason and times", [
-    new Option("-n, --namespace <name>", "the namespace (default: the context's)").argParser(parseNamespace),
-    new Option("-A, --all-namespaces", "rank all namespaces by their oldest reported block").conflicts("namespace"),
+    ...namespaceOptions("the namespace (default: the context's)", "rank all namespaces by their oldest reported block"),
     outputOption(),
     ...clusterOptions(),
   ])
@@ -158,7 +148,7 @@ export function buildProgram(name: string = PROGRAM): Command {
       process.exitCode = await (await import("./report.ts")).report(flags);
     });
 
-  command("run", "run the operator, with JSON logs on standard output", runOptions(clusterOptions()))
+  command("run", "run the operator, with JSON logs on standard output", runOptions())
     .addHelpText(
       "after",
       examples(
@@ -220,6 +210,17 @@ export async function main([, file = "", ...args]: readonly string[]): Promise<n
   }
 }
 
+function namespaceOptions(helpForOne: string, helpForAll: string): Option[] {
+  return [
+    new Option("-n, --namespace <name>", helpForOne).argParser(parseNamespace),
+    new Option("-A, --all-namespaces", helpForAll).conflicts("namespace"),
+  ];
+}
+
+function filenameOption(help: string): Option {
+  return new Option("-f, --filename <file>", help).argParser(append);
+}
+
 function outputOption(): Option {
   const formats: Format[] = ["table", "wide", "json", "yaml"];
   return new Option("-o, --output <format>", "how to print").choices(formats).default("table");
@@ -237,8 +238,4 @@ function parseInstant(text: string): number {
   const ms = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:\d\d)$/i.test(text) ? Date.parse(text) : NaN;
   if (Number.isNaN(ms)) throw new InvalidArgumentError("Give a time with its zone, such as 2026-03-01T12:00:00Z.");
   return ms;
-}
-
-function append(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }

@@ -1,7 +1,7 @@
 /** Decides which of the mirrors in a `report` still show a block, by their reason, their age and their pod. */
 import { distinct, getOrCompute } from "../api/collections.ts";
 import { BUILT_IN, PDB, POD } from "../api/kinds.ts";
-import { metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
+import { eventUidOf, metadataOf, toLiveObject, type Metadata } from "../api/live-object.ts";
 import type { Mirror } from "../api/mirror.ts";
 import type { Sender } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -46,8 +46,8 @@ function podKeyOf({ target, state }: Mirror): string | undefined {
 }
 
 function keysOf(pod: Metadata): string[] {
-  const { uid, staticUid } = toLiveObject(POD.kind, pod, []);
-  return [pod.name, staticUid ?? uid].map((id) => `${pod.namespace ?? ""}/${id}`);
+  const uid = eventUidOf(toLiveObject(POD.kind, pod, []));
+  return [pod.name, uid].map((id) => `${pod.namespace ?? ""}/${id}`);
 }
 
 /**

@@ -4,16 +4,16 @@ import { isNamespaceName, labelNameOf } from "../api/names.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import type { ManagerOptions } from "../operator/manager.ts";
 import type { Address } from "../telemetry/server.ts";
-import { parseBoolean } from "./cluster-flags.ts";
+import { clusterOptions, parseBoolean } from "./cluster-flags.ts";
 
 export interface RunFlags extends KubeconfigOptions, ManagerOptions {
   logLevel: string;
 }
 
 /** The flags of `run`, each of which can also be given as `EVENT_MIRROR_<FLAG>`. */
-export function runOptions(clusterOptions: readonly Option[]): Option[] {
+export function runOptions(): Option[] {
   const options = [
-    ...clusterOptions,
+    ...clusterOptions(),
     withDefault(
       "--leader-elect [bool]",
       "work only while this replica holds the leader election Lease",

@@ -3,10 +3,6 @@ import type { Target } from "../api/live-object.ts";
 import { PLACEHOLDER } from "../api/policy-schema.ts";
 import { printable } from "../message/text.ts";
 
-/** The size to which the text of a message is cut. A mirror's bracket with the subject comes on top. */
-export const TEXT_BYTES = 700;
-/** The size that no message exceeds. It is the limit that events.k8s.io/v1 sets for a note. */
-export const MESSAGE_BYTES = 1024;
 const NOTICEABLE_SPAN_MS = 60_000;
 
 /** Fills in a policy's `mirror.message`. This takes a single pass, so that braces in untrusted text stay text. */

@@ -1,3 +1,8 @@
+/** The size to which the text of an Event's message is cut. A mirror's bracket with the subject comes on top. */
+export const TEXT_BYTES = 700;
+/** The size that no message exceeds. It is the limit that events.k8s.io/v1 sets for a note. */
+export const MESSAGE_BYTES = 1024;
+
 /** Control characters, line separators and the marks that reorder text on a screen. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu;
 

@@ -6,7 +6,6 @@
  * that needs a node's pods or its subject, or whose request failed, continues in the lookup queue. A slow or forbidden lookup
  * therefore never delays the policies that do not need it.
  */
-import { NAMESPACE } from "../api/kinds.ts";
 import { SHED, SUPERSEDED } from "../api/outcomes.ts";
 import type { MirrorPolicy, Policy } from "../api/policy.ts";
 import type { Reporter } from "../api/reporter.ts";
@@ -19,6 +18,7 @@ import { CpuLimiter } from "../runtime/rate-limiter.ts";
 import { runAll, type Runnable } from "../runtime/runnable.ts";
 import type { Request } from "../runtime/work-queue.ts";
 import type { ObjectCache } from "../targets/cache.ts";
+import { namespaceKey } from "../targets/reader.ts";
 import { excludedBy } from "./admit.ts";
 import { noticesFor, type Decided } from "./gather.ts";
 import type { NodePods } from "./node-pods.ts";
@@ -113,7 +113,7 @@ export class MirrorController implements Runnable {
 
   #newQueue(): SourceQueue {
     const reconcile = (request: Request): Promise<Result | undefined> => this.#reconcile(queue, request);
-    const loop = new ControllerLoop({ clock: this.#parts.clock, workers: WORKERS, workersPerFlow: 1, reconcile });
+    const loop = new ControllerLoop({ clock: this.#parts.clock, workers: WORKERS, reconcile });
     const queue: SourceQueue = { loop, versions: new Map(), bytes: 0 };
     return queue;
   }
@@ -173,8 +173,7 @@ export class MirrorController implements Runnable {
     return noticesFor(source, [...policies], {
       nowMs,
       namespaces: objects.namespaces,
-      namespaceExists: async (name) =>
-        Boolean(await objects.get({ resource: NAMESPACE, namespace: "", name }, { since: receivedAt })),
+      namespaceExists: async (name) => Boolean(await objects.get(namespaceKey(name), receivedAt)),
       nodePods: isLookup ? nodePods : undefined,
       subjects: isLookup ? this.#parts.subjects : undefined,
       cpu: this.#cpu,

@@ -5,10 +5,9 @@
 import { POD } from "../api/kinds.ts";
 import type { Target } from "../api/live-object.ts";
 import type { ObjectRef } from "../api/source.ts";
-import { TEXT_BYTES } from "../events/fields.ts";
-import { cutToBytes } from "../message/text.ts";
+import { cutToBytes, TEXT_BYTES } from "../message/text.ts";
 
-export interface Heading {
+interface Heading {
   component: string;
   type: string;
   reason: string;
@@ -33,7 +32,7 @@ const NODE_WORD = /(?<![-\w./])(?:nodeclaim|node|machine)(?![-\w/]|\.\w)/gi;
  * Spells all three words as the longest one, so that both of Karpenter's Events agree even after they are cut to
  * length.
  */
-export function withOneNodeWord(text: string): string {
+function withOneNodeWord(text: string): string {
   return text.replace(NODE_WORD, "NodeClaim");
 }
 

@@ -3,6 +3,7 @@
  * its own: any replica can process the sources in any order, any number of times, and get the same mirror.
  * `mirror.repeatEvery` is the one exception. It leaves out some repeats, judging only by the stored mirror.
  */
+import { eventUidOf } from "../api/live-object.ts";
 import { repeatEveryMsOf, type Mirror, type MirrorState } from "../api/mirror.ts";
 import { REPEAT_EVERY_ANNOTATION } from "../api/names.ts";
 import { CLOCK_SKEW_MS, type Seen } from "../api/source.ts";
@@ -12,7 +13,7 @@ import { messageOf, says, type Wording } from "./identity.ts";
 import type { Notice, Resolved } from "./notice.ts";
 
 export function mirrorName({ target, live, wording }: Resolved): string {
-  return eventName({ name: target.name, uid: live.staticUid ?? live.uid }, wording.identity);
+  return eventName({ name: target.name, uid: eventUidOf(live) }, wording.identity);
 }
 
 /** Returns the mirror with this notice merged in, or undefined if the stored mirror would not change. */
@@ -23,7 +24,7 @@ export function mergedInto(
   nowMs: number,
 ): Mirror | undefined {
   const { live, wording, policy } = notice;
-  const target = { ...notice.target, uid: live.staticUid ?? live.uid };
+  const target = { ...notice.target, uid: eventUidOf(live) };
   const before = stored && isIntact(stored, wording, target, nowMs) ? stored : undefined;
   const state = merge(before?.state, stateOf(notice), live.createdMs);
   if (before && (isSame(before.state, state) || isEarlyRepeat(before, notice))) return undefined;

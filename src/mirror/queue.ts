@@ -3,7 +3,7 @@
  * the two Events that Karpenter emits for a Node and its NodeClaim. A reconcile looks up the target, merges the waiting
  * notices into the stored mirror, and writes the result.
  */
-import type { NonEmpty } from "../api/collections.ts";
+import { groupBy, type NonEmpty } from "../api/collections.ts";
 import { LIMITS } from "../api/limits.ts";
 import type { Mirror } from "../api/mirror.ts";
 import { SHED, SUPERSEDED } from "../api/outcomes.ts";
@@ -110,8 +110,7 @@ export class MirrorQueue implements Runnable {
 
     let isWriting = false;
     try {
-      // Notices are batched by the target's UID. There is more than one batch if the target was recreated meanwhile.
-      const batches = new Map<string, Batch>();
+      const toWrite: Batch[number][] = [];
       for (const pending of unfinished) {
         const { notice, receivedAt } = pending;
         const isCurrent = policies.active.has(notice.policy);
@@ -122,15 +121,14 @@ export class MirrorQueue implements Runnable {
           else if (notice.policy.spec.dryRun) reporter.outcome(result, { outcome: "DryRun" }, stateOf(result).message);
           else resolved = result;
         }
-        if (!resolved) finish(pending);
-        else if (!batches.get(resolved.live.uid)?.push({ pending, resolved })) {
-          batches.set(resolved.live.uid, [{ pending, resolved }]);
-        }
+        if (resolved) toWrite.push({ pending, resolved });
+        else finish(pending);
       }
 
       isWriting = true;
       let wrote = false;
-      for (const batch of batches.values()) {
+      // Notices are batched by the target's UID. There is more than one batch if the target was recreated meanwhile.
+      for (const batch of groupBy(toWrite, ({ resolved }) => resolved.live.uid).values()) {
         const { waitMs, changed } = await this.#writing.run(mirrorName(batch[0].resolved), () =>
           this.#mergeAndWrite(batch),
         );

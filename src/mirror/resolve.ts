@@ -64,7 +64,7 @@ async function resolveTarget(notice: Notice, lookup: Lookup, since: number): Pro
   if (unwanted) return skip(notice, unwanted, target);
 
   const live =
-    notice.live ?? (await lookup.objects.get({ resource, namespace: target.namespace, name: target.name }, { since }));
+    notice.live ?? (await lookup.objects.get({ resource, namespace: target.namespace, name: target.name }, since));
   if (!live?.uid) return skip(notice, { outcome: "TargetNotFound", why: "there is no such object" }, target);
   const refused = checkNotReplaced(notice, live) ?? refusalOf(policy, { object: live, reason });
   return refused ? skip(notice, refused, target) : { ...notice, live };

@@ -62,7 +62,6 @@ export class SourceWatch implements Runnable {
     this.#lists = new ControllerLoop({
       clock: options.clock,
       workers: 1,
-      workersPerFlow: 1,
       reconcile: (_, signal): Promise<undefined> => this.#list(signal),
     });
     const watch: ListWatch["watch"] = async (version, signal) =>

@@ -7,7 +7,7 @@ import { expand } from "../events/fields.ts";
 import { readField } from "../message/read.ts";
 import { redactor, referencesIn, type IsNamespace } from "../message/redact.ts";
 import { cutToBytes } from "../message/text.ts";
-import { worded, type Heading, type Wording } from "./identity.ts";
+import { worded, type Wording } from "./identity.ts";
 
 const FIELD_BYTES = 128;
 const LONGEST_FIELD = 1000;
@@ -51,30 +51,19 @@ export function wordings(
   );
   const type = redactedField(source.type, source, policy, isNamespace);
   const reason = redactedField(source.reason, source, policy, isNamespace);
+  const { mirror } = policy.spec;
   return (target, redacted) => {
-    // If sanitising changes the component, use "unknown". Otherwise "karpenter " could pass admission control and then
-    // be mirrored as the trusted "karpenter".
-    const fields = {
+    const sourceReason = reason(target);
+    const heading = {
+      // If sanitising changes the component, use "unknown". Otherwise "karpenter " could pass admission control and
+      // then be mirrored as the trusted "karpenter".
       component: component(target) === sender ? sender : "unknown",
-      type: type(target),
-      reason: reason(target),
+      type: mirror.type ?? (type(target) || "Normal"),
+      // Datadog drops an Event that has no reason.
+      reason: mirror.reason ?? (sourceReason || "Unknown"),
     };
-    return fill(policy, fields, target, redacted);
+    return worded(heading, expand(mirror.message, target, sourceReason, redacted));
   };
-}
-
-function fill(
-  { spec: { mirror } }: MirrorPolicy,
-  { component, type, reason }: Heading,
-  target: Target,
-  redacted: string,
-): Wording {
-  const text = expand(mirror.message, target, reason, redacted);
-  // Datadog drops an Event that has no reason.
-  return worded(
-    { component, type: mirror.type ?? (type || "Normal"), reason: mirror.reason ?? (reason || "Unknown") },
-    text,
-  );
 }
 
 function redactedField(

@@ -57,7 +57,6 @@ export class PolicyController implements Runnable {
     this.#loop = new ControllerLoop({
       clock: parts.clock,
       workers: 4,
-      workersPerFlow: 1,
       reconcile: ({ key }, signal): Promise<Result | undefined> =>
         this.#reconcile(key, signal).catch((error: unknown) => {
           parts.reporter.error("policy status", error);
@@ -112,13 +111,12 @@ export class PolicyController implements Runnable {
     this.#loop.queue.add({ key: name, flow: name });
   }
 
-  readonly #pollHolds = (): Promise<void> => {
+  readonly #pollHolds = (): void => {
     const { unsynced, policies } = this.#parts;
     const before = this.#unsynced;
     this.#unsynced = unsynced().join(", ");
     if (this.#unsynced !== before)
       for (const { name, type } of policies.active) if (type === "hold") this.#enqueue(name);
-    return Promise.resolve();
   };
 
   /**

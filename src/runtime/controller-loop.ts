@@ -23,7 +23,8 @@ export interface LoopOptions {
   reconcile: (request: Request, signal: AbortSignal) => Promise<Result | undefined>;
   /** The most reconciles that run at once. Set it well above the number of flows that might hang together. */
   workers: number;
-  workersPerFlow: number;
+  /** The default is 1. */
+  workersPerFlow?: number;
   /**
    * The rate limiter of the client that `reconcile` uses. The loop waits for a token before it picks the next key, so
    * that a key which arrives during the wait can still go first.
@@ -100,7 +101,7 @@ export class ControllerLoop {
   }
 
   #next(): Request | undefined {
-    const { workers, workersPerFlow } = this.#options;
+    const { workers, workersPerFlow = 1 } = this.#options;
     if (this.#running.size >= workers) return undefined;
     const hasSharedWorker = this.#running.size < workers * SHARED_FRACTION;
     return this.queue.get((name) => {

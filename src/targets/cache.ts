@@ -15,7 +15,7 @@ import { listWatch } from "../kube/list-watch.ts";
 import { Reflector, type ReflectorOptions } from "../kube/reflector.ts";
 import { sleep, waitAtMost, type Clock } from "../runtime/clock.ts";
 import { runAll, RunnableSet, type Runnable } from "../runtime/runnable.ts";
-import type { ObjectKey, ObjectReader, ReadOptions } from "./reader.ts";
+import type { ObjectKey, ObjectReader } from "./reader.ts";
 
 export interface ObjectCacheParts {
   reader: ObjectReader;
@@ -103,11 +103,11 @@ export class ObjectCache extends EventEmitter<Notifications> implements Runnable
     return informer && informer.reflector.currentSince < Infinity ? informer.store : undefined;
   }
 
-  get(key: ObjectKey, { since }: ReadOptions): Promise<LiveObject | undefined> {
+  get(key: ObjectKey, since: number): Promise<LiveObject | undefined> {
     const namespace = key.resource === NAMESPACE ? this.namespaces?.get(key.name) : undefined;
     if (namespace) return Promise.resolve(namespace);
     const watchedSince = this.#watches.get(keyOf(key.resource))?.reflector.currentSince ?? Infinity;
-    return this.#parts.reader.get(key, { since: Math.min(since, watchedSince) });
+    return this.#parts.reader.get(key, Math.min(since, watchedSince));
   }
 
   lastSeen(key: ObjectKey): LiveObject | undefined {

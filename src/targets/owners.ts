@@ -114,7 +114,7 @@ function lookupIn({ objects, discovery }: Readers, since: number): OwnerLookup {
   return {
     resolve: (apiVersion, kind) => discovery.resolve(apiVersion, kind),
     get: (resource, { namespace, name }) =>
-      objects.get({ resource, namespace, name }, { since }).catch((error: unknown) => {
+      objects.get({ resource, namespace, name }, since).catch((error: unknown) => {
         if (hasCode(error, 403)) return "Unreadable";
         throw error;
       }),
@@ -130,10 +130,10 @@ function orLastSeen(objects: Readers["objects"]): Readers["objects"] {
   let timeout: TimeoutError | undefined;
   return {
     lastSeen: (key) => objects.lastSeen(key),
-    async get(key, options): Promise<LiveObject | undefined> {
+    async get(key, since): Promise<LiveObject | undefined> {
       try {
         if (timeout) throw timeout;
-        return await objects.get(key, options);
+        return await objects.get(key, since);
       } catch (error) {
         if (error instanceof TimeoutError) timeout = error;
         const lastSeen = objects.lastSeen(key);

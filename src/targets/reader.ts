@@ -1,6 +1,6 @@
 /** The metadata of targets and owners, in a store that is bounded by bytes. What it lacks is read from the API server. */
 import { LRUCache } from "lru-cache";
-import { SECRET, type Resource } from "../api/kinds.ts";
+import { NAMESPACE, SECRET, type Resource } from "../api/kinds.ts";
 import { metadataOf, sizeOf, toLiveObject, type LiveObject, type Metadata } from "../api/live-object.ts";
 import type { Sender } from "../kube/client.ts";
 import { ApiError, ifNoSuchObject } from "../kube/errors.ts";
@@ -14,9 +14,8 @@ export interface ObjectKey {
   name: string;
 }
 
-export interface ReadOptions {
-  /** A cached object is used only if it was read at or after this time, by the monotonic clock. */
-  since: number;
+export function namespaceKey(name: string): ObjectKey {
+  return { resource: NAMESPACE, namespace: "", name };
 }
 
 interface Entry {
@@ -61,8 +60,8 @@ export class ObjectReader {
     this.#labelKeys = keys;
   }
 
-  /** Undefined if there is no such object. */
-  async get(key: ObjectKey, { since }: ReadOptions): Promise<LiveObject | undefined> {
+  /** Undefined if there is no such object. A cached one is used only if read at or after `since` (monotonic time). */
+  async get(key: ObjectKey, since: number): Promise<LiveObject | undefined> {
     const { resource, namespace, name } = key;
     if (resource.kind === SECRET.kind && resource.group === SECRET.group) throw new Error("A Secret is never read");
     const id = scopeOf(resource, namespace) + name;

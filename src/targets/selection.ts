@@ -1,5 +1,4 @@
 /** Decides whether a policy may tell an object. All selectors and opt-outs are applied here, for mirrors and holds alike. */
-import { NAMESPACE } from "../api/kinds.ts";
 import type { LiveObject, Target } from "../api/live-object.ts";
 import { IGNORE_ANNOTATION } from "../api/names.ts";
 import type { Verdict } from "../api/outcomes.ts";
@@ -7,6 +6,7 @@ import type { Owner } from "../api/owner.ts";
 import type { Policy } from "../api/policy.ts";
 import { selects } from "../api/selector.ts";
 import { topOwnerOf, type Readers } from "./owners.ts";
+import { namespaceKey } from "./reader.ts";
 
 /** Only the fields that are given are checked, so a caller can stop at the first refusal and save the later reads. */
 export interface Known {
@@ -53,7 +53,7 @@ export async function readRefusalOfNamespace(
   { objects }: Readers,
   since: number,
 ): Promise<Verdict | undefined> {
-  const namespace = await objects.get({ resource: NAMESPACE, namespace: "", name }, { since });
+  const namespace = await objects.get(namespaceKey(name), since);
   return namespace
     ? refusalOf(policy, { namespace, reason })
     : { outcome: "NamespaceGone", why: "there is no such namespace" };

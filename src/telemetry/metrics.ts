@@ -17,9 +17,11 @@ export interface Snapshot {
   holds: HoldGauges;
 }
 
-const HOLD_LABELS = ["policy", "namespace", "state"] as const;
+const ACTIVITY_LABELS = ["namespace", "kind", "reason"] as const;
+const TENANT_LABELS = ["policy", "namespace"] as const;
+const HOLD_LABELS = [...TENANT_LABELS, "state"] as const;
 const HOLDER_LABELS = [...HOLD_LABELS, "kind", "name", "cause"] as const;
-const IDLE_LABELS = ["policy", "namespace", "resource"] as const;
+const IDLE_LABELS = [...TENANT_LABELS, "resource"] as const;
 
 export class Metrics {
   readonly registry = new Registry();
@@ -67,16 +69,12 @@ export class Metrics {
   readonly #targets = this.#gauge(
     "active_targets",
     "Targets with a mirror seen in the last 15 minutes plus its repeatEvery.",
-    "namespace",
-    "kind",
-    "reason",
+    ...ACTIVITY_LABELS,
   );
   readonly #since = this.#gauge(
     "active_since_timestamp_seconds",
     "When the oldest mirror that active_targets counts was first seen.",
-    "namespace",
-    "kind",
-    "reason",
+    ...ACTIVITY_LABELS,
   );
   readonly #due = this.#gauge(
     "due_nodes",
@@ -124,20 +122,17 @@ export class Metrics {
   readonly #costs = this.#counter(
     "held_node_seconds_total",
     "Node-seconds for which a namespace has held nodes, not counting the states Expiring, Underutilized and NotDue. A new leader starts from 0.",
-    "policy",
-    "namespace",
+    ...TENANT_LABELS,
   );
   readonly #delayed = this.#gauge(
     "delayed_nodes",
     "Drifted nodes that wait because nodes held by the namespace use up their NodePool's budget. A node that several namespaces delay counts for each.",
-    "policy",
-    "namespace",
+    ...TENANT_LABELS,
   );
   readonly #delayCosts = this.#counter(
     "delayed_node_seconds_total",
     "Node-seconds for which a namespace has delayed nodes. A new leader starts from 0.",
-    "policy",
-    "namespace",
+    ...TENANT_LABELS,
   );
   readonly #idle = this.#gauge(
     "held_idle_resources",

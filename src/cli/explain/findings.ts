@@ -1,4 +1,5 @@
 /** Collects the results of `explain`, from which both the tables and the JSON are rendered. */
+import { getOrCompute } from "../../api/collections.ts";
 import type { MirrorPolicy } from "../../api/policy.ts";
 import type { Source } from "../../api/source.ts";
 import { excludedBy } from "../../mirror/admit.ts";
@@ -111,8 +112,7 @@ export class Findings {
     for (const policy of policies) {
       const field = keptOutBy(source, policy, analysis) ?? "";
       const key = `${policy.name} ${field}`;
-      const exclusion = this.#exclusions.get(key) ?? { policy: policy.name, field, values: new Map<string, number>() };
-      this.#exclusions.set(key, exclusion);
+      const exclusion = getOrCompute(this.#exclusions, key, () => ({ policy: policy.name, field, values: new Map() }));
       tally(exclusion.values, VALUE_OF[field]?.(source) ?? "");
     }
     return false;

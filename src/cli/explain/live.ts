@@ -3,7 +3,6 @@
  */
 import pMap from "p-map";
 import { groupBy } from "../../api/collections.ts";
-import { NAMESPACE } from "../../api/kinds.ts";
 import { describeProblem, labelKeysOf, type MirrorPolicy } from "../../api/policy.ts";
 import type { Origin } from "../../api/reporter.ts";
 import { eventSchema, toSource, type Source } from "../../api/source.ts";
@@ -20,7 +19,7 @@ import { Subjects } from "../../mirror/subjects.ts";
 import { spellingsIn } from "../../policy/compile.ts";
 import { unknownKinds } from "../../policy/readiness.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
-import { ObjectReader } from "../../targets/reader.ts";
+import { namespaceKey, ObjectReader } from "../../targets/reader.ts";
 import type { NamedSpec } from "../input/policies.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
@@ -56,7 +55,7 @@ export async function explainLive(client: Client, specs: readonly NamedSpec[], s
   const namespaces = findings.namespace ? new ObjectReader(client, clock) : objects;
   const namespaceExists = async (name: string): Promise<boolean> => {
     try {
-      return Boolean(await namespaces.get({ resource: NAMESPACE, namespace: "", name }, { since }));
+      return Boolean(await namespaces.get(namespaceKey(name), since));
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
       return findings.assumeNamespace(name);

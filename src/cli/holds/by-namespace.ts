@@ -1,12 +1,12 @@
 /** The default tables: the namespaces ranked by what they hold, and then each holder. */
 import { distinct, groupBy } from "../../api/collections.ts";
-import { causeOf, holdsIn, nodeCount, type Blocks } from "../../hold/assess/block.ts";
+import { causeOf, deadlineOf, holdsIn, nodeCount, sinceOf, type Blocks } from "../../hold/assess/block.ts";
 import { nodesDelayedBy } from "../../hold/assess/delays.ts";
 import { fixFor } from "../../hold/advice/fields.ts";
 import { adviceFor } from "../../hold/advice/message.ts";
 import { table, type Column } from "../output/layout.ts";
 import { number, type Screen } from "../output/terminal.ts";
-import { byHolder, deadlineOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
+import { byHolder, holderOf, timeColumns, type Report } from "./cells.ts";
 import { idleColumns, idleCoresOf, idleTotals } from "./idle.ts";
 import { labelColumnsFor } from "./labels.ts";
 

@@ -4,12 +4,13 @@ import { distinct, groupBy, type NonEmpty } from "../../api/collections.ts";
 import { listed } from "../../hold/advice/words.ts";
 import { adviceFor } from "../../hold/advice/message.ts";
 import { describeEvidence, waitMessage } from "../../hold/advice/waits.ts";
+import { deadlineOf, sinceOf } from "../../hold/assess/block.ts";
 import type { Wait } from "../../hold/assess/waits.ts";
 import { poolOf } from "../../hold/model/node.ts";
 import { table, type Column } from "../output/layout.ts";
 import { counted, number, type Screen } from "../output/terminal.ts";
 import type { NodeAnswer } from "./answer.ts";
-import { byHolder, deadlineOf, holderKeyOf, holderOf, sinceOf, timeColumns, type Report } from "./cells.ts";
+import { byHolder, holderKeyOf, holderOf, timeColumns, type Report } from "./cells.ts";
 import { requestedOf } from "./idle.ts";
 import { labelColumnsFor } from "./labels.ts";
 

@@ -1,5 +1,5 @@
 /** The columns and cells that the tables by namespace and by node share. */
-import { earliestOf, groupBy } from "../../api/collections.ts";
+import { groupBy } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
 import { ownerOf } from "../../hold/advice/fields.ts";
 import { adviceKeyOf } from "../../hold/advice/pods.ts";
@@ -11,14 +11,6 @@ import type { Answer } from "./answer.ts";
 
 export interface Report extends Answer {
   isWide: boolean;
-}
-
-export function sinceOf(items: readonly { sinceMs?: number }[]): number | undefined {
-  return earliestOf(items, ({ sinceMs }) => sinceMs);
-}
-
-export function deadlineOf(blocks: readonly Block[]): number | undefined {
-  return earliestOf(blocks, ({ deadlineMs }) => deadlineMs);
 }
 
 export function timeColumns<Row>(

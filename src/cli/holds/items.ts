@@ -1,12 +1,11 @@
 /** The output of `-o json` and `-o yaml`. Users' scripts depend on these fields. */
-import { earliestOf } from "../../api/collections.ts";
 import { PDB, POD } from "../../api/kinds.ts";
 import { formatTime } from "../../api/source.ts";
 import { cautionMessage } from "../../hold/advice/cautions.ts";
 import { fixFor, managerOf, ownerOf, unreadyOf } from "../../hold/advice/fields.ts";
 import { holdingMessage } from "../../hold/advice/message.ts";
 import { describeEvidence, waitMessage } from "../../hold/advice/waits.ts";
-import { causeOf, holdsIn, type Block } from "../../hold/assess/block.ts";
+import { causeOf, deadlineOf, holdsIn, sinceOf, type Block } from "../../hold/assess/block.ts";
 import { keepsIdle } from "../../hold/assess/consolidation/underuse.ts";
 import type { Answer } from "./answer.ts";
 import { namespaceLabelsOf } from "./labels.ts";
@@ -21,8 +20,8 @@ export function holdItems(answer: Answer, blocks: readonly Block[] = answer.bloc
       holder: { apiVersion: (kind === "Pod" ? POD : PDB).apiVersion, kind, namespace, name, uid },
       cause: causeOf(hold),
       pods: hold.map(({ pod }) => pod.name).sort(),
-      since: timeOf(earliestOf(hold, ({ sinceMs }) => sinceMs)),
-      deadline: timeOf(earliestOf(hold, ({ deadlineMs }) => deadlineMs)),
+      since: timeOf(sinceOf(hold)),
+      deadline: timeOf(deadlineOf(hold)),
       message: holdingMessage(hold).text,
       owner: ownerOf(hold[0]),
       delays: due.delayed?.length,

@@ -1,7 +1,7 @@
 /** Collects the objects from saved files, each reduced to our model as it is read, and makes a snapshot of them. */
 import * as z from "zod";
 import { getOrCompute, groupBy } from "../../api/collections.ts";
-import { BUILT_IN, groupOf, pluralOf, POD, type Resource } from "../../api/kinds.ts";
+import { assumedResource, groupOf, POD } from "../../api/kinds.ts";
 import type { Labels } from "../../api/selector.ts";
 import { Cluster } from "../../hold/model/cluster.ts";
 import { toAutoscaler, toEvictionWebhooks } from "../../hold/model/context.ts";
@@ -198,11 +198,4 @@ function later<T>(reduced: T | undefined, store: (it: T) => unknown): () => void
 
 function pushTo<T>(list: T[]): (item: T) => number {
   return (item) => list.push(item);
-}
-
-/** There is no discovery without a cluster, so a kind that we do not know is assumed to be namespaced. */
-function assumedResource(apiVersion: string, kind: string): Resource {
-  const group = groupOf(apiVersion);
-  const builtIn = BUILT_IN.find((it) => it.kind === kind && it.group === group);
-  return builtIn ?? { apiVersion, group, kind, plural: pluralOf(kind), namespaced: true, shortNames: [] };
 }

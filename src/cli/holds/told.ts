@@ -1,4 +1,5 @@
 /** `holds` for a tenant who may not list Nodes. It shows what the operator's Events have told that namespace. */
+import { eventUidOf } from "../../api/live-object.ts";
 import type { Mirror } from "../../api/mirror.ts";
 import { isObjectName } from "../../api/names.ts";
 import { formatTime } from "../../api/source.ts";
@@ -68,8 +69,8 @@ async function stillStanding(events: readonly Mirror[], client: Client): Promise
   const isGone = async ({ target: { apiVersion, kind, namespace, name, uid } }: Mirror): Promise<boolean> => {
     const resource = await discovery.resolve(apiVersion, kind);
     if (!resource?.namespaced || !isObjectName(name)) return false;
-    const live = await objects.get({ resource, namespace, name }, { since });
-    return (live?.staticUid ?? live?.uid) !== uid;
+    const live = await objects.get({ resource, namespace, name }, since);
+    return !live || eventUidOf(live) !== uid;
   };
 
   const kept: Mirror[] = [];

@@ -2,7 +2,7 @@
 import { age } from "../../api/age.ts";
 import { earliestOf, type NonEmpty } from "../../api/collections.ts";
 import { formatTime } from "../../api/source.ts";
-import { cutToBytes } from "../../message/text.ts";
+import { cutToBytes, TEXT_BYTES } from "../../message/text.ts";
 import { CAUSES, nodeCount, type Block, type Blocks, type Cause } from "../assess/block.ts";
 import { STATES } from "../assess/due.ts";
 import { forIdleNode, idleNodesOf } from "./idle.ts";
@@ -40,7 +40,6 @@ export interface Ending {
 
 const ADVICE: Record<Cause, (topic: Topic) => Advice> = { ...POD_ADVICE, ...PDB_ADVICE };
 
-const DEFAULT_MAX_BYTES = 700;
 /** However little room there is, this much of the diagnosis stays, which is enough to say who holds what. */
 const MIN_DIAGNOSIS_BYTES = 100;
 /** Ever shorter ways to write names, tried in turn until the message fits. */
@@ -120,11 +119,7 @@ function adviceOn(topic: Topic): Advice {
 }
 
 /** `compose` returns the message's sentences, of which the first must be the diagnosis. */
-function fitted(
-  blocks: Blocks,
-  maxBytes = DEFAULT_MAX_BYTES,
-  compose: (topic: Topic, advice: Advice) => string[],
-): Message {
+function fitted(blocks: Blocks, maxBytes = TEXT_BYTES, compose: (topic: Topic, advice: Advice) => string[]): Message {
   for (let level = 0; ; level++) {
     const topic = topicOf(blocks, BREVITIES[level] ?? BREVITIES[0]);
     const advice = adviceOn(topic);

@@ -2,7 +2,7 @@
  * The result of the rules. A "holder" is a pod or a PDB that keeps a due node from leaving, and a "hold" is one holder
  * keeping one node. A PDB can keep several pods on the same node, so the rules report one `Block` for each pod.
  */
-import { groupBy, type NonEmpty } from "../../api/collections.ts";
+import { earliestOf, groupBy, type NonEmpty } from "../../api/collections.ts";
 import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import { deploymentOf } from "../model/workload.ts";
@@ -52,6 +52,15 @@ export type Blocks<B extends Block = Block> = Readonly<NonEmpty<B>>;
 
 export function nodeCount(blocks: readonly Block[]): number {
   return new Set(blocks.map(({ due }) => due.node.name)).size;
+}
+
+/** The earliest start that is known. */
+export function sinceOf(items: readonly { sinceMs?: number }[]): number | undefined {
+  return earliestOf(items, ({ sinceMs }) => sinceMs);
+}
+
+export function deadlineOf(blocks: readonly Block[]): number | undefined {
+  return earliestOf(blocks, ({ deadlineMs }) => deadlineMs);
 }
 
 /** Groups blocks into holds, ordered by node and then by holder. */

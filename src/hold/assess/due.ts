@@ -2,7 +2,7 @@
 import { earliest } from "../../api/collections.ts";
 import type { NamedDrainer } from "../../api/names.ts";
 import { selects, type Selector } from "../../api/selector.ts";
-import type { Node, NodeClaim } from "../model/node.ts";
+import type { Node, NodeClaim, NodeWithClaim } from "../model/node.ts";
 import type { Underuse } from "./consolidation/underuse.ts";
 import { drainerFor, drainerForDrift, withoutHolders } from "./drainers/choose.ts";
 import type { Drainer } from "./drainers/drainer.ts";
@@ -20,9 +20,7 @@ export type State = (typeof STATES)[number];
 const PRESSING_STATES: readonly State[] = ["Draining", "Drifted", "Cordoned", "Expiring"];
 
 /** One reason for which a node is due. `NotDue` stands for the question "what if this node had to go now?". */
-export interface Due {
-  node: Node;
-  claim?: NodeClaim;
+export interface Due extends NodeWithClaim {
   state: State;
   /** Absent for `NotDue`, and for a cordon, a repair or an underuse whose start is not recorded. */
   sinceMs?: number;

@@ -1,7 +1,7 @@
 /** The holds of the whole cluster, arranged by node. */
 import { byName, distinct, groupBy } from "../../api/collections.ts";
 import type { ClusterView } from "../model/cluster.ts";
-import type { Node, NodeClaim } from "../model/node.ts";
+import type { Node, NodeWithClaim } from "../model/node.ts";
 import type { Pdb } from "../model/pdb.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Block } from "./block.ts";
@@ -16,9 +16,7 @@ import { KarpenterEvents } from "./karpenter-events.ts";
 import { Tenant } from "./tenant.ts";
 import { blocksAwaitingStatus } from "./unjudged.ts";
 
-export interface DueNode {
-  node: Node;
-  claim?: NodeClaim;
+export interface DueNode extends NodeWithClaim {
   /** Empty if the node is not due, unless the scope has `allNodes`. */
   dues: Due[];
 }

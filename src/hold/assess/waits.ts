@@ -1,6 +1,5 @@
 /** What a due node is waiting for. A holder is the commonest answer, and these are the others. advice/waits.ts words them. */
 import { groupBy } from "../../api/collections.ts";
-import type { ClusterView } from "../model/cluster.ts";
 import type { NodePool } from "../model/node-pool.ts";
 import { NODE_POOL_LABEL } from "../model/node.ts";
 import type { Pdb } from "../model/pdb.ts";
@@ -89,10 +88,7 @@ export interface TurnWait {
 }
 
 /** What the waits of all nodes need from the rest of the cluster, worked out once. */
-interface Surroundings {
-  cluster: ClusterView;
-  nowMs: number;
-  tenants: Assessment["tenants"];
+export interface Surroundings extends Assessment {
   pools: ReadonlyMap<string | undefined, { pool: NodePool; nodeCount: number; exhausted?: ExhaustedBudget }>;
   events: KarpenterEvents;
   roll: Roll;
@@ -110,9 +106,7 @@ export function waitsIn(assessment: Assessment): Map<AssessedNode, Wait[]> {
     return { pool, nodeCount: members.length, exhausted: exhaustedBudgetOf(pool, members, nowMs) };
   });
   const surroundings: Surroundings = {
-    cluster,
-    nowMs,
-    tenants: assessment.tenants,
+    ...assessment,
     pools: new Map(pools?.map((it) => [it.pool.name, it])),
     events: new KarpenterEvents(cluster.context.events, nowMs),
     roll: rollOf(assessment),

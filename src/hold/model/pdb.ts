@@ -5,8 +5,7 @@ import { toLiveObject, type OwnerRef } from "../../api/live-object.ts";
 import { isCustomResource } from "../../api/marks.ts";
 import type { Selector } from "../../api/selector.ts";
 import { parseTime } from "../../api/source.ts";
-import { conditionOf, conditions, count, metadata, strings, text } from "./metadata.ts";
-import type { TenantObject } from "./metadata.ts";
+import { conditionOf, conditions, count, metadata, strings, text, type TenantObject } from "./metadata.ts";
 
 export interface Pdb extends TenantObject {
   kind: "PodDisruptionBudget";
@@ -39,6 +38,16 @@ const requirement = z.object({
 });
 const size = z.union([z.number(), z.string()]).optional();
 
+const statusSchema = z.object({
+  observedGeneration: count,
+  disruptionsAllowed: count,
+  currentHealthy: count,
+  desiredHealthy: count,
+  expectedPods: count,
+  conditions,
+});
+const NO_STATUS = statusSchema.parse({});
+
 const pdbSchema = z.object({
   metadata,
   spec: z
@@ -49,25 +58,8 @@ const pdbSchema = z.object({
       unhealthyPodEvictionPolicy: text,
     })
     .default({}),
-  status: z
-    .object({
-      observedGeneration: count,
-      disruptionsAllowed: count,
-      currentHealthy: count,
-      desiredHealthy: count,
-      expectedPods: count,
-      conditions,
-    })
-    .optional(),
+  status: statusSchema.optional(),
 });
-
-const NO_STATUS = {
-  observedGeneration: 0,
-  disruptionsAllowed: 0,
-  currentHealthy: 0,
-  desiredHealthy: 0,
-  expectedPods: 0,
-};
 
 /** Undefined for a PDB that has no selector, and so selects no pod. */
 export function toPdb(object: unknown): Pdb | undefined {

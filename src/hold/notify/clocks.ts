@@ -7,9 +7,9 @@
  * - A gap in which one of the pods went away does restart the clock, because that is a drain making progress.
  * - A namespace's do-not-disrupt pods share one clock on a node, which runs on while one job hands over to the next.
  */
-import { earliestOf, getOrCompute, groupBy } from "../../api/collections.ts";
+import { getOrCompute, groupBy } from "../../api/collections.ts";
 import { wholeSeconds } from "../../api/source.ts";
-import type { Block, Blocks, Cause } from "../assess/block.ts";
+import { sinceOf, type Block, type Blocks, type Cause } from "../assess/block.ts";
 import { isDue } from "../assess/due.ts";
 import type { Tenant } from "../assess/tenant.ts";
 import { isActive, type Pod } from "../model/pod.ts";
@@ -64,7 +64,7 @@ export function advanceClocks(
   const progress = new Map<readonly Pod[], boolean>();
   for (const [key, hold] of holds) {
     const previous = before.get(key);
-    const objectsSinceMs = earliestOf(hold, ({ sinceMs }) => sinceMs) ?? 0;
+    const objectsSinceMs = sinceOf(hold) ?? 0;
     const pods = podsBehind(hold);
     if (previous && !hasLapsed(previous, nowMs)) {
       // All of a PDB's holds have the same list of pods, so each list is checked only once.

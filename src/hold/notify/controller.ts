@@ -53,7 +53,6 @@ export class HoldController implements Runnable {
     this.#namespaceLoop = new ControllerLoop({
       clock,
       workers: WORKERS,
-      workersPerFlow: 1,
       reconcile: ({ key }): Promise<Result> =>
         this.#reconcileNamespace(key).catch((error: unknown) => {
           reporter.error("holds", error, key);
@@ -63,7 +62,6 @@ export class HoldController implements Runnable {
     this.#nodeLoop = new ControllerLoop({
       clock,
       workers: 1,
-      workersPerFlow: 1,
       reconcile: ({ key }): Promise<Result> => Promise.resolve(this.#reconcileNode(key)),
     });
     this.loops = [this.#namespaceLoop, this.#nodeLoop];

@@ -1,7 +1,7 @@
 /** The metrics that one policy has for one namespace. They cover holds of any age, and ignore opt-outs. */
 import { earliestOf, groupBy } from "../../api/collections.ts";
 import type { HoldGauges } from "../../api/reporter.ts";
-import { nodeCount, workloadOf, type Block, type Blocks } from "../assess/block.ts";
+import { deadlineOf, nodeCount, sinceOf, workloadOf, type Block, type Blocks } from "../assess/block.ts";
 import { keepsIdle, shareOf } from "../assess/consolidation/underuse.ts";
 import { nodesDelayedBy } from "../assess/delays.ts";
 import { isPressing } from "../assess/due.ts";
@@ -40,8 +40,8 @@ export function seriesOf(
       labels: { policy, namespace, state },
       nodes: nodeCount(inState),
       // Alerts go by the age of a hold, and idle capacity must raise none, in our rules or in a user's own.
-      sinceMs: state === "Underutilized" ? undefined : earliestOf(inState, ({ sinceMs }) => sinceMs),
-      deadlineMs: earliestOf(inState, ({ deadlineMs }) => deadlineMs),
+      sinceMs: state === "Underutilized" ? undefined : sinceOf(inState),
+      deadlineMs: deadlineOf(inState),
     }),
   );
 
@@ -81,8 +81,8 @@ export function idleKeptBy(blocks: readonly Block[], round: Round | undefined): 
  * The alert cannot apply that delay itself, because a Datadog monitor compares one metric with one threshold.
  */
 function timesOf(blocks: Blocks<TimedBlock>): Pick<Holder, "sinceMs" | "deadline"> {
-  const sinceMs = earliestOf(blocks, (block) => block.sinceMs);
-  const atMs = earliestOf(blocks, (block) => block.deadlineMs);
+  const sinceMs = sinceOf(blocks);
+  const atMs = deadlineOf(blocks);
   if (atMs === undefined) return { sinceMs };
   const heldFromMs = earliestOf(blocks, (block) => block.sinceMs && block.sinceMs + (block.pausedMs ?? 0));
   const waitEndsMs = Math.min((heldFromMs ?? Infinity) + USED_UP_MS, atMs - USED_UP_MS);

@@ -1,5 +1,6 @@
 /** The pure heart of a reconcile: given one policy's holds in one namespace, decides which Events to write. */
 import { earliest, earliestOf, isNonEmpty } from "../../api/collections.ts";
+import { eventUidOf } from "../../api/live-object.ts";
 import type { Mirror } from "../../api/mirror.ts";
 import { reportsUnderutilized, type HoldPolicy } from "../../api/policy.ts";
 import type { Origin } from "../../api/reporter.ts";
@@ -12,7 +13,7 @@ import type { Tenant } from "../assess/tenant.ts";
 import { advanceClocks, type Clocks, type TimedBlock } from "./clocks.ts";
 import { forcedPodOf, lastSeenOf, type LastSeen } from "./last-seen.ts";
 import { observer } from "./observe.ts";
-import { eventUidOf, recipientsOf } from "./recipients.ts";
+import { recipientsOf } from "./recipients.ts";
 import { startOfHold } from "./start.ts";
 import { isToldOfIdleNodes, transition, type HoldState, type Timers } from "./state.ts";
 import { endEvent, restoreState, statementEvent, type EventLog } from "./stored.ts";

@@ -1,7 +1,7 @@
 /** Who hears of which blocks: each holder, and the top owner of each pod concerned. */
 import { getOrCompute } from "../../api/collections.ts";
 import { PDB, POD } from "../../api/kinds.ts";
-import type { LiveObject, OwnerRef } from "../../api/live-object.ts";
+import { eventUidOf, type LiveObject, type OwnerRef } from "../../api/live-object.ts";
 import type { HoldPolicy } from "../../api/policy.ts";
 import { targetKey } from "../../events/hold-events.ts";
 import { optOutOf, refusalOf, type Recipient } from "../../targets/selection.ts";
@@ -72,11 +72,6 @@ function isPodOnIdleNode({ holder, due }: Block): boolean {
 function mayHaveOwner({ pod, tenant }: Block): boolean {
   const ancestry = tenant.cluster.ancestryOf(pod);
   return pod.controller !== undefined && (!ancestry || ancestry.top !== undefined);
-}
-
-/** The UID by which kubectl finds an object's Events. For a static pod, that is not its `metadata.uid`. */
-export function eventUidOf({ staticUid, uid }: LiveObject): string {
-  return staticUid ?? uid;
 }
 
 export function recipientKey(name: string, live: LiveObject): string {

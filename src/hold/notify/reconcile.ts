@@ -1,10 +1,10 @@
 /** The reconciler of one namespace: finds its holds, reads their owners, plans the Events, and writes them. */
 import { earliest, earliestOf } from "../../api/collections.ts";
-import { NAMESPACE } from "../../api/kinds.ts";
 import { reportsUnderutilized, type HoldPolicy } from "../../api/policy.ts";
 import { selects } from "../../api/selector.ts";
 import { historiesIn } from "../../events/hold-events.ts";
 import { CpuLimiter, cpuTimeMs } from "../../runtime/rate-limiter.ts";
+import { namespaceKey } from "../../targets/reader.ts";
 import type { Block } from "../assess/block.ts";
 import { duesOf, isPressing, possibleDuesOf, type Due } from "../assess/due.ts";
 import { blocksIn, nextChangeOf } from "../assess/holders.ts";
@@ -119,10 +119,7 @@ export class NamespaceReconciler {
   async #policiesSelecting(policies: readonly HoldPolicy[]): Promise<readonly HoldPolicy[]> {
     const { objects, clock } = this.#parts;
     if (policies.every(({ spec }) => Object.keys(spec.target.namespaceSelector).length === 0)) return policies;
-    const live = await objects.get(
-      { resource: NAMESPACE, namespace: "", name: this.#namespace },
-      { since: clock.now() },
-    );
+    const live = await objects.get(namespaceKey(this.#namespace), clock.now());
     return policies.filter(({ spec }) => !live || selects(spec.target.namespaceSelector, live.labels));
   }
 
@@ -172,22 +169,14 @@ export class NamespaceReconciler {
     const isAwaitingRead = (block: Block): boolean => owners.isAwaitingRead(block);
     let wakeAtMs: number | undefined;
 
-    const writes = byPolicy.flatMap(({ policy, blocks, possibleBlocks, idleInDoubt, round }) => {
+    const writes = byPolicy.flatMap(({ round, ...found }) => {
+      const { policy, blocks, possibleBlocks } = found;
       const { name } = policy;
       const histories = historiesIn(
         stored.filter((event) => event.policy === name),
         nowMs,
       );
-      const facts = {
-        policy,
-        tenant,
-        blocks,
-        possibleBlocks,
-        idleInDoubt,
-        hasPacked: round !== undefined,
-        isAwaitingRead,
-        histories,
-      };
+      const facts = { ...found, tenant, hasPacked: round !== undefined, isAwaitingRead, histories };
       const planned = plan(facts, this.#memories.get(name) ?? NO_MEMORY);
       // Without our own Events, the start times that the plan gave the holds could be wrong, so they are not kept.
       if (knowsOwnEvents) this.#memories.set(name, planned.memory);

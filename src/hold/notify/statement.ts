@@ -2,11 +2,11 @@
 import { earliestOf, isNonEmpty } from "../../api/collections.ts";
 import type { HoldPolicy } from "../../api/policy.ts";
 import { wholeSeconds } from "../../api/source.ts";
-import { expand, MESSAGE_BYTES, TEXT_BYTES } from "../../events/fields.ts";
-import { cutToBytes } from "../../message/text.ts";
+import { expand } from "../../events/fields.ts";
+import { cutToBytes, MESSAGE_BYTES, TEXT_BYTES } from "../../message/text.ts";
 import type { Recipient } from "../../targets/selection.ts";
 import { holdingMessage, mostUrgent, warningMessage, type Message, type MessageOptions } from "../advice/message.ts";
-import type { Block, Blocks } from "../assess/block.ts";
+import { sinceOf, type Block, type Blocks } from "../assess/block.ts";
 import { canFinish } from "../assess/operators.ts";
 import { isPressing } from "../assess/due.ts";
 import type { TimedBlock } from "./clocks.ts";
@@ -49,7 +49,7 @@ function foundIdle(policy: HoldPolicy, recipient: HoldRecipient, blocks: Blocks<
     statement: () => ({
       ...inTemplate(policy, recipient, "HoldingNode", (options) => holdingMessage(blocks, options)),
       type: "Normal",
-      sinceMs: sinceOf(blocks),
+      sinceMs: firstTimestampOf(blocks),
       isAboutIdleNodes: true,
     }),
   };
@@ -65,7 +65,7 @@ function foundPressing(policy: HoldPolicy, recipient: Recipient, blocks: Blocks<
     statement: () => ({
       ...inTemplate(policy, recipient, "HoldingNode", (options) => holdingMessage(blocks, options)),
       type: blocks.every(({ due }) => due.state === "Expiring") ? "Normal" : "Warning",
-      sinceMs: sinceOf(blocks),
+      sinceMs: firstTimestampOf(blocks),
       deadlineMs: mostUrgent(blocks).deadlineMs,
     }),
   };
@@ -77,7 +77,7 @@ export function foundWarning(policy: HoldPolicy, recipient: Recipient, blocks: B
     statement: () => ({
       ...inTemplate(policy, recipient, "WouldHoldNode", (options) => warningMessage(blocks, options)),
       type: "Normal",
-      sinceMs: sinceOf(blocks),
+      sinceMs: firstTimestampOf(blocks),
     }),
   };
 }
@@ -93,9 +93,9 @@ function afterHolding({ sinceMs = Infinity, pausedMs = 0 }: TimedBlock, duration
   return sinceMs + pausedMs + durationMs;
 }
 
-function sinceOf(blocks: Blocks): number {
+function firstTimestampOf(blocks: Blocks): number {
   const { nowMs } = blocks[0].tenant;
-  return wholeSeconds(Math.min(earliestOf(blocks, ({ sinceMs }) => sinceMs) ?? nowMs, nowMs));
+  return wholeSeconds(Math.min(sinceOf(blocks) ?? nowMs, nowMs));
 }
 
 /**

@@ -1,7 +1,7 @@
 /** Converts between a target's `HoldState` and the Events that record it. This is a stored format. */
 import type { HOLD_REASONS, Mirror } from "../../api/mirror.ts";
 import { GROUP, PROGRAM } from "../../api/names.ts";
-import { formatTime, parseTime, toObjectRef, wholeSeconds } from "../../api/source.ts";
+import { formatTime, MAX_COUNT, parseTime, toObjectRef, wholeSeconds } from "../../api/source.ts";
 import { countFor } from "../../events/fields.ts";
 import { holdEventName, standingEvent, type History } from "../../events/hold-events.ts";
 import { CAUSES } from "../assess/block.ts";
@@ -14,8 +14,6 @@ const ONLY_WAITING = `${GROUP}/only-waiting`;
 const UNDERUTILIZED = `${GROUP}/underutilized`;
 /** On a HoldEnded: its policy watches every node, so the target holds none at all. */
 const ALL_NODES = `${GROUP}/all-nodes`;
-
-const MAX_COUNT = 2 ** 31 - 1;
 
 /** One policy's Events on one target. */
 export interface EventLog {

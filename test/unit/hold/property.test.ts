@@ -8,7 +8,7 @@ import { byHolder } from "../../../src/cli/holds/cells.ts";
 import { cautionMessage } from "../../../src/hold/advice/cautions.ts";
 import { waitMessage } from "../../../src/hold/advice/waits.ts";
 import { WAIT_REASONS } from "../../../src/hold/assess/waits.ts";
-import { TEXT_BYTES } from "../../../src/events/fields.ts";
+import { TEXT_BYTES } from "../../../src/message/text.ts";
 import { CAUSES, holdsIn, type Block, type Blocks } from "../../../src/hold/assess/block.ts";
 import { fixFor } from "../../../src/hold/advice/fields.ts";
 import {

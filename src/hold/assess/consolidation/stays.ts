@@ -3,10 +3,8 @@ import type { Pod } from "../../model/pod.ts";
 import { karpenterChoice } from "../drainers/karpenter.ts";
 import type { Due } from "../due.ts";
 import { blocksOf } from "../holders.ts";
-import type { KarpenterEvents } from "../karpenter-events.ts";
 import type { AssessedNode } from "../nodes.ts";
-import type { Tenant } from "../tenant.ts";
-import type { Wait } from "../waits.ts";
+import type { Surroundings, Wait } from "../waits.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** The waits that only consolidation has. */
@@ -14,12 +12,6 @@ export type Stay =
   | Extract<Verdict, { reason: "PoolPolicy" | "ConsolidateAfter" | "Undecided" }>
   /** Karpenter does not look for a cheaper node to replace one that `hasProtectedPods`. */
   | (Extract<Verdict, { reason: "Needed" }> & { hasProtectedPods: boolean });
-
-interface Surroundings {
-  events: KarpenterEvents;
-  tenants: ReadonlyMap<string, Tenant>;
-  nodesByName: ReadonlyMap<string, AssessedNode>;
-}
 
 /** Undefined if no autoscaler runs the node, or if it would remove the node. */
 export function stayOf(assessed: AssessedNode, { events, tenants, nodesByName }: Surroundings): Wait | undefined {

@@ -55,13 +55,6 @@ export function idleKeptBy(blocks: readonly Block[], shares: ReadonlyMap<string,
   return sum(Array.from(pairs.values(), ([{ due }]) => shares.get(due.node.name)));
 }
 
-/** The idle resources that each namespace keeps. `blocks` must be those of all namespaces. */
-export function idleByNamespace(blocks: readonly Block[]): Map<string, Resources> {
-  const shares = idleSharesIn(blocks);
-  const byNamespace = groupBy(blocks.filter(keepsIdle), ({ holder }) => holder.namespace);
-  return new Map(Array.from(byNamespace, ([namespace, own]) => [namespace, idleKeptBy(own, shares)]));
-}
-
 /** One namespace's part of a node's idle resources, if this many namespaces hold the node. */
 export function shareOf(idle: Resources, namespaceCount: number): Resources {
   return Object.fromEntries(Object.entries(idle).map(([name, amount]) => [name, amount / namespaceCount]));
