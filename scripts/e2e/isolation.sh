@@ -21,7 +21,11 @@ enter_child_cgroup() {
   while read -r hierarchy cgroup controllers; do
     parent=$hierarchy${cgroup%/}
     # The kernel also lists hierarchies that are not mounted.
-    [[ -d $parent ]] || continue
+    [[ -d $hierarchy ]] || continue
+    if [[ ! -d $parent ]]; then
+      echo "Cannot find this process's cgroup, $parent. In a container, run with --cgroupns=private." >&2
+      return 1
+    fi
     echo "$parent/$1" >>"$2"
     mkdir -p "$parent/$1"
     case ,$controllers, in

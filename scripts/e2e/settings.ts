@@ -39,9 +39,17 @@ function currentServerIn(file: string): string {
   return server;
 }
 
+/** npm runs its scripts in the repository's root, and says in INIT_CWD where it was started. */
+function asTyped(file: string): string {
+  return path.resolve(process.env.INIT_CWD ?? "", file);
+}
+
 function refuseUsersCluster(server: string): void {
   const files = [...(process.env.KUBECONFIG ?? "").split(path.delimiter), path.join(homedir(), ".kube", "config")];
-  for (const file of files.filter((it) => existsSync(it))) {
+  for (const file of files
+    .filter(Boolean)
+    .map(asTyped)
+    .filter((it) => existsSync(it))) {
     const servers = (readKubeconfig(file).clusters ?? []).flatMap(({ cluster }) => cluster?.server ?? []);
     if (!servers.filter(Boolean).map(addressOf).includes(addressOf(server))) continue;
     throw new Error(
@@ -58,8 +66,7 @@ function variable(name: string): string | undefined {
 export function readSettings(): Settings {
   const [file, image] = [variable("E2E_KUBECONFIG"), variable("E2E_IMAGE")];
   if (!file) throw new Error("E2E_KUBECONFIG names no file. These tests drain nodes, so they never use KUBECONFIG.");
-  // npm runs its scripts in the repository's root, and says in INIT_CWD where it was started.
-  const kubeconfig = path.resolve(process.env.INIT_CWD ?? "", file);
+  const kubeconfig = asTyped(file);
   if (!existsSync(kubeconfig)) throw new Error(`E2E_KUBECONFIG is ${kubeconfig}, which does not exist.`);
   refuseUsersCluster(currentServerIn(kubeconfig));
   if (!image) throw new Error("Set E2E_IMAGE to the REPOSITORY:TAG under which the cluster has this checkout's image.");

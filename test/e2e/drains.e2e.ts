@@ -1,7 +1,9 @@
 /** Real drains that get stuck. Each test reads the cure from the Event or the command, and carries it out. */
 import assert from "node:assert/strict";
 import { before, describe, test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT } from "../../scripts/lib/processes.ts";
+import { SLOW_SHUTDOWN_MS } from "../../src/hold/assess/staying.ts";
 import { Cluster, TIMEOUT_S, until } from "./support/cluster.ts";
 import { Installation } from "./support/installation.ts";
 import { SERVE, Tenant } from "./support/tenant.ts";
@@ -147,13 +149,14 @@ describe("a drain that is stuck", { concurrency: true }, () => {
   test("on a stopped kubelet blames no tenant, and ends with either cure", { skip }, async (t) => {
     const tenant = new Tenant(cluster, "stopped-kubelet");
     const waitsOfNode = async () => [...(await cluster.holds(`--by node --node ${stopped}`))[0].waitingFor];
+    const reasonsOfNode = async () => (await waitsOfNode()).map(({ reason }) => reason);
     const bringBack = async () => {
       await cluster.kubelet("start", stopped);
       await cluster.kubectl(`wait node/${stopped} --for=condition=Ready --timeout=${TIMEOUT_S}s`);
     };
-    const stopAndCure = async (name: string, cure: (message: string) => Promise<unknown>) => {
+    const stopAndCure = async (name: string, pod: object, cure: (message: string) => Promise<unknown>) => {
       await cluster.kubectl(`uncordon ${stopped}`);
-      await tenant.deploy(name, stopped);
+      await tenant.deploy(name, stopped, { pod });
       await tenant.ready(name);
       await cluster.kubelet("stop", stopped);
       await cluster.kubectl(`wait node/${stopped} --for=condition=Ready=Unknown --timeout=${TIMEOUT_S}s`);
@@ -166,19 +169,19 @@ describe("a drain that is stuck", { concurrency: true }, () => {
 
       await cure(wait.message);
       await drain.finished;
-      assert.deepEqual(
-        (await waitsOfNode()).map(({ reason }) => reason),
-        ["Removal"],
-      );
+      assert.deepEqual(await reasonsOfNode(), ["Removal"]);
     };
     t.after(bringBack);
 
-    await stopAndCure("first", (message) => {
+    await stopAndCure("first", {}, (message) => {
       t.diagnostic(message);
       assert.match(message, /Bring the node back\./);
       return bringBack();
     });
-    await stopAndCure("second", (message) => {
+    await stopAndCure("second", LONG_GRACE, async (message) => {
+      // With its kubelet running, this pod's tenant would by then have been told of a slow shutdown.
+      await sleep(SLOW_SHUTDOWN_MS + 15_000);
+      assert.deepEqual(await reasonsOfNode(), ["NodeDown"]);
       const [, taint] = /give it the taint (\S+) instead/.exec(message) ?? assert.fail(message);
       t.after(() => cluster.kubectl(`taint node ${stopped} ${taint}-`));
       return cluster.kubectl(`taint node ${stopped} ${taint}`);
@@ -214,7 +217,7 @@ test("after a failover, the standby ends the hold that the leader told of, and t
   ]);
 });
 
-test("the kubelet does not probe a new pod of a rollout before its port is open", async () => {
+test("no readiness or liveness probe of a rollout's new pods is refused", async () => {
   await operator.restart(release);
   assert.deepEqual(await operator.failedProbes(), []);
 });

@@ -98,8 +98,9 @@ export class Installation {
   }
 
   /**
-   * The kubelet's Events about failed readiness and liveness probes of the present pods. Two are left out, since chance
-   * decides them: a timeout on a busy machine, and the 503 that a new leader answers until it has started its watches.
+   * The kubelet's Events about failed readiness and liveness probes of the present pods. Chance decides those that are
+   * left out: a timeout or a failed startup probe on a busy machine, and the 503 that a new leader answers until it has
+   * started its watches.
    */
   async failedProbes() {
     const pods = (await this.pods()).map(({ metadata }) => metadata.name);

@@ -53,6 +53,11 @@ test("the end-to-end tests refuse the user's cluster, and never fall back on it"
     [launcher, { KUBECONFIG, E2E_KUBECONFIG: `${empty}.missing` }, /does not exist/],
     [launcher, { KUBECONFIG, E2E_KUBECONFIG: empty }, /no current context with a server/],
     [launcher, { KUBECONFIG, E2E_KUBECONFIG: own.kubeconfig }, /is also in your own/],
+    [
+      launcher,
+      { INIT_CWD: path.dirname(own.kubeconfig), KUBECONFIG: "config", E2E_KUBECONFIG: "config" },
+      /is also in/,
+    ],
     [launcher, { HOME: home, E2E_KUBECONFIG: respelled }, /is also in your own \S+\.kube\/config/],
   ];
   for (const [file, variables, expected] of cases) {
