@@ -42,7 +42,7 @@ function namespaces(flags: KubeconfigOptions): Promise<string[]> {
   return withCluster(flags, async ({ client }) => {
     const names: string[] = [];
     for await (const { items } of pages(client, { resource: NAMESPACE, metadataOnly: true }))
-      names.push(...items.map((item) => metadataOf(item).name));
+      names.push(...Array.from(items, (item) => metadataOf(item).name));
     return names;
   });
 }

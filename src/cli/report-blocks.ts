@@ -74,12 +74,12 @@ export async function markEndedPods(client: Sender, rows: readonly Row[], progre
   for (const namespace of namespaces.length > MAX_POD_LISTS ? [undefined] : namespaces) {
     try {
       for await (const { items } of pages(client, { resource: POD, namespace, query, metadataOnly: true })) {
-        for (const pod of items.map(metadataOf)) {
+        for (const pod of Array.from(items, metadataOf)) {
           for (const key of keysOf(pod)) if (ended.delete(key) && pod.deletionTimestamp) terminating.add(key);
           const controller = pod.ownerReferences?.find((owner) => owner.controller);
           if (controller) getOrCompute(controllers, pod.namespace, () => new Set()).add(controller.name);
+          count++;
         }
-        count += items.length;
         progress(() => `Reading pods: ${number(count)}`);
       }
     } catch (error) {

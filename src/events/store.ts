@@ -75,7 +75,7 @@ export async function* listOurEvents(
   fieldSelector?: string,
 ): AsyncIterable<ListedEvent> {
   const collection = { resource: EVENT, namespace, query: { labelSelector: MIRROR_SELECTOR, fieldSelector } };
-  for await (const { items } of pages(client, collection)) yield* items.flatMap((item) => parseOurs(item) ?? []);
+  for await (const { items } of pages(client, collection)) yield* [...items].flatMap((item) => parseOurs(item) ?? []);
 }
 
 export function parseOurs(object: unknown): ListedEvent | undefined {

@@ -13,7 +13,8 @@ export type Collection = Pick<
 >;
 
 export interface Page {
-  items: unknown[];
+  /** May be read only once. */
+  items: Iterable<unknown>;
   resourceVersion: string;
 }
 
@@ -36,6 +37,8 @@ const PAGE_SIZE = 500;
 const FIRST_PAGE_SIZE = 100;
 /** The page size we aim for. Objects vary widely in size, so each page's limit is derived from the previous page. */
 const PAGE_BYTES = 512 * 1024;
+/** Protobuf is decoded one object at a time, so a page can be larger. etcd counts all remaining keys for every page. */
+const PROTOBUF_PAGE_BYTES = 3 * 1024 * 1024;
 const MAX_PAGE_BYTES = 6 * 1024 * 1024;
 /**
  * A watch of Events gets no bookmarks, so an idle watch looks the same as a dead connection. We ask the server to end
@@ -46,7 +49,7 @@ const GRACE_SECONDS = 5;
 
 const listSchema = z.object({
   metadata: z.object({ resourceVersion: z.string().default(""), continue: z.string().optional() }),
-  items: z.array(z.unknown()).nullish(),
+  items: z.custom<Iterable<unknown>>((items) => Symbol.iterator in Object(items)).nullish(),
 });
 
 /**
@@ -55,6 +58,7 @@ const listSchema = z.object({
  */
 export async function* pages(client: Sender, collection: Collection): AsyncIterable<Page> {
   let { query } = collection;
+  const pageBytes = collection.decodeProtobuf ? PROTOBUF_PAGE_BYTES : PAGE_BYTES;
   let bytes = 0;
   const onSize = (size: number): number => (bytes = size);
   for (let limit = FIRST_PAGE_SIZE; ;) {
@@ -81,7 +85,7 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
     yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
     if (!metadata.continue) return;
     query = { ...query, resourceVersion: undefined, continue: metadata.continue };
-    limit = Math.min(Math.ceil((limit * PAGE_BYTES) / bytes), limit * 5, PAGE_SIZE);
+    limit = Math.min(Math.ceil((limit * pageBytes) / bytes), limit * 5, PAGE_SIZE);
   }
 }
 

@@ -9,7 +9,7 @@ import type { Collection } from "./list-watch.ts";
 
 const SCHEMA = `
   edition = "2023";
-  // Leaves out empty strings and zeros, as the JSON does.
+  // Leaves out empty strings and zeros, as the JSON does. The fields that the JSON always has are marked EXPLICIT.
   option features.field_presence = IMPLICIT;
   // The API server stores any bytes in an annotation, and one such pod must not fail the whole list.
   option features.utf8_validation = NONE;
@@ -19,7 +19,7 @@ const SCHEMA = `
   message Status { string message = 3; StatusDetails details = 5; }
   message StatusDetails { string name = 1; repeated StatusCause causes = 4; }
   message StatusCause { string reason = 1; }
-  message PodList { ListMeta metadata = 1; repeated Pod items = 2; }
+  message PodList { ListMeta metadata = 1; repeated bytes items = 2; }
   message ListMeta { string resourceVersion = 2; string continue = 3; }
   message Time { int64 seconds = 1; }
   message Quantity { string text = 1; }
@@ -67,16 +67,21 @@ const SCHEMA = `
     repeated PreferredPodTerm preferredDuringSchedulingIgnoredDuringExecution = 2;
   }
   message PreferredPodTerm { PodTerm podAffinityTerm = 2; }
-  message PodTerm { Selector labelSelector = 1; repeated string namespaces = 2; string topologyKey = 3; Present namespaceSelector = 4; }
-  message SpreadConstraint { string topologyKey = 2; Selector labelSelector = 4; }
+  message PodTerm {
+    Selector labelSelector = 1; repeated string namespaces = 2; string topologyKey = 3 [features.field_presence = EXPLICIT];
+    Present namespaceSelector = 4;
+  }
+  message SpreadConstraint { string topologyKey = 2 [features.field_presence = EXPLICIT]; Selector labelSelector = 4; }
   message Selector { map<string, string> matchLabels = 1; repeated Requirement matchExpressions = 2; }
-  message Requirement { string key = 1; string operator = 2; repeated string values = 3; }
+  message Requirement { string key = 1 [features.field_presence = EXPLICIT]; string operator = 2; repeated string values = 3; }
 
   message PodStatus {
     string phase = 1; repeated Condition conditions = 2; Time startTime = 7;
     repeated ContainerStatus containerStatuses = 8; repeated ContainerStatus initContainerStatuses = 10;
   }
-  message Condition { string type = 1; string status = 2; string reason = 5; }
+  message Condition {
+    string type = 1 [features.field_presence = EXPLICIT]; string status = 2 [features.field_presence = EXPLICIT]; string reason = 5;
+  }
   message ContainerStatus {
     string name = 1; State state = 2; State lastState = 3; bool ready = 4; int32 restartCount = 5;
     map<string, Quantity> allocatedResources = 10; Resources resources = 11;
@@ -109,7 +114,13 @@ const { root } = protobuf.parse(SCHEMA);
 /** A body is the four bytes `k8s\0` and an envelope, which holds the list or, for an error, a Status. */
 function decodeProtobuf(body: Buffer): unknown {
   const { typeMeta, raw } = decode("Envelope", body.subarray(4)) as { typeMeta: { kind: string }; raw: Buffer };
-  return decode(typeMeta.kind, raw);
+  const object = decode(typeMeta.kind, raw) as { items?: Buffer[] };
+  return { ...object, items: decodeEach(object.items ?? []) };
+}
+
+/** A pod is decoded only when its turn comes. By then the next page is on its way, and the pod before it is garbage. */
+function* decodeEach(pods: readonly Buffer[]): Iterable<unknown> {
+  for (const pod of pods) yield decode("Pod", pod);
 }
 
 function decode(typeName: string, bytes: Buffer): unknown {

@@ -116,7 +116,7 @@ export class PolicyStore extends EventEmitter<Notifications> {
   async reread(name: string, signal: AbortSignal): Promise<void> {
     const query = { fieldSelector: `metadata.name=${name}` };
     for await (const { items } of pages(this.#client, { resource: POLICIES, query, signal })) {
-      const [fresh, cached] = [storedPolicySchema.safeParse(items[0]).data, this.informer.store.get(name)];
+      const [fresh, cached] = [storedPolicySchema.safeParse([...items][0]).data, this.informer.store.get(name)];
       // If the policy has changed since, leave it to the informer to deliver the new version.
       if (!fresh || fresh.metadata.resourceVersion !== cached?.metadata.resourceVersion) continue;
       if (isDeepStrictEqual(fresh, cached)) continue;

@@ -83,7 +83,8 @@ export class ObjectReader {
     const readAt = this.#clock.now();
     let listed = 0;
     for await (const { items } of pages(lister, { ...where, resource, metadataOnly: true })) {
-      for (const metadata of items.map(metadataOf)) {
+      for (const metadata of Array.from(items, metadataOf)) {
+        listed++;
         const key = scopeOf(resource, metadata.namespace ?? "") + metadata.name;
         const known = this.#entries.peek(key);
         // A watch or a read may have brought something newer meanwhile.
@@ -91,7 +92,7 @@ export class ObjectReader {
         const object = toLiveObject(resource.kind, metadata, this.#labelKeys);
         this.#entries.set(key, { object, readAt, served: known?.served });
       }
-      if ((listed += items.length) >= MAX_LISTED) return;
+      if (listed >= MAX_LISTED) return;
     }
   }
 

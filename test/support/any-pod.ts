@@ -112,7 +112,7 @@ const containerStatus = some({
 const conditionOf = (type: string, reason: string) =>
   fc.record({
     type: oneOf(type),
-    status: oneOf("True", "False", "Unknown"),
+    status: oneOf("True", "False", "Unknown", ""),
     reason: oneOf(reason, ""),
     lastTransitionTime: time,
   });

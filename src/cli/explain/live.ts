@@ -102,7 +102,7 @@ async function listSources(
   for (const collection of collections) {
     try {
       for await (const { items } of pages(client, collection)) {
-        for (const source of items.map((item) => toSource(eventSchema.parse(item), clock.wallTime()))) {
+        for (const source of Array.from(items, (item) => toSource(eventSchema.parse(item), clock.wallTime()))) {
           if (findings.count(source, policies)) sources.push(source);
         }
         progress(() => `Reading Events: ${number(findings.events)}`);

@@ -21,7 +21,7 @@ export async function clusterPolicies(client: Client, { notes, namespace }: Find
   try {
     const policies: StoredPolicy[] = [];
     for await (const { items } of policyListWatch(client).list())
-      policies.push(...items.map((item) => storedPolicySchema.parse(item)));
+      policies.push(...Array.from(items, (item) => storedPolicySchema.parse(item)));
     if (policies.length === 0) return defaultPolicy("The cluster has no policy and mirrors nothing", notes);
     return policies.flatMap((stored) => {
       const [{ name }, lost] = [stored.metadata, lostFields(stored)];

@@ -2,7 +2,7 @@
 import pMap from "p-map";
 import { PDB } from "../../api/kinds.ts";
 import { toPdb } from "../../hold/model/pdb.ts";
-import { toPod, type Pod } from "../../hold/model/pod.ts";
+import type { Pod } from "../../hold/model/pod.ts";
 import type { Sender } from "../../kube/client.ts";
 import { hasCode, ResponseTooLargeError } from "../../kube/errors.ts";
 import { onePageAhead, pages, type Collection } from "../../kube/list-watch.ts";
@@ -10,7 +10,7 @@ import { PODS } from "../../kube/protobuf.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
 import type { PodSource } from "./pods.ts";
-import { CONCURRENT_LISTS } from "./question.ts";
+import { CONCURRENT_LISTS, type PodReader } from "./question.ts";
 
 /** Lists a collection page by page, and keeps only what `transform` returns for each object. */
 export type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
@@ -21,8 +21,9 @@ export function lister(client: Sender, progress: Progress): List {
     const { plural } = collection.resource;
     const kept: T[] = [];
     for await (const { items } of onePageAhead(pages(client, collection))) {
-      kept.push(...items.flatMap((item) => transform(item) ?? []));
-      const count = (counts.get(plural) ?? 0) + items.length;
+      const results = Array.from(items, transform);
+      kept.push(...results.flatMap((result) => result ?? []));
+      const count = (counts.get(plural) ?? 0) + results.length;
       counts.set(plural, count);
       progress(() => `Reading ${plural}: ${number(count)}`);
     }
@@ -30,7 +31,7 @@ export function lister(client: Sender, progress: Progress): List {
   };
 }
 
-export function livePods(client: Sender, progress: Progress): PodSource {
+export function livePods(client: Sender, toPod: PodReader, progress: Progress): PodSource {
   const list = lister(client, progress);
   return {
     pdbsIn: (namespace) => list({ resource: PDB, namespace }, toPdb).catch(ifRefused),
@@ -39,7 +40,7 @@ export function livePods(client: Sender, progress: Progress): PodSource {
         const pod = toPod(object);
         return isKept(pod) ? pod : undefined;
       }),
-    podsOn: (nodeNames) => cachedPodsOn(nodeNames, client, progress),
+    podsOn: (nodeNames) => cachedPodsOn(nodeNames, client, toPod, progress),
   };
 }
 
@@ -49,7 +50,12 @@ class TooLargeForOnePage extends Error {}
  * Only the API server's watch cache, which `resourceVersion=0` selects, has an index by node. Without it, each of these
  * lists would scan every pod in etcd. That is where `pages` turns if a response is too large, so we give up instead.
  */
-async function cachedPodsOn(names: readonly string[], client: Sender, progress: Progress): Promise<Pod[] | undefined> {
+async function cachedPodsOn(
+  names: readonly string[],
+  client: Sender,
+  toPod: PodReader,
+  progress: Progress,
+): Promise<Pod[] | undefined> {
   const send: Sender["send"] = (request) =>
     client.send(request).catch((error: unknown) => {
       throw error instanceof ResponseTooLargeError ? new TooLargeForOnePage() : error;

@@ -27,9 +27,10 @@ import {
   askedNodesIn,
   CONTEXT_KINDS,
   contextNeededFor,
-  FEW_NAMESPACES,
   isAboutNodes,
+  mostListsByNamespace,
   nodesWithoutClaim,
+  podReaderFor,
   tenantOf,
 } from "./question.ts";
 import type { ContextKind, Question, Snapshot } from "./question.ts";
@@ -48,7 +49,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
   const cluster = new Cluster();
   const snapshot: Snapshot = {
     cluster,
-    ownersIn: (namespaces) => liveOwners(list, discovery, namespaces),
+    ownersIn: (namespaces) => liveOwners(list, discovery, namespaces.length <= mostListsByNamespace(cluster)),
     namespaceLabels: new Map(),
     notes: [],
   };
@@ -84,7 +85,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
     if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
   }
   if (question.consolidation || askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
-    await readPodsAndPdbs(livePods(client, progress), cluster, question);
+    await readPodsAndPdbs(livePods(client, podReaderFor(question), progress), cluster, question);
   }
   await readNamespaces(client, list, snapshot, question);
   return snapshot;
@@ -139,12 +140,12 @@ async function requireClaims(list: List, cluster: Cluster, question: Question): 
   );
 }
 
-function liveOwners(list: List, discovery: Discovery, namespaces: readonly string[]): OwnerSource {
+function liveOwners(list: List, discovery: Discovery, isByNamespace: boolean): OwnerSource {
   const lists = new Map<string, Promise<ListedOwner[] | undefined>>();
   return listedOwnerSource({
     resolve: (apiVersion, kind) => discovery.resolve(apiVersion, kind),
     list(resource, ownNamespace, needsSpec) {
-      const namespace = namespaces.length > FEW_NAMESPACES ? undefined : ownNamespace;
+      const namespace = isByNamespace ? ownNamespace : undefined;
       const collection = { resource, namespace, metadataOnly: !needsSpec };
       return getOrCompute(lists, JSON.stringify(collection), () =>
         list(collection, (object) => toListedOwner(resource.kind, object)).catch(ifRefused),

@@ -15,7 +15,8 @@ export async function readNamespace(client: Client, name: string): Promise<Snaps
   const get = (): Promise<unknown> => client.send({ ...request, verb: "get", name });
   const list = async (): Promise<unknown> => {
     for await (const { items } of pages(client, { ...request, query: { fieldSelector: `metadata.name=${name}` } })) {
-      if (items.length > 0) return items[0];
+      const [found] = items;
+      if (found) return found;
     }
     return undefined;
   };

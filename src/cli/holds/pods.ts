@@ -13,7 +13,15 @@ import type { Cluster } from "../../hold/model/cluster.ts";
 import { NODE_POOL_LABEL } from "../../hold/model/node.ts";
 import type { Pdb } from "../../hold/model/pdb.ts";
 import type { Pod } from "../../hold/model/pod.ts";
-import { CONCURRENT_LISTS, FEW_NAMESPACES, isAskedAbout, scopeOf, tenantOf, type Question } from "./question.ts";
+import {
+  CONCURRENT_LISTS,
+  isAskedAbout,
+  mostListsByNamespace,
+  mostListsByNode,
+  scopeOf,
+  tenantOf,
+  type Question,
+} from "./question.ts";
 
 /** In both methods that take a namespace, undefined stands for all of them. */
 export interface PodSource {
@@ -24,15 +32,11 @@ export interface PodSource {
   podsOn: (nodeNames: readonly string[]) => Promise<Pod[] | undefined>;
 }
 
-/** One list of every pod is cheaper than more small lists than this for each node that the cluster has. */
-const LISTS_PER_NODE = 0.2;
-
 export async function readPodsAndPdbs(source: PodSource, cluster: Cluster, question: Question): Promise<void> {
   const tenant = tenantOf(question);
   const nodes = dueNodesIn(cluster, scopeOf(question), question.nowMs);
   const needed = nodesNeeded(nodes, cluster, question);
-  const maxLists = Math.ceil(nodes.length * LISTS_PER_NODE);
-  const isByNode = tenant === undefined && !question.consolidation && needed.length <= maxLists;
+  const isByNode = tenant === undefined && !question.consolidation && needed.length <= mostListsByNode(cluster);
 
   const [pdbs, onNodes] = await Promise.all([
     source.pdbsIn(tenant),
@@ -44,7 +48,7 @@ export async function readPodsAndPdbs(source: PodSource, cluster: Cluster, quest
   const isKept = question.consolidation ? (): boolean => true : mayMatter(nodes, pdbs ?? []);
   const namespaces = onNodes && namespacesNeeded(onNodes, needed, cluster, question);
   const pods =
-    namespaces && namespaces.size <= Math.max(maxLists, FEW_NAMESPACES)
+    namespaces && namespaces.size <= mostListsByNamespace(cluster)
       ? await withWholeNamespaces(onNodes, namespaces, (namespace) => source.podsIn(namespace, isKept))
       : await source.podsIn(tenant, isKept);
   for (const pod of pods) cluster.pods.add(pod);

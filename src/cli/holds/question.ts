@@ -10,6 +10,7 @@ import { lacksClaim } from "../../hold/assess/unjudged.ts";
 import type { Cluster } from "../../hold/model/cluster.ts";
 import type { Context } from "../../hold/model/context.ts";
 import type { Node } from "../../hold/model/node.ts";
+import { toPod, toPodWithoutScheduling } from "../../hold/model/pod.ts";
 import type { OwnerSource } from "../../hold/owner-reader.ts";
 
 export interface Question {
@@ -37,8 +38,18 @@ export interface Snapshot {
 
 /** How many small lists are in flight at once. Each holds a page in memory. */
 export const CONCURRENT_LISTS = 8;
-/** Up to this many lists of single namespaces cost less than one list of the whole cluster. */
-export const FEW_NAMESPACES = 20;
+/** In any cluster, up to this many lists of single namespaces cost less than one list of the whole. */
+const FEW_NAMESPACES = 20;
+/** One list of the whole cluster is cheaper than more small lists than this for each node that the cluster has. */
+const LISTS_PER_NODE = 0.2;
+
+export function mostListsByNode({ nodes }: Cluster): number {
+  return Math.ceil(nodes.size * LISTS_PER_NODE);
+}
+
+export function mostListsByNamespace(cluster: Cluster): number {
+  return Math.max(mostListsByNode(cluster), FEW_NAMESPACES);
+}
 
 export type ContextKind = Exclude<keyof Context, "remarks">;
 
@@ -123,4 +134,11 @@ export function nodesWithoutClaim(cluster: Cluster, question: Question): string[
   return askedNodesIn(cluster, question)
     .filter(({ node, claim }) => (cluster.claims.isEmpty ? node.isKarpenterNode : lacksClaim(node, claim)))
     .map(({ node }) => node.name);
+}
+
+export type PodReader = typeof toPod;
+
+/** Only the check for consolidation needs a pod's requests and scheduling constraints. */
+export function podReaderFor({ consolidation }: Question): PodReader {
+  return consolidation ? toPod : toPodWithoutScheduling;
 }

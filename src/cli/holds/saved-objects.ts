@@ -69,6 +69,7 @@ export class SavedObjects {
   /** The namespaces that were saved, or that some saved object is in. */
   readonly namespaces = new Set<string>();
   readonly #nowMs: number;
+  readonly #readPod: typeof toPod;
   readonly #cluster = new Cluster();
   readonly #namespaceLabels = new Map<string, Labels | undefined>();
   /** By `KIND.GROUP`. */
@@ -79,8 +80,9 @@ export class SavedObjects {
    */
   readonly #latest = new Map<string, () => void>();
 
-  constructor(nowMs: number) {
+  constructor(nowMs: number, readPod = toPod) {
     this.#nowMs = nowMs;
+    this.#readPod = readPod;
   }
 
   /** Throws a ZodError if the object is not a valid one of its kind. */
@@ -122,7 +124,7 @@ export class SavedObjects {
       case "NodeClaim":
         return later(toNodeClaim(object), claims.add.bind(claims));
       case "Pod":
-        return later(toPod(object), pods.add.bind(pods));
+        return later(this.#readPod(object), pods.add.bind(pods));
       case "PodDisruptionBudget":
         return later(toPdb(object), pdbs.add.bind(pdbs));
       case "NodePool":

@@ -8,7 +8,14 @@ import { plainly } from "../input/problems.ts";
 import { nameOfFile, requireOneStandardInput } from "../input/text.ts";
 import type { Progress } from "../output/progress.ts";
 import { number } from "../output/terminal.ts";
-import { CONTEXT_KINDS, contextNeededFor, nodesWithoutClaim, type Question, type Snapshot } from "./question.ts";
+import {
+  CONTEXT_KINDS,
+  contextNeededFor,
+  nodesWithoutClaim,
+  podReaderFor,
+  type Question,
+  type Snapshot,
+} from "./question.ts";
 import { mayBeCustomOwner, SAVED_KINDS, SavedObjects, type SavedKind } from "./saved-objects.ts";
 
 const CLUSTER: Omit<Wanted, "take"> = {
@@ -31,7 +38,7 @@ export async function readSaved(
   progress: Progress,
 ): Promise<Snapshot> {
   requireOneStandardInput(files);
-  const saved = new SavedObjects(question.nowMs);
+  const saved = new SavedObjects(question.nowMs, podReaderFor(question));
   let count = 0;
   const take = ({ object, complain }: Manifest): void => {
     try {

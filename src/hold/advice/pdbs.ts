@@ -2,7 +2,6 @@
 import { distinct } from "../../api/collections.ts";
 import type { Block, Blocks, PdbCause } from "../assess/block.ts";
 import type { Coverage } from "../assess/coverage.ts";
-import { canFinish } from "../assess/operators.ts";
 import { isOrphan, mayBeManaged } from "../assess/ownership.ts";
 import { countsExistingPods, desiredHealthyFor, type Pdb } from "../model/pdb.ts";
 import { OPERATOR_ADVICE } from "./operators.ts";
@@ -36,8 +35,7 @@ export function safePatchFor(blocks: Blocks, pdb: Pdb, coverage: Coverage): obje
   const [{ tenant }] = blocks;
   const { isManaged, deployer } = tenant.ownershipOf(pdb);
   if (isManaged || deployer || blocks.some(({ cause }) => cause === "BudgetsOverlap")) return undefined;
-  if (coverage.hasMembers || coverage.pods.some((pod) => !pod.isFinished && mayBeManaged(pod, tenant)))
-    return undefined;
+  if (coverage.hasMembers || coverage.mayHaveManagedPods()) return undefined;
   if (blocks.some(holdsWork)) return undefined;
   if (blocks.every((block) => isFreedByAlwaysAllow(block, pdb))) return { unhealthyPodEvictionPolicy: "AlwaysAllow" };
 
@@ -45,7 +43,7 @@ export function safePatchFor(blocks: Blocks, pdb: Pdb, coverage: Coverage): obje
   const areAllReady = currentHealthy === expectedPods && coverage.unready.length + coverage.missingCount === 0;
   const canSpareOne = areAllReady && currentHealthy >= 2 && podsToSpare(blocks) === 1;
   if (blocks[0].cause !== "BudgetNeverAllows" || !canSpareOne || wasJustEdited(pdb)) return undefined;
-  if (coverage.pods.some((pod) => canFinish(pod, tenant))) return undefined;
+  if (coverage.canAnyFinish) return undefined;
   return coverage.supportsMaxUnavailable
     ? { minAvailable: null, maxUnavailable: 1 }
     : { minAvailable: currentHealthy - 1, maxUnavailable: null };

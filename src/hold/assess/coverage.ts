@@ -5,7 +5,7 @@ import { isFailing } from "../model/pod-health.ts";
 import type { Pod } from "../model/pod.ts";
 import { scalableKindOf } from "../model/workload.ts";
 import { canFinish } from "./operators.ts";
-import { isMember } from "./ownership.ts";
+import { isMember, mayBeManaged } from "./ownership.ts";
 import { OVERDUE_MS } from "./staying.ts";
 import type { Tenant } from "./tenant.ts";
 
@@ -31,6 +31,9 @@ export interface Coverage {
   supportsMaxUnavailable: boolean;
   /** Every pod runs to completion, as a Job's pods do. */
   canAllFinish: boolean;
+  canAnyFinish: boolean;
+  /** Whether an unfinished pod may be an operator's. This looks at every pod's owners, so it waits for its first call. */
+  mayHaveManagedPods: () => boolean;
   /** Some pod has a StatefulSet or a volume claim. */
   hasMembers: boolean;
   /** When the youngest pod was created. */
@@ -78,6 +81,7 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
   const mayBeWorking = (pod: Pod): boolean => canAllFinish && pod.unready?.reason === "NotReady";
   const ailing = unready.filter((pod) => isUnfinished(pod) && !mayBeWorking(pod));
   const withoutScale = pods.some(scalableKindOf) ? pods.filter((pod) => !scalableKindOf(pod)) : [];
+  let hasManagedPods: boolean | undefined;
   return {
     pods,
     onePerController: controllers.map(({ selected }) => selected[0]),
@@ -90,6 +94,8 @@ export function coverageOf(pdb: Pdb, tenant: Tenant): Coverage {
     isPartial,
     supportsMaxUnavailable: !isPartial && pods.every(scalableKindOf),
     canAllFinish,
+    canAnyFinish: pods.some((pod) => canFinish(pod, tenant)),
+    mayHaveManagedPods: () => (hasManagedPods ??= unfinished.some((pod) => mayBeManaged(pod, tenant))),
     hasMembers: pods.some(isMember),
     newestPodMs: pods.reduce((newest, { createdMs }) => Math.max(newest, createdMs), 0),
   };

@@ -10,13 +10,16 @@ const ANY_POD = "";
 /** Finds the PDBs that select a pod without trying all in the namespace. Each PDB is indexed by its rarest label. */
 export class PdbIndex {
   readonly #byLabel: Map<string, Pdb[]>;
+  /** The label keys that some selector requires. Most of a pod's labels are not among them. */
+  readonly #requiredKeys: Set<string>;
   /** The informer gives the pods of one workload the same labels object, so they need only one search between them. */
   readonly #results = new Map<Labels, Pdb[]>();
 
   constructor(pdbs: readonly Pdb[]) {
-    const requiredLabels = ({ selector }: Pdb): string[] => labelKeys(selector.matchLabels);
+    const requiredLabels = ({ selector }: Pdb): string[] => Object.entries(selector.matchLabels ?? {}).map(indexKeyOf);
     const uses = groupBy(pdbs.flatMap(requiredLabels), (key) => key);
     const rarer = (a: string, b: string): string => ((uses.get(b)?.length ?? 0) < (uses.get(a)?.length ?? 0) ? b : a);
+    this.#requiredKeys = new Set(pdbs.flatMap(({ selector }) => Object.keys(selector.matchLabels ?? {})));
     this.#byLabel = groupBy(pdbs.toSorted(byName), (pdb) => {
       const keys = requiredLabels(pdb);
       return keys.length > 0 ? keys.reduce(rarer) : ANY_POD;
@@ -31,7 +34,8 @@ export class PdbIndex {
 
   #search(pod: Pod): Pdb[] {
     const found: Pdb[] = [];
-    for (const key of [ANY_POD, ...labelKeys(pod.labels)]) {
+    const required = Object.keys(pod.labels).filter((key) => this.#requiredKeys.has(key));
+    for (const key of [ANY_POD, ...required.map((it) => indexKeyOf([it, pod.labels[it] ?? ""]))]) {
       for (const pdb of this.#byLabel.get(key) ?? []) {
         if (found.length === LIMITS.budgetsPerPod) break;
         if (surelySelects(pdb, pod)) found.push(pdb);
@@ -47,6 +51,6 @@ function surelySelects({ selector }: Pdb, { labels, hasMoreLabels }: Pod): boole
   return !hasMoreLabels || (selector.matchExpressions ?? []).every(({ key }) => key in labels);
 }
 
-function labelKeys(labels: Labels = {}): string[] {
-  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+function indexKeyOf([key, value]: [string, string]): string {
+  return `${key}=${value}`;
 }

@@ -7,7 +7,7 @@ import { parseTime } from "../../api/source.ts";
 import { conditionOf, metadata, text, type TenantObject } from "./metadata.ts";
 import { CORDON_TAINT, DO_NOT_DISRUPT } from "./node.ts";
 import { hasRunningContainer, podStatus, unreadinessIn, type Unready } from "./pod-health.ts";
-import { toScheduling, type Scheduling } from "./scheduling.ts";
+import { toScheduling, UNREAD_SCHEDULING, type Scheduling } from "./scheduling.ts";
 
 export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 export const SAFE_VOLUMES = `${SAFE_TO_EVICT}-local-volumes`;
@@ -105,11 +105,20 @@ const podSchema = z.object({
 type Parsed = z.output<typeof podSchema>;
 
 export function toPod(object: unknown): Pod {
+  return podFrom(object, toScheduling);
+}
+
+/** Takes half the time of `toPod`. The check for consolidation would leave any node with such a pod undecided. */
+export function toPodWithoutScheduling(object: unknown): Pod {
+  return podFrom(object, () => UNREAD_SCHEDULING);
+}
+
+function podFrom(object: unknown, schedulingOf: typeof toScheduling): Pod {
   const parsed = podSchema.parse(object);
   const { metadata, spec, status } = parsed;
   const { uid, staticUid, createdMs, optedOut, controller, marks } = toLiveObject(POD.kind, metadata, []);
   const staysOnNode = Boolean(spec.nodeName) && isDaemonSetPod({ controller });
-  const scheduling = toScheduling(object, metadata, staysOnNode);
+  const scheduling = schedulingOf(object, metadata, staysOnNode);
   const startedMs = parseTime(status.startTime);
   const ready = conditionOf(status.conditions, "Ready")?.status;
   const template = templateOf(parsed, staticUid !== undefined, controller?.kind, scheduling);

@@ -26,6 +26,8 @@ export interface Scheduling {
   isUnread?: true;
 }
 
+export const UNREAD_SCHEDULING: Scheduling = { requests: {}, isUnread: true };
+
 /** An anti-affinity term or a topology spread constraint: a rule about where certain other pods are. */
 export interface PodTerm {
   type: "AntiAffinity" | "PreferredAntiAffinity" | "Spread";
@@ -103,7 +105,7 @@ const DEFAULT_TOLERATIONS = ["node.kubernetes.io/not-ready", "node.kubernetes.io
 /** `staysOnNode` means that the pod has a node and will never move, so only what affects its neighbours is kept. */
 export function toScheduling(pod: unknown, { namespace, annotations }: Metadata, staysOnNode: boolean): Scheduling {
   const parsed = podSchema.safeParse(pod).data;
-  if (!parsed) return { requests: {}, isUnread: true };
+  if (!parsed) return UNREAD_SCHEDULING;
   const { spec, status } = parsed;
   const requests = requestsOf(spec, status ? [...status.initContainerStatuses, ...status.containerStatuses] : []);
   const terms = termsOf(spec, namespace);
