@@ -13,7 +13,7 @@ export type Collection = Pick<
 >;
 
 export interface Page {
-  /** May be read only once. */
+  /** Read it once and do not keep it, since it may hold the whole response. */
   items: Iterable<unknown>;
   resourceVersion: string;
 }
@@ -58,7 +58,7 @@ const listSchema = z.object({
  */
 export async function* pages(client: Sender, collection: Collection): AsyncIterable<Page> {
   let { query } = collection;
-  const pageBytes = collection.decodeProtobuf ? PROTOBUF_PAGE_BYTES : PAGE_BYTES;
+  let pageBytes = PROTOBUF_PAGE_BYTES;
   let bytes = 0;
   const onSize = (size: number): number => (bytes = size);
   for (let limit = FIRST_PAGE_SIZE; ;) {
@@ -77,11 +77,15 @@ export async function* pages(client: Sender, collection: Collection): AsyncItera
     } catch (error) {
       if (!(error instanceof ResponseTooLargeError) || limit === 1) throw error;
       limit = Math.ceil(limit / 8);
+      // The objects' sizes are uneven, so later pages need more headroom too.
+      pageBytes = Math.max(pageBytes / 2, PAGE_BYTES);
       // A list with resourceVersion 0 is served from the watch cache, which ignores `limit`.
       query = { ...query, resourceVersion: undefined };
       continue;
     }
     const { metadata, items } = listSchema.parse(response);
+    // The items of a JSON page have all been decoded at once.
+    if (Array.isArray(items)) pageBytes = PAGE_BYTES;
     yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
     if (!metadata.continue) return;
     query = { ...query, resourceVersion: undefined, continue: metadata.continue };

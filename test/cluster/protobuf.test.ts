@@ -106,3 +106,29 @@ test("an error that comes as protobuf keeps its message and its cause", async (t
   const fromTheFuture = { resourceVersion: "999999999", resourceVersionMatch: "NotOlderThan" };
   await assert.rejects(clientOf(t).send({ ...request, query: fromTheFuture }), isExpiry);
 });
+
+test("runs of large pods among small ones make only the first pages too large, and no pod is lost", async (t) => {
+  const uneven = await cluster.tenant();
+  const pods = Array.from({ length: 2400 }, (_, at) =>
+    aPod(uneven, `pod-${String(at).padStart(4, "0")}`, {
+      annotations: { filler: "x".repeat(at % 400 < 300 ? 8000 : 80_000) },
+    }),
+  );
+  await cluster.api.createAll(pods);
+  let tooLarge = 0;
+  const client = clientOf(t);
+  const send: Client["send"] = (request) =>
+    client.send(request).catch((error: unknown) => {
+      tooLarge++;
+      throw error;
+    });
+  const names: string[] = [];
+  for await (const { items } of pages({ send }, { ...PODS, namespace: uneven })) {
+    names.push(...Array.from(items, (item) => toPod(item).name));
+  }
+  assert.deepEqual(
+    names,
+    pods.map(({ metadata }) => metadata.name),
+  );
+  assert.ok(tooLarge >= 1 && tooLarge <= 3, `${tooLarge} pages were too large`);
+});

@@ -28,13 +28,15 @@ import {
   CONTEXT_KINDS,
   contextNeededFor,
   isAboutNodes,
-  mostListsByNamespace,
+  mostNamespaces,
   nodesWithoutClaim,
   podReaderFor,
   tenantOf,
 } from "./question.ts";
 import type { ContextKind, Question, Snapshot } from "./question.ts";
 
+/** A namespace's owners usually take three lists: ReplicaSets with and without their specs, and Deployments. */
+const OWNER_LISTS = 3;
 const NODE_POOLS = { apiVersion: NODE_CLAIM.apiVersion, plural: "nodepools" };
 const AUTOSCALERS = { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" };
 const WEBHOOKS = ["validating", "mutating"].map((type) => ({
@@ -49,7 +51,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
   const cluster = new Cluster();
   const snapshot: Snapshot = {
     cluster,
-    ownersIn: (namespaces) => liveOwners(list, discovery, namespaces.length <= mostListsByNamespace(cluster)),
+    ownersIn: (namespaces) => liveOwners(list, discovery, namespaces.length <= mostNamespaces(cluster, OWNER_LISTS)),
     namespaceLabels: new Map(),
     notes: [],
   };

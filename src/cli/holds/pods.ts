@@ -16,8 +16,8 @@ import type { Pod } from "../../hold/model/pod.ts";
 import {
   CONCURRENT_LISTS,
   isAskedAbout,
-  mostListsByNamespace,
   mostListsByNode,
+  mostNamespaces,
   scopeOf,
   tenantOf,
   type Question,
@@ -48,7 +48,7 @@ export async function readPodsAndPdbs(source: PodSource, cluster: Cluster, quest
   const isKept = question.consolidation ? (): boolean => true : mayMatter(nodes, pdbs ?? []);
   const namespaces = onNodes && namespacesNeeded(onNodes, needed, cluster, question);
   const pods =
-    namespaces && namespaces.size <= mostListsByNamespace(cluster)
+    namespaces && namespaces.size <= mostNamespaces(cluster)
       ? await withWholeNamespaces(onNodes, namespaces, (namespace) => source.podsIn(namespace, isKept))
       : await source.podsIn(tenant, isKept);
   for (const pod of pods) cluster.pods.add(pod);

@@ -47,8 +47,9 @@ export function mostListsByNode({ nodes }: Cluster): number {
   return Math.ceil(nodes.size * LISTS_PER_NODE);
 }
 
-export function mostListsByNamespace(cluster: Cluster): number {
-  return Math.max(mostListsByNode(cluster), FEW_NAMESPACES);
+/** The most namespaces that are worth listing one by one, if each takes this many lists. */
+export function mostNamespaces(cluster: Cluster, listsEach = 1): number {
+  return Math.max(mostListsByNode(cluster) / listsEach, FEW_NAMESPACES);
 }
 
 export type ContextKind = Exclude<keyof Context, "remarks">;

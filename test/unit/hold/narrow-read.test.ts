@@ -1,4 +1,4 @@
-/** The command reads only some pods, and must answer as if it had read them all. */
+/** The command reads only some pods, and only part of each, and must answer as if it had read them all. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
@@ -6,7 +6,7 @@ import { aNode } from "../../../scripts/lib/nodes.ts";
 import { answerTo } from "../../../src/cli/holds/answer.ts";
 import { holdItems, nodeItems } from "../../../src/cli/holds/items.ts";
 import { readPodsAndPdbs, type PodSource } from "../../../src/cli/holds/pods.ts";
-import type { Question, Snapshot } from "../../../src/cli/holds/question.ts";
+import { podReaderFor, type PodReader, type Question, type Snapshot } from "../../../src/cli/holds/question.ts";
 import { otherWaits, unjudgedIn } from "../../../src/cli/holds/render.ts";
 import { toNode } from "../../../src/hold/model/node.ts";
 import { workloadKeyOf } from "../../../src/hold/model/workload.ts";
@@ -54,8 +54,8 @@ function sharing(cluster: Cluster): Cluster {
 }
 
 /** Adds an autoscaler to every workload, and enough empty nodes to make lists by node worthwhile. */
-function stage(generated: Cluster, lacksStatus: boolean) {
-  const snapshot = snapshotOf(generated);
+function stage(generated: Cluster, lacksStatus: boolean, readPod?: PodReader) {
+  const snapshot = snapshotOf(generated, readPod);
   const { cluster } = snapshot;
   const nodeNames = [...cluster.nodes.keys()];
   for (let at = 0; at < 24; at++) cluster.nodes.set(`spare-${at}`, toNode(aNode(`spare-${at}`)));
@@ -77,7 +77,7 @@ test("reading only the pods that a question needs gives the same answer as readi
   let narrowed = 0;
   const property = fc.asyncProperty(anyCase, async ({ cluster, node, by, namespace, shape, lacksStatus }) => {
     const generated = { any: cluster, rolling: rolling(cluster), sharing: sharing(cluster) }[shape];
-    const { snapshot, nodeNames, pods, pdbs } = stage(generated, lacksStatus);
+    const { snapshot, nodeNames, pods, pdbs } = stage(generated, lacksStatus, podReaderFor(questionOf(generated)));
     const asked = node === undefined ? undefined : [nodeNames[node % nodeNames.length] ?? ""];
     const question: Question = { ...questionOf(generated), by, namespace, nodeNames: asked };
     const expected = await shown(question, stage(generated, lacksStatus).snapshot);

@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import type { KubeObject } from "../../../scripts/lib/api.ts";
 import { NAMED_DRAINERS } from "../../../src/api/names.ts";
-import type { Question, Snapshot } from "../../../src/cli/holds/question.ts";
+import type { PodReader, Question, Snapshot } from "../../../src/cli/holds/question.ts";
 import { SAVED_KINDS, SavedObjects } from "../../../src/cli/holds/saved-objects.ts";
 import { anEvent, onNode } from "../../../scripts/lib/objects.ts";
 import { at, NOW } from "../../support/decide.ts";
@@ -167,7 +167,7 @@ export function questionOf({ allNodes, drainer }: Cluster): Question {
   return { by: "node", allNodes, drainer, nowMs: NOW, labelColumns: [] };
 }
 
-export function snapshotOf({ nodes, nodeNameLength, workloads, poolBudget }: Cluster): Snapshot {
+export function snapshotOf({ nodes, nodeNameLength, workloads, poolBudget }: Cluster, readPod?: PodReader): Snapshot {
   const nodeName = (index: number) => `node-${index % nodes.length}`.padEnd(nodeNameLength, "n");
   const objects = [
     ...nodes.flatMap((node, index) => nodeObjects(nodeName(index), node)),
@@ -179,7 +179,7 @@ export function snapshotOf({ nodes, nodeNameLength, workloads, poolBudget }: Clu
     spec: { disruption: { budgets: [{ nodes: poolBudget }] }, limits: { nodes: 4 } },
     status: { resources: { nodes: nodes.length } },
   };
-  const saved = new SavedObjects(NOW);
+  const saved = new SavedObjects(NOW, readPod);
   for (const object of [...objects, ...(poolBudget ? [pool] : [])]) if (object.kind in SAVED_KINDS) saved.add(object);
   return saved.toSnapshot();
 }
