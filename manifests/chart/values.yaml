@@ -145,7 +145,7 @@ thresholds:
   # The alert and the monitor fire when a pod will be deleted by force within this, in whole minutes or hours.
   deadlineNear: 1h
   # The alert and the monitor fire when a node has been due for removal for longer than this although no pod or PDB
-  # holds it, in whole minutes or hours.
+  # holds or delays it, in whole minutes or hours.
   longWait: 12h
 
 networkPolicy:

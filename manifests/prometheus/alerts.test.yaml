@@ -230,7 +230,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, namespace: event-mirror, state: Drifted }
             exp_annotations:
-              summary: A node has been due for a long time, and no tenant holds it.
+              summary: A node has been due for a long time, and no tenant holds or delays it.
               runbook_url: docs/holds.md#my-node-will-not-go
               description: >-
                 A node has been Drifted for 12h 1m 0s with no pod or PDB in its way.
@@ -240,7 +240,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, namespace: event-mirror, state: Drifted }
             exp_annotations:
-              summary: A node has been due for a long time, and no tenant holds it.
+              summary: A node has been due for a long time, and no tenant holds or delays it.
               runbook_url: docs/holds.md#my-node-will-not-go
               description: >-
                 A node has been Drifted for 12h 5m 0s with no pod or PDB in its way.

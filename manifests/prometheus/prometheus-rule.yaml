@@ -82,7 +82,7 @@ spec:
             severity: warning
             namespace: event-mirror
           annotations:
-            summary: A node has been due for a long time, and no tenant holds it.
+            summary: A node has been due for a long time, and no tenant holds or delays it.
             runbook_url: docs/holds.md#my-node-will-not-go
             description: "A node has been {{ $labels.state }} for {{ $value | humanizeDuration }} with no pod or PDB in its way. To see what it waits for: kubectl event-mirror holds -A --by node"
         - alert: EventMirrorLongBlock

@@ -200,7 +200,7 @@ const holdsFields = {
     .enum(NAMED_DRAINERS)
     .optional()
     .describe(
-      "Apply this tool's drain rules, instead of plain eviction, to nodes that are cordoned or not due for removal.",
+      "Apply this tool's drain rules, instead of plain eviction, to nodes that are cordoned or not due for removal. With cluster-autoscaler, its rules also decide which nodes outside Karpenter are Underutilized.",
     ),
   nodeSelector: selectorSchema.default({}).describe("Only nodes that have these labels."),
   after: withRules(text(32), isDuration)

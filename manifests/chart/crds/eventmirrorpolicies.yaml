@@ -259,7 +259,8 @@ spec:
                       type: boolean
                     drainer:
                       description: Apply this tool's drain rules, instead of plain eviction, to nodes that are cordoned or not due for
-                        removal.
+                        removal. With cluster-autoscaler, its rules also decide which nodes outside Karpenter are
+                        Underutilized.
                       type: string
                       enum:
                         - kubectl-drain
