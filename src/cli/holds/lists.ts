@@ -15,6 +15,8 @@ import { CONCURRENT_LISTS, type PodReader } from "./question.ts";
 /** Lists a collection page by page, and keeps only what `transform` returns for each object. */
 export type List = <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => Promise<T[]>;
 
+const FROM_CACHE = { resourceVersion: "0" };
+
 export function lister(client: Sender, progress: Progress): List {
   const counts = new Map<string, number>();
   return async <T>(collection: Collection, transform: (object: unknown) => T | T[] | undefined) => {
@@ -35,8 +37,8 @@ export function livePods(client: Sender, toPod: PodReader, progress: Progress): 
   const list = lister(client, progress);
   return {
     pdbsIn: (namespace) => list({ resource: PDB, namespace }, toPdb).catch(ifRefused),
-    podsIn: (namespace, isKept) =>
-      list({ ...PODS, namespace }, (object) => {
+    podsIn: (namespace, isKept, { isCached } = {}) =>
+      list({ ...PODS, namespace, query: isCached ? FROM_CACHE : undefined }, (object) => {
         const pod = toPod(object);
         return isKept(pod) ? pod : undefined;
       }),
@@ -62,7 +64,7 @@ async function cachedPodsOn(
     });
   const list = lister({ send }, progress);
   const podsOn = (name: string): Promise<Pod[]> =>
-    list({ ...PODS, query: { fieldSelector: `spec.nodeName=${name}`, resourceVersion: "0" } }, toPod);
+    list({ ...PODS, query: { fieldSelector: `spec.nodeName=${name}`, ...FROM_CACHE } }, toPod);
   try {
     return (await pMap(names, podsOn, { concurrency: CONCURRENT_LISTS })).flat();
   } catch (error) {

@@ -56,6 +56,11 @@ export async function readLive(client: Client, question: Question, progress: Pro
     notes: [],
   };
 
+  const pods = livePods(client, podReaderFor(question), progress);
+  // The PDBs are listed beside the nodes. If no node turns out to be due, neither they nor a failure matter.
+  const pdbs = pods.pdbsIn(tenantOf(question));
+  pdbs.catch(() => undefined);
+
   const [nodeRemarks, claimRemarks]: [Remark[], Remark[]] = [[], []];
   const [nodes, claims] = await Promise.allSettled([
     list({ resource: NODE }, keepingRemarks("Node", toNode, nodeRemarks)),
@@ -87,7 +92,7 @@ export async function readLive(client: Client, question: Question, progress: Pro
     if (!objects) snapshot.notes.push(`You cannot list ${noun}, so ${unchecked} were not checked.`);
   }
   if (question.consolidation || askedNodesIn(cluster, question).some(({ dues }) => dues.length > 0)) {
-    await readPodsAndPdbs(livePods(client, podReaderFor(question), progress), cluster, question);
+    await readPodsAndPdbs({ ...pods, pdbsIn: () => pdbs }, cluster, question);
   }
   await readNamespaces(client, list, snapshot, question);
   return snapshot;

@@ -27,7 +27,12 @@ import {
 export interface PodSource {
   /** Undefined if we may not list PDBs. */
   pdbsIn: (namespace: string | undefined) => Promise<Pdb[] | undefined>;
-  podsIn: (namespace: string | undefined, isKept: (pod: Pod) => boolean) => Promise<Pod[]>;
+  /** `isCached` reads the API server's watch cache, which costs it far less than etcd does but may lag behind. */
+  podsIn: (
+    namespace: string | undefined,
+    isKept: (pod: Pod) => boolean,
+    options?: { isCached?: boolean },
+  ) => Promise<Pod[]>;
   /** Undefined if these nodes' pods cannot be listed cheaply. */
   podsOn: (nodeNames: readonly string[]) => Promise<Pod[] | undefined>;
 }
@@ -49,7 +54,9 @@ export async function readPodsAndPdbs(source: PodSource, cluster: Cluster, quest
   const namespaces = onNodes && namespacesNeeded(onNodes, needed, cluster, question);
   const pods =
     namespaces && namespaces.size <= mostNamespaces(cluster)
-      ? await withWholeNamespaces(onNodes, namespaces, (namespace) => source.podsIn(namespace, isKept))
+      ? await withWholeNamespaces(onNodes, namespaces, (namespace) =>
+          source.podsIn(namespace, isKept, { isCached: true }),
+        )
       : await source.podsIn(tenant, isKept);
   for (const pod of pods) cluster.pods.add(pod);
 }
