@@ -4,7 +4,7 @@ import type { Selector } from "../api/selector.ts";
 import type { KubeconfigOptions } from "../kube/kubeconfig.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { EXIT } from "./errors.ts";
-import { keepHeapSmall } from "./heap.ts";
+import { keepHeapSmall } from "../runtime/heap.ts";
 import { answerTo } from "./holds/answer.ts";
 import { exitCodeOf, print } from "./holds/print.ts";
 import { isAboutNodes, type Question } from "./holds/question.ts";

@@ -1,6 +1,6 @@
 import { Credentials } from "../kube/credentials.ts";
 import { createLogger, messageOf, Warnings } from "../telemetry/log.ts";
-import { keepHeapSmall } from "./heap.ts";
+import { keepHeapSmall } from "../runtime/heap.ts";
 import { Manager } from "../operator/manager.ts";
 import type { RunFlags } from "./run-flags.ts";
 

@@ -13,6 +13,7 @@ import { PODS } from "../../kube/protobuf.ts";
 import type { Reflector } from "../../kube/reflector.ts";
 import { whenServed } from "../../kube/when-served.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import { letHeapGrowUntil } from "../../runtime/heap.ts";
 import { runAll, RunnableSet, type Runnable } from "../../runtime/runnable.ts";
 import { lacksClaim } from "../assess/unjudged.ts";
 import { Cluster } from "../model/cluster.ts";
@@ -47,6 +48,7 @@ export class ClusterInformers implements Runnable {
   readonly #reflectors: Reflector[] = [];
   readonly #parts: InformerParts;
   readonly #claims: Informer<NodeClaim>;
+  readonly #pods: Informer<Pod>;
   /** It has one member, which is replaced when NodePools become required or optional. */
   readonly #pools = new RunnableSet<Informer<NodePool>>();
   #hasTriedClaims = false;
@@ -70,11 +72,12 @@ export class ClusterInformers implements Runnable {
       if (nodeName) onNode(nodeName);
     });
     void this.#claims.reflector.firstAttempt.then(() => (this.#hasTriedClaims = true));
-    this.#inform(listWatch(client, PODS), this.#toPod, pods, onPod);
+    this.#pods = this.#inform(listWatch(client, PODS), this.#toPod, pods, onPod);
     this.#inform(listWatch(client, { resource: PDB }), this.#toPdb, pdbs, onPdb);
   }
 
   run(signal: AbortSignal): Promise<void> {
+    letHeapGrowUntil(this.#pods.reflector.firstAttempt);
     return runAll(signal, this.#pools, ...this.#reflectors);
   }
 
