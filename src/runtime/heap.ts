@@ -2,7 +2,7 @@ import { setFlagsFromString } from "node:v8";
 
 /** How much the old generation may grow between collections. By default it may grow fourfold. */
 const GROWTH_PERCENT = 10;
-const FILLING_GROWTH_PERCENT = 40;
+const FILLING_GROWTH_PERCENT = 20;
 
 /**
  * Tunes V8's garbage collector for a small container. By default V8 sizes its heap for the whole machine. The flags are
@@ -21,7 +21,7 @@ export function keepHeapSmall(): void {
 
 /**
  * Collects less often while a large cache is first filled, since full collections would take a third of that CPU time.
- * The peak does not rise, because the heap is still well below the size that it is going to reach.
+ * Even rarer collections would raise the peak, because the memory of each page's buffer is not returned to the system.
  */
 export function letHeapGrowUntil(filled: Promise<unknown>): void {
   setGrowth(FILLING_GROWTH_PERCENT);
