@@ -38,7 +38,7 @@ extraArgs: []
 # More environment variables, written as in a container's `env`.
 extraEnv: []
 
-# The container's requests and limits. The memory request covers holds on 5,000 nodes and 40,000 pods.
+# The container's requests and limits. The memory request is about what holds need on 5,000 nodes and 40,000 pods.
 # The limit is twice the request.
 resources:
   requests:
