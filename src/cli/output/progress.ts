@@ -21,5 +21,7 @@ export async function withProgress<T>(work: (progress: Progress) => Promise<T>):
     });
   } finally {
     if (dueAt !== firstDueAt) stderr.write(CLEAR_LINE);
+    // A list whose result was not needed may still be running, and must not draw over the answer.
+    dueAt = Infinity;
   }
 }
