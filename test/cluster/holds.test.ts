@@ -566,7 +566,8 @@ test("holds --node lists that node's pods from the watch cache, and then only th
     return urls.filter((url) => /\/pods\b/.test(url) && !url.includes("continue="));
   };
   const byNode = `/api/v1/pods?fieldSelector=spec.nodeName=${name}&resourceVersion=0`;
-  await eventually(async () => assert.deepEqual(await podLists(), [byNode, `/api/v1/namespaces/${namespace}/pods`]));
+  const byNamespace = `/api/v1/namespaces/${namespace}/pods?resourceVersion=0`;
+  await eventually(async () => assert.deepEqual(await podLists(), [byNode, byNamespace]));
 
   // The cache does not page, and a list by node that etcd answers costs as much as a list of every pod.
   t.after(() => cluster.api.request("DELETE", `/api/v1/namespaces/${bystander}/pods?gracePeriodSeconds=0`));
